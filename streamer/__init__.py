@@ -1,0 +1,34 @@
+"""Live forecasts, f(x) and g(x)u from sample streams.
+
+Names are imported on first use, so that the client and `streamer --help` never load numba.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Stream": "core.stream",
+    "Results": "core.results",
+    "warm_up": "core.warm_up",
+    "save": "formats.checkpoint",
+    "load": "formats.checkpoint",
+    "Publisher": "client",
+    "Subscriber": "client",
+    "Settings": "settings",
+    "Event": "models.contract",
+    "Job": "models.contract",
+    "Member": "models.contract",
+    "Setup": "models.contract",
+    "History": "models.history",
+    "stateful": "models.state",
+    "StreamerError": "errors",
+    "SettingsError": "errors",
+    "DataError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamer' has no attribute {name!r}")
+    return getattr(import_module(f"streamer.{_HOMES[name]}"), name)

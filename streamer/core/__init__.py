@@ -1,0 +1,1 @@
+"""`Stream` and its stages. Nothing here touches a socket, file, clock or thread."""

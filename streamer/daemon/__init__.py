@@ -1,0 +1,1 @@
+"""The long-running host: sockets in, streams, sockets out."""

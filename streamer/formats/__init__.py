@@ -1,0 +1,1 @@
+"""Bytes and files, to and from samples and results."""

@@ -1,0 +1,1 @@
+"""Every numba function. Paper symbols live here; words live everywhere else."""

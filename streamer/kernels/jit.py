@@ -1,0 +1,53 @@
+"""The one JIT policy, and where compiled code is kept.
+
+numba's own cache keeps running old code after a callee in another file changes. So each module's
+cache folder is named by a digest of its source and of every kernel module that it imports.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No `nnan` or `ninf`: kernels test for missing and failed values.
+FASTMATH = {"contract", "reassoc", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, and cache on disk where there is a folder to write to."""
+    folder = _cache_folder(function.__module__.removeprefix("streamer.kernels."))
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+    try:
+        jit = numba.njit(cache=bool(folder), fastmath=FASTMATH, error_model="numpy", nogil=True)
+        return cast(Function, jit(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+@cache
+def _cache_folder(module: str) -> str:
+    """The module's cache folder, or nothing if it cannot be written."""
+    root = os.environ.get("STREAMER_CACHE_DIR") or platformdirs.user_cache_dir("streamer")
+    folder = Path(root, "kernels", f"{module}-{_digest(module)}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return ""
+    return str(folder) if os.access(folder, os.W_OK) else ""
+
+
+@cache
+def _digest(module: str) -> str:
+    path = Path(__file__).parent.joinpath(*module.split(".")).with_suffix(".py")
+    source = path.read_text(encoding="utf-8")
+    imported = re.findall(r"^from streamer\.kernels\.([\w.]+) import", source, re.MULTILINE)
+    text = "".join([source, *map(_digest, imported)])
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Forecasting members and the f, g·u estimators."""

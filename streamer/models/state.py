@@ -1,0 +1,101 @@
+"""Learnt state as plain data, so that it can be stored without pickle.
+
+A class marked `@stateful` may hold None, booleans, numbers, strings, numeric arrays, settings,
+lists, tuples, dicts with string keys, named tuples of kernels and other stateful objects. Only
+such classes can be rebuilt, and rebuilding runs none of their code. An object or array that is
+held in two places is still one after a round trip; a view of an array becomes a copy.
+"""
+
+import sys
+from typing import Any, TypeVar
+
+import numpy as np
+
+from streamer.errors import DataError
+from streamer.settings import Settings
+
+Class = TypeVar("Class", bound=type)
+_CLASSES: dict[str, Any] = {}
+_KERNELS = "streamer.kernels."
+
+
+def stateful(cls: Class) -> Class:
+    """Let instances of a class, dataclass or named tuple be part of a snapshot."""
+    _CLASSES[_name(cls)] = cls
+    return cls
+
+
+def _name(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}"
+
+
+def _find(name: str) -> Any:
+    module, _, attribute = name.partition(":")
+    if module.startswith(_KERNELS):  # kernels sit below this module, so cannot mark themselves
+        cls = getattr(sys.modules.get(module), attribute, None)
+        if isinstance(cls, type) and issubclass(cls, tuple):
+            return cls
+    if name not in _CLASSES:
+        raise DataError(f"{name} is not a known class. Import it first, marked @stateful.")
+    return _CLASSES[name]
+
+
+def flatten(root: object) -> tuple[Any, list[np.ndarray]]:
+    """A tree that JSON can hold, and copies of the arrays that it points to."""
+    arrays: list[np.ndarray] = []
+    seen: dict[int, int] = {}
+
+    def visit(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if type(value) is list:
+            return [visit(item) for item in value]
+        if type(value) is tuple:
+            return {"tuple": [visit(item) for item in value]}
+        if type(value) is dict:
+            return {"dict": {key: visit(item) for key, item in value.items()}}
+        if isinstance(value, Settings):
+            return {"settings": value.model_dump(mode="json", exclude_unset=True)}
+        if id(value) in seen:
+            return {"same": seen[id(value)]}
+        number = seen[id(value)] = len(seen)
+        if isinstance(value, np.ndarray):
+            arrays.append(value.copy(order="K"))
+            return {"id": number, "array": len(arrays) - 1}
+        name = _name(_find(_name(type(value))))
+        fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
+        return {"id": number, "class": name, "fields": {k: visit(v) for k, v in fields.items()}}
+
+    return visit(root), arrays
+
+
+def rebuild(tree: Any, arrays: list[np.ndarray]) -> Any:
+    """The inverse of `flatten`. It keeps the arrays that it is given."""
+    built: dict[int, Any] = {}
+
+    def visit(node: Any) -> Any:
+        match node:
+            case [*items]:
+                return [visit(item) for item in items]
+            case {"tuple": items}:
+                return tuple(visit(item) for item in items)
+            case {"dict": items}:
+                return {key: visit(item) for key, item in items.items()}
+            case {"settings": values}:
+                return Settings(**values)
+            case {"same": number}:
+                return built[number]
+            case {"id": number, "array": index}:
+                return built.setdefault(number, arrays[index])
+            case {"id": number, "class": name, "fields": fields}:
+                cls = _find(name)
+                if issubclass(cls, tuple):
+                    return built.setdefault(number, cls(**visit({"dict": fields})))
+                built[number] = cls.__new__(cls)
+                vars(built[number]).update(visit({"dict": fields}))
+                return built[number]
+        return node
+
+    return visit(tree)

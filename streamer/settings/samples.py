@@ -1,0 +1,10 @@
+"""Settings of the stages that put samples on a regular clock."""
+
+from pydantic import Field
+
+from streamer.settings.group import Group
+
+
+class SampleSettings(Group):
+    dt: float | None = Field(default=None, gt=0)
+    """Seconds between samples. Taken from the times if unset, else 1."""
