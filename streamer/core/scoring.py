@@ -1,0 +1,201 @@
+"""Scores forecasts against the samples that came later, beside persistence.
+
+Samples and results are matched by `seq` and may be handed over in either order, in blocks of any
+size. Memory is bounded: the scorer keeps only the newest `reach` samples and pending results.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamer.arrays import Floats, Ints
+
+# What is summed for each horizon and channel. Outcomes are taken from the channel's first value,
+# so that a large offset does not swallow their variance.
+_COUNT, _ERROR, _PERSISTENCE, _OUTCOME, _SQUARE, _BOUNDED, _COVERED = range(7)
+_CELLS_AT_ONCE = 32_768  # keeps the temporaries in the processor's cache
+
+
+class Forecasts(Protocol):
+    """The part of `Results` that is scored."""
+
+    @property
+    def seq(self) -> Any: ...
+    @property
+    def forecast(self) -> Any: ...
+    @property
+    def lower(self) -> Any: ...
+    @property
+    def upper(self) -> Any: ...
+
+
+class _Pending(NamedTuple):
+    seq: Ints
+    forecast: Floats
+    lower: Floats
+    upper: Floats
+
+    def select(self, rows: Any) -> "_Pending":
+        return _Pending(*(array[rows] for array in self))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each array is (horizon, channels), and NaN where nothing could be scored."""
+
+    count: Floats  # forecasts whose outcome is known
+    rmse: Floats
+    persistence_rmse: Floats
+    spread: Floats  # the standard deviation of the outcomes
+    coverage: Floats  # the share of outcomes inside their interval, where one was given
+
+    @property
+    def nrmse(self) -> Floats:
+        """(horizon,): RMSE over the spread, averaged over the channels that vary."""
+        return _channel_mean(_ratio(self.rmse, self.spread))
+
+    @property
+    def persistence_nrmse(self) -> Floats:
+        """(horizon,): the same for repeating the newest sample."""
+        return _channel_mean(_ratio(self.persistence_rmse, self.spread))
+
+    @property
+    def ratio(self) -> Floats:
+        """(horizon,): our NRMSE over that of persistence. Under 1 is better than persistence."""
+        return _ratio(self.nrmse, self.persistence_nrmse)
+
+    @property
+    def mean_coverage(self) -> Floats:
+        """(horizon,): coverage, averaged over the channels that vary."""
+        return _channel_mean(np.where(self.spread > 0, self.coverage, np.nan))
+
+
+class Scorer:
+    """Running error by horizon and channel. Shapes are taken from the first samples and results.
+
+    Forecasts made before sample `skip` are left out. With a `half_life`, in samples, old errors
+    fade. `reach` is how many samples the results may run behind or ahead of the samples.
+    """
+
+    def __init__(self, skip: int = 0, half_life: float = math.inf, reach: int = 8192) -> None:
+        self.skip, self.half_life, self.reach = skip, half_life, reach
+        self._x = np.empty((0, 0))  # the samples from seq `_first` on, NaN where none came
+        self._first = 0
+        self._offset = np.empty(0)
+        self._pending: _Pending | None = None
+        self._sums = np.zeros((7, 0, 0))
+        self._summed_at = 0  # the seq to which the sums have been faded
+
+    def add_samples(self, seq: int, x: ArrayLike) -> None:
+        """Take rows (rows, channels) from sample `seq` on. Rows already seen are ignored."""
+        rows = np.asarray(x, dtype=float)
+        rows = np.where(np.isfinite(rows), rows, np.nan)
+        keep = self.reach + self._sums.shape[1]
+        if not self._x.size:
+            self._offset = np.full(rows.shape[1], np.nan)
+        if not self._x.size or seq - self._end > keep:
+            self._settle(everything=True)
+            self._x, self._first = rows[:0], seq
+        lost = np.full((max(seq - self._end, 0), rows.shape[1]), np.nan)
+        rows = rows[max(self._end - seq, 0) :]
+        self._first += max(len(self._x) - keep, 0)
+        self._x = np.concatenate([self._x[-keep:], lost, rows])
+        if len(rows) and np.isnan(self._offset).any():
+            first = rows[np.isfinite(rows).argmax(axis=0), np.arange(rows.shape[1])]
+            self._offset = np.where(np.isnan(self._offset), first, self._offset)
+        self._settle()
+
+    def add_results(self, results: Forecasts) -> None:
+        """Take forecasts. Each is scored at every horizon whose outcome arrives."""
+        new = _Pending(
+            np.asarray(results.seq, dtype=np.int64),
+            *(np.asarray(a, dtype=float) for a in (results.forecast, results.lower, results.upper)),
+        )
+        if not len(new.seq):
+            return
+        if new.seq.min() < self.skip:
+            new = new.select(new.seq >= self.skip)
+        if self._pending is None:
+            self._sums = np.zeros((7, *new.forecast.shape[1:]))
+        else:
+            new = _Pending._make(map(np.concatenate, zip(self._pending, new, strict=True)))
+        self._pending = new
+        self._settle()
+
+    def scores(self) -> Scores:
+        """The scores so far, counting forecasts of which only the first steps are known."""
+        sums = self._sums
+        if self._pending is not None:
+            sums = self._faded() + self._sum(self._pending)
+        mean = _ratio(sums, sums[_COUNT])
+        return Scores(
+            count=sums[_COUNT],
+            rmse=np.sqrt(mean[_ERROR]),
+            persistence_rmse=np.sqrt(mean[_PERSISTENCE]),
+            spread=np.sqrt(np.maximum(mean[_SQUARE] - mean[_OUTCOME] ** 2, 0)),
+            coverage=_ratio(sums[_COVERED], sums[_BOUNDED]),
+        )
+
+    @property
+    def _end(self) -> int:
+        return self._first + len(self._x)
+
+    def _settle(self, everything: bool = False) -> None:
+        """Move the forecasts whose last outcome is in, or will never come, into the sums."""
+        if self._pending is None:
+            return
+        seq = self._pending.seq
+        due = seq < self._end - (0 if everything else self._sums.shape[1])
+        if due.any():
+            self._sums = self._faded() + self._sum(self._pending.select(due))
+            self._summed_at = self._end
+        waiting = ~due & (seq > seq.max(initial=0) - self.reach - self._sums.shape[1])
+        self._pending = self._pending.select(waiting)
+
+    def _faded(self) -> Floats:
+        faded: Floats = self._sums * 0.5 ** (max(self._end - self._summed_at, 0) / self.half_life)
+        return faded
+
+    def _sum(self, results: _Pending) -> Floats:
+        sums = np.zeros_like(self._sums)
+        _, horizon, channels = sums.shape
+        held = (results.seq >= self._first) & (results.seq < self._end)
+        if not held.any():
+            return sums
+        if not held.all():
+            results = results.select(held)
+        oldest = int(results.seq.min())
+        x = np.concatenate([self._x[oldest - self._first :], np.full((horizon, channels), np.nan)])
+        step = max(_CELLS_AT_ONCE // (horizon * channels), 1)
+        for start in range(0, len(results.seq), step):
+            seq, forecast, lower, upper = results.select(slice(start, start + step))
+            path = x[(seq - oldest)[:, None] + np.arange(horizon + 1)]  # (rows, 1 + horizon, ch)
+            outcome = path[:, 1:]
+            terms = np.empty((7, *outcome.shape))
+            with np.errstate(over="ignore", invalid="ignore"):
+                np.square(forecast - outcome, out=terms[_ERROR])
+                np.square(path[:, :1] - outcome, out=terms[_PERSISTENCE])
+                np.subtract(outcome, self._offset, out=terms[_OUTCOME])
+                np.square(terms[_OUTCOME], out=terms[_SQUARE])
+                known = np.isfinite(terms[_ERROR] + terms[_PERSISTENCE])
+            terms[_COUNT] = 1
+            terms[_BOUNDED] = lower <= upper
+            terms[_COVERED] = (lower <= outcome) & (outcome <= upper)
+            if not known.all():
+                terms[:, ~known] = 0
+            weight = 0.5 ** ((self._end - seq) / self.half_life)
+            sums += np.einsum("r,krhc->khc", weight, terms)
+        return sums
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.where(bottom > 0, top / bottom, np.nan)
+
+
+def _channel_mean(values: Floats) -> Floats:
+    known = ~np.isnan(values)
+    return _ratio(np.where(known, values, 0).sum(axis=1), known.sum(axis=1))
