@@ -19,7 +19,12 @@ FREE_PORT = "tcp://127.0.0.1:*"
 
 LINGER_MS = 500  # by default, one stalled peer would hang the exit
 # Plain ints: arithmetic on pyzmq's enums costs more than sending a message.
-NOBLOCK, SNDMORE, POLLIN, EVENTS = map(int, (zmq.NOBLOCK, zmq.SNDMORE, zmq.POLLIN, zmq.EVENTS))
+NOBLOCK, SNDMORE, POLLIN, EVENTS = (
+    int(zmq.NOBLOCK),
+    int(zmq.SNDMORE),
+    int(zmq.POLLIN),
+    int(zmq.EVENTS),
+)
 
 Socket: TypeAlias = "zmq.Socket[bytes]"
 Context: TypeAlias = "zmq.Context[Socket]"
@@ -57,7 +62,7 @@ def attach(socket: Socket, endpoint: str, *, bind: bool) -> str:
         )
         verb = "listen on" if bind else "connect to"
         raise SettingsError(
-            f"Cannot {verb} {endpoint!r}: {zmq.strerror(error.errno)}.\n{advice}"
+            f"Cannot {verb} {endpoint!r}: {zmq.strerror(error.errno or 0)}.\n{advice}"
         ) from None
     return endpoint
 

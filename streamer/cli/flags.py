@@ -1,0 +1,101 @@
+"""A flag for every setting, derived from `Settings`.
+
+    @with_settings
+    def command(file: Path, *, settings: dict[str, Any]) -> None: ...
+
+`settings` holds only what was typed, so that it can be laid over a file's settings or passed as
+`Stream(**settings)`, which checks it.
+"""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from cyclopts import Group, Parameter
+from pydantic import TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+
+from streamer.settings import Settings
+
+_GROUP = Group("Settings", sort_key=1)
+
+
+def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Replace a command's `settings` parameter with the flags."""
+    fields = Settings.model_fields
+    signature = inspect.signature(command, eval_str=True)
+    own = [p for p in signature.parameters.values() if p.name != "settings"]
+    flags = [_flag(name, f) for name, f in fields.items() if name not in signature.parameters]
+
+    @functools.wraps(command)
+    def with_flags(*arguments: Any, **named: Any) -> Any:
+        typed = {flag.name: named.pop(flag.name, None) for flag in flags}
+        settings = {k: _read(v, fields[k]) for k, v in typed.items() if v is not None}
+        return command(*arguments, settings=settings, **named)
+
+    with_flags.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {p.name: p.annotation for p in own + flags}
+    del with_flags.__wrapped__
+    return with_flags
+
+
+def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
+    text = field.description or ""
+    if get_origin(field.annotation) is Literal:
+        text += f" One of {', '.join(map(str, get_args(field.annotation)))}."
+    is_switch = field.annotation in (bool, bool | None)
+    if field.default is not None and not is_switch:
+        text += f" Default: {field.default}."
+    options = Parameter(
+        help=text,
+        group=_GROUP,
+        show_default=False,
+        allow_leading_hyphen=not is_switch,  # a formula may start with a minus sign
+        negative=None if is_switch else (),
+        negative_none=(),
+        metavar="",
+    )
+    kind = bool | None if is_switch else list[str] | None
+    annotation: Any = Annotated[kind, options]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _read(typed: list[str] | bool, field: FieldInfo) -> Any:
+    """The first reading of the text that has the setting's type; failing that, the text.
+
+    A list is given with commas, by repeating the flag, or as in TOML.
+    """
+    if isinstance(typed, bool):
+        return typed
+    items = [item for text in typed for item in _split(text)]
+    whole = [_literal(typed[-1]), typed[-1]]
+    listed = [[_literal(item) for item in items], items]
+    adapter: TypeAdapter[Any] = TypeAdapter(field.annotation or Any)
+    for reading in whole + listed if len(typed) == 1 else listed + whole:
+        try:
+            return adapter.validate_python(reading)
+        except ValidationError:
+            continue
+    return typed[-1]
+
+
+def _literal(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def _split(text: str) -> list[str]:
+    """Split at the commas that are outside brackets: `min(a, b), c` is two items."""
+    items: list[str] = []
+    for piece in text.split(","):
+        if items and items[-1].count("(") > items[-1].count(")"):
+            items[-1] += "," + piece
+        else:
+            items.append(piece)
+    return [item.strip() for item in items]
