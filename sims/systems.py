@@ -1,0 +1,113 @@
+"""The catalogue of systems. Their equations are in `sims.fields`. Imports no numba."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Literal
+
+from streamer.errors import SettingsError
+
+
+@dataclass(frozen=True)
+class System:
+    about: str
+    names: tuple[str, ...]
+    start: tuple[float, ...]
+    parameters: dict[str, float]  # in the order in which the field unpacks them
+    dt: float  # default seconds between samples
+    step: float = 0.01  # the longest integration step
+    drive: float = 0.0  # rms of the default input
+    tempo: float = 1.0  # the default input's sines lie between 0.3 and 3 times this, in rad/s
+    duration: float | None = None  # of a finite example
+    kind: Literal["ordinary", "delayed", "solved"] = "ordinary"
+
+
+_ROSSLER_PAIR = ("x1", "y1", "z1", "x2", "y2", "z2")
+_PLANE = ("x1", "x2")
+
+SYSTEMS = {
+    "rossler": System(
+        "Two coupled Rössler oscillators (Gao and Jiang)",
+        _ROSSLER_PAIR,
+        (0.1, 0.2, 0.3, 0.0, 0.0, 15.0),
+        {"omega1": 0.99, "omega2": 0.95, "coupling": 0.05},
+        dt=0.1,
+    ),
+    "hyper-rossler": System(
+        "A Rössler oscillator coupled to a hyperchaotic one (Gao and Jiang)",
+        (*_ROSSLER_PAIR, "w2"),
+        (0.1, 0.2, 0.3, 0.0, 0.0, 15.0, -20.0),
+        {"omega1": 0.925, "coupling": 0.008},
+        dt=0.1,
+    ),
+    "riccati": System(
+        "Example 1 of Zhang and Wang, with samples of f",
+        ("x1",),
+        (0.0,),
+        {},
+        dt=0.005,
+        duration=1.0,
+        kind="solved",
+    ),
+    "affine": System(
+        "Example 2 of Zhang and Wang, with samples of f",
+        _PLANE,
+        (0.0, 1.0),
+        {},
+        dt=0.015,
+        duration=3.0,
+        kind="solved",
+    ),
+    "duffing": System(
+        "A driven double-well Duffing oscillator",
+        _PLANE,
+        (1.0, 0.0),
+        {"stiffness": -1.0, "cubic": 1.0, "damping": 0.3, "gain": 1.0},
+        dt=0.05,
+        drive=0.7,
+    ),
+    "vanderpol": System(
+        "A driven Van der Pol oscillator, whose gain depends on its state",
+        _PLANE,
+        (1.0, 0.0),
+        {"mu": 1.0, "gain": 1.0},
+        dt=0.05,
+        drive=1.0,
+    ),
+    "pendulum": System(
+        "A damped pendulum, pushed sideways",
+        _PLANE,
+        (0.5, 0.0),
+        {"gravity": 4.0, "damping": 0.8, "gain": 1.0},
+        dt=0.05,
+        drive=3.0,
+    ),
+    "lorenz": System(
+        "The Lorenz system, driven through its first state",
+        ("x1", "x2", "x3"),
+        (-5.8, -7.3, 21.5),
+        {"sigma": 10.0, "rho": 28.0, "beta": 8 / 3, "gain": 1.0},
+        dt=0.01,
+        step=0.0025,
+        drive=15.0,
+        tempo=5.0,
+    ),
+    "mackey-glass": System(
+        "The Mackey-Glass delay equation",
+        ("x1",),
+        (1.2,),
+        {"beta": 0.2, "gamma": 0.1, "power": 10.0, "delay": 17.0},
+        dt=1.0,
+        step=0.1,
+        kind="delayed",
+    ),
+}
+
+
+def find_system(name: str) -> System:
+    if name not in SYSTEMS:
+        near = difflib.get_close_matches(name.lower(), SYSTEMS, n=1)
+        hint = f"\nDid you mean {near[0]!r}?" if near else ""
+        raise SettingsError(
+            f"There is no system {name!r}.\nThe systems are {', '.join(SYSTEMS)}.{hint}"
+        )
+    return SYSTEMS[name]
