@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
+from streamer.errors import StreamerError
 from streamer.models.history import History
 from streamer.models.state import stateful
 from streamer.settings import Settings
@@ -112,3 +113,11 @@ class Splitter(Learner, ABC):
     @abstractmethod
     def split(self, history: History, origins: Ints) -> Terms:
         """The terms at each origin, using no row after it. Origins ascend."""
+
+    def equations(self, history: History) -> Any:
+        """An object whose `str()` is the equations, or the reason why there are none."""
+        return "This model learns no equations."
+
+    def plant(self, history: History) -> Any:
+        """An object with f(x), g(x) and linearise(x, u)."""
+        raise StreamerError("This model learns no plant. Use model='auto' with a measured input.")

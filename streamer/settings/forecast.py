@@ -9,6 +9,7 @@ from streamer.settings.group import Group
 MAX_HORIZON = 2_000
 MAX_WINDOW = 200_000
 MAX_COLUMNS = 256  # channels and inputs together
+MAX_CELLS = 32_000  # channels × horizon
 
 
 class ForecastSettings(Group):

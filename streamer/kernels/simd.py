@@ -1,0 +1,97 @@
+"""Matrix-vector products with their sums held in vector registers.
+
+The loop vectoriser does poorly at the sizes of one forecast step: it stores after every row and
+finishes in scalar code. These products are written with LLVM's portable vector type instead, which
+becomes AVX-512, AVX2 or NEON as the machine allows. They check no bounds.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from streamer.arrays import Floats
+from streamer.kernels.jit import kernel
+
+LANES = 8
+
+
+def padded(size: int) -> int:
+    """The next multiple of LANES."""
+    return -(-size // LANES) * LANES
+
+
+def pad_columns(matrix: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    """A copy that `matvec` can take: zeros are added to the last axis."""
+    out = np.zeros((*matrix.shape[:-1], padded(matrix.shape[-1])), dtype)
+    out[..., : matrix.shape[-1]] = matrix
+    return out
+
+
+def _panel(vectors: int, ways: int) -> Any:
+    """out[j : j + vectors · LANES] = x · W[:, the same], summed `ways` rows at a time."""
+
+    @intrinsic
+    def panel(typing: Any, W: Any, x: Any, out: Any, j: Any) -> Any:
+        def build(context: Any, b: Any, signature: Any, arguments: Any) -> None:
+            W, x, out = (
+                context.make_array(kind)(context, b, value)
+                for kind, value in zip(signature.args[:3], arguments[:3], strict=True)
+            )
+            j = arguments[3]
+            rows, stride = cgutils.unpack_tuple(b, W.shape)
+            vector = ir.VectorType(ir.DoubleType(), LANES)
+            everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+            sums = [
+                [cgutils.alloca_once_value(b, vector(None)) for _ in range(vectors)]
+                for _ in range(ways)
+            ]
+
+            def place(array: Any, start: Any, k: int) -> Any:
+                lanes = ir.VectorType(array.data.type.pointee, LANES)
+                first = b.gep(array.data, [b.add(start, j.type(k * LANES))])
+                return b.bitcast(first, lanes.as_pointer())
+
+            def add_row(i: Any, totals: list[Any]) -> None:
+                one = b.insert_element(vector(None), b.load(b.gep(x.data, [i])), j.type(0))
+                factor = b.shuffle_vector(one, one, everywhere)
+                for k, total in enumerate(totals):
+                    weights = b.load(place(W, b.add(b.mul(i, stride), j), k), align=4)
+                    term = b.fmul(b.fpext(weights, vector), factor, flags=["contract"])
+                    b.store(b.fadd(b.load(total), term, flags=["contract"]), total)
+
+            whole = b.sub(rows, b.urem(rows, j.type(ways)))
+            with cgutils.for_range_slice(b, j.type(0), whole, j.type(ways)) as (i, _):
+                for way in range(ways):
+                    add_row(b.add(i, j.type(way)), sums[way])
+            with cgutils.for_range_slice(b, whole, rows, j.type(1)) as (i, _):
+                add_row(i, sums[0])
+            for k in range(vectors):
+                total = b.load(sums[0][k])
+                for way in range(1, ways):
+                    total = b.fadd(total, b.load(sums[way][k]))
+                b.store(total, place(out, j, k), align=8)
+
+        return types.void(W, x, out, types.intp), build
+
+    return panel
+
+
+_four, _two, _one = _panel(4, 1), _panel(2, 2), _panel(1, 4)
+
+
+@kernel
+def matvec(W: Floats, x: Floats, out: Floats) -> None:
+    """out[:m] = x[:n] · W, for a C-contiguous W of shape (n, m) from `pad_columns`."""
+    j, m = 0, W.shape[1]
+    while j + 4 * LANES <= m:
+        _four(W, x, out, j)
+        j += 4 * LANES
+    if j + 2 * LANES <= m:
+        _two(W, x, out, j)
+        j += 2 * LANES
+    if j < m:
+        _one(W, x, out, j)
