@@ -19,6 +19,11 @@ class Conditioner:
         self.last_t = np.nan
         self.seq = 0
         self.intact = 0
+        self.counters = {"restarts": 0}
+
+    def restart(self) -> None:
+        self.counters["restarts"] += 1
+        self.seq = self.intact = 0
 
     def process(self, block: Block, events: list[Event]) -> Rows:
         values = np.hstack([block.x, block.u])

@@ -43,6 +43,7 @@ class Results:
     dt: float
     seq: Ints
     t: Floats
+    values: Floats  # (rows, channels + inputs)
     forecasts: Forecasts
     terms: Terms
     events: list[Event] = field(default_factory=list)
@@ -54,7 +55,8 @@ class Results:
         members = np.empty((0, len(layout.members), *shape))
         terms = Terms.withheld(0, len(layout.channels), len(layout.inputs), "")
         forecasts = Forecasts(band, band, band, members, codes, codes)
-        return cls(layout, dt, np.empty(0, np.int64), np.empty(0), forecasts, terms)
+        values = np.empty((0, len(layout.channels) + len(layout.inputs)))
+        return cls(layout, dt, np.empty(0, np.int64), np.empty(0), values, forecasts, terms)
 
     @classmethod
     def join(cls, parts: Sequence["Results"]) -> "Results":
@@ -70,6 +72,7 @@ class Results:
             dt,
             np.concatenate([part.seq for part in parts]),
             np.concatenate([part.t for part in parts]),
+            np.concatenate([part.values for part in parts]),
             Forecasts._make(map(np.concatenate, forecasts)),
             Terms._make([*map(np.concatenate, arrays), list(chain.from_iterable(reasons))]),
             events,
@@ -82,7 +85,8 @@ class Results:
         """Some of the rows, without the events."""
         forecasts = Forecasts._make(column[rows] for column in self.forecasts)
         terms = Terms._make(column[rows] for column in self.terms)
-        return Results(self.layout, self.dt, self.seq[rows], self.t[rows], forecasts, terms)
+        samples = self.seq[rows], self.t[rows], self.values[rows]
+        return Results(self.layout, self.dt, *samples, forecasts, terms)
 
     def __repr__(self) -> str:
         rows, horizon, _ = self.forecast.shape
@@ -95,6 +99,15 @@ class Results:
     @property
     def inputs(self) -> tuple[str, ...]:
         return self.layout.inputs
+
+    @property
+    def x(self) -> Floats:
+        """The newest sample as it was used: a missing or rejected value is filled in."""
+        return self.values[:, : len(self.channels)]
+
+    @property
+    def u(self) -> Floats:
+        return self.values[:, len(self.channels) :]
 
     @property
     def forecast(self) -> Floats:

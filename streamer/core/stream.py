@@ -81,6 +81,15 @@ class Stream:
         """Rows learnt from so far."""
         return self.history.count
 
+    @property
+    def counters(self) -> dict[str, int]:
+        """How often each fault has been met."""
+        return self._conditioner.counters
+
+    def restart(self) -> None:
+        """The publisher began a new run: keep what was learnt, and learn nothing over the join."""
+        self._conditioner.restart()
+
     def push(
         self,
         x: Any,
@@ -200,7 +209,8 @@ class Stream:
         history = self.history
         at = origins - history.base
         terms = self.splitter.split(history, origins)
-        return Results(self._layout(), history.dt, history.seq[at], history.t[at], forecasts, terms)
+        samples = history.seq[at], history.t[at], history.values[at]
+        return Results(self._layout(), history.dt, *samples, forecasts, terms)
 
     def _nothing(self) -> Results:
         return Results.empty(self._layout(), self.dt, self.settings.horizon)
