@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 
 from sims.fields import FIELDS, SOLUTIONS
 from sims.integrate import evaluate, integrate, integrate_mackey_glass
-from sims.systems import find_system
+from sims.systems import check_parameters, find_system, require
 from streamer.arrays import Floats
-from streamer.errors import SettingsError
 
 MAX_STEPS = 100_000  # integration steps in one sample interval, or in one delay
 _CHUNK = 2**16  # integration steps in one call, which bounds the temporary arrays
@@ -37,10 +36,14 @@ class Samples:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return ("u",) * self.u.shape[1]
+        return ("u",) if self.u.shape[1] else ()
 
     def __len__(self) -> int:
         return len(self.t)
+
+    def __getitem__(self, rows: slice) -> "Samples":
+        cut = {key: getattr(self, key)[rows] for key in ("t", "x", "clean", "u", "f", "gu")}
+        return replace(self, **cut, seq=self.seq + rows.indices(len(self))[0])
 
 
 class Simulator:
@@ -72,9 +75,9 @@ class Simulator:
         self.names = self.system.names
         self.dt = self.system.dt if dt is None else float(dt)
         longest = MAX_STEPS * self.system.step
-        _require(0 < self.dt <= longest, f"dt must be above 0 and at most {longest:g}, not {dt}.")
-        _require(0 <= noise < math.inf, f"noise must be 0 or more, not {noise}.")
-        _require(seed >= 0, f"seed must be 0 or more, not {seed}.")
+        require(0 < self.dt <= longest, f"dt must be above 0 and at most {longest:g}, not {dt}.")
+        require(0 <= noise < math.inf, f"noise must be 0 or more, not {noise}.")
+        require(seed >= 0, f"seed must be 0 or more, not {seed}.")
         self.count = 0  # rows given so far
         self.parameters = dict(self.system.parameters)
         self.set(**parameters)
@@ -83,7 +86,7 @@ class Simulator:
         self._past = np.empty((0, 2))
 
         asked = bool(drive) or u is not None or feedback is not None
-        _require(bool(self.system.drive) or not asked, f"{name} has no input.")
+        require(bool(self.system.drive) or not asked, f"{name} has no input.")
         rms = self.system.drive if drive is None else drive
         if u is None and rms:
             u = _six_sines(rms, self.system.tempo, for_drive)
@@ -94,13 +97,10 @@ class Simulator:
 
     def set(self, **parameters: float) -> None:
         """Change parameters from the next sample on."""
-        for key, value in parameters.items():
-            known = ", ".join(self.parameters) or "none"
-            _require(key in self.parameters, f"{self.name} has no {key!r}. Parameters: {known}.")
-            _require(math.isfinite(value), f"{key} must be finite, not {value}.")
-            if key == "delay":
-                low, high = 3 * self.system.step, (MAX_STEPS - 2) * self._step
-                _require(low <= value <= high, f"delay must be {low:g} to {high:g}, not {value}.")
+        check_parameters(self.name, parameters)
+        if (delay := parameters.get("delay")) is not None:
+            low, high = 3 * self.system.step, (MAX_STEPS - 2) * self._step
+            require(low <= delay <= high, f"delay must be {low:g} to {high:g}, not {delay}.")
         self.parameters.update(parameters)
 
     def f(self, x: ArrayLike) -> Floats:
@@ -109,14 +109,14 @@ class Simulator:
 
     def g(self, x: ArrayLike) -> Floats:
         """The true g, (channels, 1) at a state or (rows, channels, 1) at rows of them."""
-        _require(bool(self.system.drive), f"{self.name} has no input, so no g.")
+        require(bool(self.system.drive), f"{self.name} has no input, so no g.")
         return self._terms(x)[1][..., None]
 
     def take(self, rows: int) -> Samples:
         """The next rows."""
-        _require(rows >= 0, f"The number of samples must be 0 or more, not {rows}.")
+        require(rows >= 0, f"The number of samples must be 0 or more, not {rows}.")
         first = self.count
-        t = (first + np.arange(rows)) * self.dt
+        t: Floats = np.arange(first, first + rows, dtype=np.float64) * self.dt
         clean, f, gu = (np.zeros((rows, len(self.names))) for _ in range(3))
         u = np.zeros((rows, 1))
         chunk = 1 if self._feedback else max(1, _CHUNK // self._steps)
@@ -124,7 +124,7 @@ class Simulator:
             part = slice(begin, begin + chunk)
             self._advance(t[part], clean[part], u[part], f[part], gu[part])
             self.count += len(t[part])
-            _require(
+            require(
                 bool(np.isfinite(f[part] + gu[part]).all()),
                 f"{self.name} ran off to infinity by t = {self.count * self.dt:g}. "
                 "Change its parameters, start or input.",
@@ -136,17 +136,19 @@ class Simulator:
 
     def blocks(self, rows: int = 1024) -> Iterator[Samples]:
         """Blocks of at most `rows`, without end. A finite example starts again as a new run."""
-        _require(rows >= 1, f"A block must have at least one row, not {rows}.")
+        require(rows >= 1, f"A block must have at least one row, not {rows}.")
         run = 0
         while True:
-            yield replace(self.take(int(min(rows, self._length - self.count))), run=run)
-            if self.count >= self._length:
+            if self.length and self.count >= self.length:
                 self.count, run = 0, run + 1
+            size = min(rows, self.length - self.count) if self.length else rows
+            yield replace(self.take(size), run=run)
 
     @property
-    def _length(self) -> float:
+    def length(self) -> int | None:
+        """The rows in one run of a finite example."""
         duration = self.system.duration
-        return math.floor(duration / self.dt + 1e-9) + 1 if duration else math.inf
+        return math.floor(duration / self.dt + 1e-9) + 1 if duration else None
 
     @property
     def _steps(self) -> int:
@@ -162,16 +164,16 @@ class Simulator:
 
     def _first_state(self, start: ArrayLike | None, nudge: np.random.Generator | None) -> Floats:
         state = np.array(self.system.start if start is None else start, float).reshape(-1)
-        _require(len(state) == len(self.names), f"start needs a value for each of {self.names}.")
-        _require(start is None or self.system.kind != "solved", f"{self.name} has a fixed start.")
+        require(len(state) == len(self.names), f"start needs a value for each of {self.names}.")
+        require(start is None or self.system.kind != "solved", f"{self.name} has a fixed start.")
         if start is None and nudge:
             state += nudge.uniform(0, 0.05, len(state))
         return state
 
     def _terms(self, x: ArrayLike) -> tuple[Floats, Floats]:
-        _require(self.name in FIELDS, f"{self.name}'s f depends on its past, not on one state.")
+        require(self.name in FIELDS, f"{self.name}'s f depends on its past, not on one state.")
         states = np.array(x, float, order="C", ndmin=1)
-        _require(states.shape[-1] == len(self.names), f"A state has the values {self.names}.")
+        require(states.shape[-1] == len(self.names), f"A state has the values {self.names}.")
         f, g = evaluate(FIELDS[self.name], states.reshape(-1, len(self.names)), self._values)
         return f.reshape(states.shape), g.reshape(states.shape)
 
@@ -199,7 +201,7 @@ class Simulator:
             offsets = 0.0 if self._hold else np.linspace(0, self.dt, u.shape[1])
             u += self._u(t[:, None] + offsets)
         elif self._u is not None:
-            _require(self.count + len(t) <= len(self._u), f"u has only {len(self._u)} values.")
+            require(self.count + len(t) <= len(self._u), f"u has only {len(self._u)} values.")
             u += self._u[self.count : self.count + len(t), None]
         if self._feedback:
             u += self._feedback(self._state.copy())
@@ -213,7 +215,7 @@ class Simulator:
             rows = len(self._u)
         else:
             pilot.dt = self.system.dt
-            rows = int(min(_PILOT, pilot._length))
+            rows = pilot.length or _PILOT
         return np.asarray(pilot.take(rows).clean.std(axis=0))
 
 
@@ -230,9 +232,7 @@ def simulate(
 
     Unless dt is given, the samples of a finite example span its whole interval.
     """
-    duration = find_system(name).duration
-    if dt is None and duration and samples > 1:
-        dt = duration / (samples - 1)
+    dt = find_system(name).interval_for(samples) if dt is None else dt
     return Simulator(name, noise=noise, seed=seed, dt=dt, **options).take(samples)
 
 
@@ -246,8 +246,3 @@ def _six_sines(rms: float, tempo: float, random: np.random.Generator) -> Callabl
         return rms / math.sqrt(3) * sum(waves, np.zeros_like(t))
 
     return drive
-
-
-def _require(condition: bool, mistake: str) -> None:
-    if not condition:
-        raise SettingsError(mistake)

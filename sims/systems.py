@@ -1,6 +1,7 @@
 """The catalogue of systems. Their equations are in `sims.fields`. Imports no numba."""
 
 import difflib
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +20,10 @@ class System:
     tempo: float = 1.0  # the default input's sines lie between 0.3 and 3 times this, in rad/s
     duration: float | None = None  # of a finite example
     kind: Literal["ordinary", "delayed", "solved"] = "ordinary"
+
+    def interval_for(self, samples: int) -> float:
+        """The default dt, or the one at which the samples span a finite example."""
+        return self.duration / (samples - 1) if self.duration and samples > 1 else self.dt
 
 
 _ROSSLER_PAIR = ("x1", "y1", "z1", "x2", "y2", "z2")
@@ -111,3 +116,15 @@ def find_system(name: str) -> System:
             f"There is no system {name!r}.\nThe systems are {', '.join(SYSTEMS)}.{hint}"
         )
     return SYSTEMS[name]
+
+
+def check_parameters(name: str, values: dict[str, float]) -> None:
+    known = find_system(name).parameters
+    for key, value in values.items():
+        require(key in known, f"{name} has no {key!r}. Parameters: {', '.join(known) or 'none'}.")
+        require(math.isfinite(value), f"{key} must be finite, not {value}.")
+
+
+def require(condition: bool, mistake: str) -> None:
+    if not condition:
+        raise SettingsError(mistake)
