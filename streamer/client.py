@@ -9,8 +9,10 @@ with Subscriber(topics=["oven"]) as subscriber:
         print(message.kind, message.data)
 """
 
+import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,17 +20,23 @@ import zmq
 from numpy.typing import ArrayLike
 
 from streamer import sockets
-from streamer.errors import DataError
+from streamer.errors import DataError, StreamerError
 from streamer.formats import wire
+
+Keys = str | os.PathLike[str] | None  # a client's folder from `streamer keys`
 
 
 class _Client:
     """One socket in a context of its own, so that closing it flushes what was sent."""
 
-    def __init__(self, kind: int, endpoint: str, bind: bool, lossless: bool) -> None:
+    def __init__(self, kind: int, endpoint: str, bind: bool, lossless: bool, keys: Keys) -> None:
         self._context: sockets.Context = zmq.Context()
         self.socket = sockets.new_socket(self._context, kind, lossless=lossless)
         try:
+            if keys is not None:
+                from streamer.keys import use_client_keys
+
+                use_client_keys(self.socket, keys)
             self.endpoint = sockets.attach(self.socket, endpoint, bind=bind)
         except BaseException:
             self._context.destroy(linger=0)
@@ -55,9 +63,14 @@ class Publisher(_Client):
     """
 
     def __init__(
-        self, endpoint: str = sockets.SOURCE, *, bind: bool = True, lossless: bool = False
+        self,
+        endpoint: str = sockets.SOURCE,
+        *,
+        bind: bool = True,
+        lossless: bool = False,
+        keys: Keys = None,
     ) -> None:
-        super().__init__(zmq.XPUB, endpoint, bind, lossless)
+        super().__init__(zmq.XPUB, endpoint, bind, lossless, keys)
         if lossless:
             self.socket.linger = -1
         self._lossless = lossless
@@ -148,8 +161,9 @@ class Subscriber(_Client):
         topics: str | Iterable[str] | None = None,
         *,
         events: bool = True,
+        keys: Keys = None,
     ) -> None:
-        super().__init__(zmq.SUB, endpoint, bind=False, lossless=False)
+        super().__init__(zmq.SUB, endpoint, bind=False, lossless=False, keys=keys)
         topics = [topics] if isinstance(topics, str) else topics
         self._topics = None if topics is None else set(topics)
         # Events first: a lossless daemon starts as soon as someone listens to forecasts.
@@ -183,3 +197,35 @@ class Subscriber(_Client):
         """Messages for ever. Leave the loop on `message.kind == "end"` to read one recording."""
         while message := self.receive():
             yield message
+
+
+class Controller(_Client):
+    """Asks a running daemon what `streamer ctl` does. See docs/operations.md for the replies."""
+
+    def __init__(
+        self, endpoint: str = sockets.CONTROL, *, timeout: float = 10.0, keys: Keys = None
+    ) -> None:
+        super().__init__(zmq.REQ, endpoint, bind=False, lossless=False, keys=keys)
+        self.socket.linger = 0
+        self.socket.req_relaxed = self.socket.req_correlate = 1  # usable after a timeout
+        self.timeout = timeout
+
+    def request(self, command: str, topic: str | None = None, **arguments: Any) -> dict[str, Any]:
+        """The reply. Raises StreamerError if the daemon refuses, TimeoutError if it is silent."""
+        replies = []
+
+        def answered() -> bool:
+            with suppress(zmq.Again):
+                replies.append(self.socket.recv(sockets.NOBLOCK))
+            return bool(replies)
+
+        with suppress(zmq.Again):  # ZeroMQ has given up on a peer that refused it
+            request = wire.pack({"command": command, "topic": topic, **arguments})
+            self.socket.send(request, sockets.NOBLOCK)
+            sockets.wait_until(self.socket, answered, self.timeout)
+        if not replies:
+            raise TimeoutError(f"No daemon answered at {self.endpoint} in {self.timeout:g} s.")
+        reply = wire.unpack(replies[0])
+        if "error" in reply:
+            raise StreamerError(reply["error"])
+        return reply

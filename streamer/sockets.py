@@ -4,11 +4,15 @@ Never set ZMTP heartbeats (libzmq aborts when they meet a full queue) or CONFLAT
 topic frame).
 """
 
+import errno
+import socket as stdlib_socket
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeAlias
 
 import zmq
+import zmq.backend
 
 from streamer.errors import SettingsError
 
@@ -28,6 +32,8 @@ NOBLOCK, SNDMORE, POLLIN, EVENTS = (
 
 Socket: TypeAlias = "zmq.Socket[bytes]"
 Context: TypeAlias = "zmq.Context[Socket]"
+
+send_frame = zmq.backend.Socket.send  # without the wrapper, which doubles its cost
 
 
 def new_socket(context: Context, kind: int, *, lossless: bool = False) -> Socket:
@@ -51,10 +57,10 @@ def attach(socket: Socket, endpoint: str, *, bind: bool) -> str:
     """Bind or connect. Returns the endpoint, with the port that a `*` became."""
     try:
         if bind:
-            socket.bind(endpoint.replace("//localhost:", "//127.0.0.1:"))
+            _bind(socket, endpoint)
             return socket.getsockopt_string(zmq.LAST_ENDPOINT)
         socket.connect(endpoint)
-    except zmq.ZMQError as error:
+    except (zmq.ZMQError, OSError) as error:
         advice = (
             "Stop the program that holds it, or choose another port."
             if error.errno == zmq.EADDRINUSE
@@ -65,6 +71,24 @@ def attach(socket: Socket, endpoint: str, *, bind: bool) -> str:
             f"Cannot {verb} {endpoint!r}: {zmq.strerror(error.errno or 0)}.\n{advice}"
         ) from None
     return endpoint
+
+
+def _bind(socket: Socket, endpoint: str) -> None:
+    if not endpoint.startswith("ipc://") or endpoint[6:7] in ("", "@", "*"):
+        socket.bind(endpoint.replace("//localhost:", "//127.0.0.1:"))
+        return
+    # ZeroMQ would unlink whatever is at the path, and so take over another program's peers.
+    from filelock import FileLock
+
+    path = Path(endpoint[6:])
+    if not path.parent.is_dir() or not hasattr(stdlib_socket, "AF_UNIX"):
+        socket.bind(endpoint)
+        return
+    with FileLock(f"{path}.lock"), stdlib_socket.socket(stdlib_socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        if path.is_file() or probe.connect_ex(str(path)) in (0, errno.EAGAIN):
+            raise zmq.ZMQError(zmq.EADDRINUSE)
+        socket.bind(endpoint)
 
 
 def receive_frames(socket: Socket) -> list[bytes] | None:

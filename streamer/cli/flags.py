@@ -14,43 +14,52 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from cyclopts import Group, Parameter
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from streamer.settings import Settings
 
-_GROUP = Group("Settings", sort_key=1)
+Command = Callable[..., Any]
 
 
-def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Replace a command's `settings` parameter with the flags."""
-    fields = Settings.model_fields
-    signature = inspect.signature(command, eval_str=True)
-    own = [p for p in signature.parameters.values() if p.name != "settings"]
-    flags = [_flag(name, f) for name, f in fields.items() if name not in signature.parameters]
+def flags_from(
+    model: type[BaseModel], parameter: str, group: Group
+) -> Callable[[Command], Command]:
+    """A decorator that replaces a command's `parameter` with a flag for each field of a model."""
+    fields = model.model_fields
 
-    @functools.wraps(command)
-    def with_flags(*arguments: Any, **named: Any) -> Any:
-        typed = {flag.name: named.pop(flag.name, None) for flag in flags}
-        settings = {k: _read(v, fields[k]) for k, v in typed.items() if v is not None}
-        return command(*arguments, settings=settings, **named)
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command, eval_str=True)
+        own = [p for p in signature.parameters.values() if p.name != parameter]
+        flags = [_flag(k, f, group) for k, f in fields.items() if k not in signature.parameters]
 
-    with_flags.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {p.name: p.annotation for p in own + flags}
-    del with_flags.__wrapped__
-    return with_flags
+        @functools.wraps(command)
+        def with_flags(*arguments: Any, **named: Any) -> Any:
+            typed = {flag.name: named.pop(flag.name, None) for flag in flags}
+            named[parameter] = {k: _read(v, fields[k]) for k, v in typed.items() if v is not None}
+            return command(*arguments, **named)
+
+        del with_flags.__wrapped__
+        vars(with_flags)["__signature__"] = signature.replace(parameters=own + flags)
+        with_flags.__annotations__ = {p.name: p.annotation for p in own + flags}
+        return with_flags
+
+    return decorate
 
 
-def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
+with_settings = flags_from(Settings, "settings", Group("Settings", sort_key=2))
+
+
+def _flag(name: str, field: FieldInfo, group: Group) -> inspect.Parameter:
     text = field.description or ""
     if get_origin(field.annotation) is Literal:
         text += f" One of {', '.join(map(str, get_args(field.annotation)))}."
     is_switch = field.annotation in (bool, bool | None)
-    if field.default is not None and not is_switch:
+    if isinstance(field.default, str | int | float) and not is_switch:
         text += f" Default: {field.default}."
     options = Parameter(
         help=text,
-        group=_GROUP,
+        group=group,
         show_default=False,
         allow_leading_hyphen=not is_switch,  # a formula may start with a minus sign
         negative=None if is_switch else (),

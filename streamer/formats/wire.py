@@ -1,4 +1,4 @@
-"""The native messages, as bytes: samples in, results and events out. See docs/wire.md.
+"""Samples in the native format, as bytes. See docs/wire.md.
 
 No socket is touched here. Whatever the bytes, decoding gives a value or a DataError, in time and
 memory that the limits below bound.
@@ -6,8 +6,8 @@ memory that the limits below bound.
 
 import math
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence, Sized
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence, Sized
+from typing import Any, NamedTuple
 
 import msgpack
 import numpy as np
@@ -15,10 +15,6 @@ from numpy.typing import ArrayLike
 
 from streamer.arrays import Floats
 from streamer.errors import DataError
-
-if TYPE_CHECKING:
-    from streamer.core.results import Results
-    from streamer.models.contract import Event
 
 FORECAST, EVENT = b"forecast/", b"event/"
 
@@ -36,8 +32,7 @@ _DTYPES = {
     for bits in (8, 16, 32, 64)
     for name in (f"int{bits}", f"uint{bits}", f"float{max(bits, 16)}")
 }
-_NUMBER_COLUMNS = ("forecast", "lower", "upper", "f", "gu", "gu_settled", "f_sd", "gu_sd", "g")
-_WORD_COLUMNS = ("status", "assumed", "split", "reason")
+_LISTED_TYPES = frozenset({float, int, bool, type(None)})
 
 
 class Block(NamedTuple):
@@ -181,9 +176,6 @@ def read_numbers(key: str, value: Any) -> Floats:
     )
 
 
-_LISTED_TYPES = frozenset({float, int, bool, type(None)})
-
-
 def _read_binary(key: str, value: dict[Any, Any]) -> Floats:
     name, shape, data = value.get("dtype"), value.get("shape"), value.get("data")
     if type(data) is not bytes or type(name) is not str or type(shape) is not list:
@@ -277,31 +269,6 @@ def write_rows(values: ArrayLike) -> Any:
     if array.ndim < 2 or len(array) == 1:
         return array.tolist()
     return {"dtype": array.dtype.str, "shape": array.shape, "data": array.tobytes()}
-
-
-def plain(values: Floats) -> Any:
-    """Nested lists, with None for what is not finite."""
-    finite = np.isfinite(values)
-    return (values if finite.all() else np.where(finite, values, np.array(None))).tolist()
-
-
-def result_rows(results: "Results") -> Iterator[dict[str, Any]]:
-    """Each row of the result table in plain numbers, lists and strings."""
-    columns = {"seq": results.seq.tolist(), "t": plain(results.t)}
-    columns |= {name: plain(getattr(results, name)) for name in _NUMBER_COLUMNS}
-    columns |= {name: [str(word) for word in getattr(results, name)] for name in _WORD_COLUMNS}
-    members = {name: plain(values) for name, values in (results.members or {}).items()}
-    for k in range(len(results)):
-        row = {name: column[k] for name, column in columns.items()}
-        row |= {"names": results.channels, "input_names": results.inputs, "dt": results.dt}
-        if members:
-            row["members"] = {name: values[k] for name, values in members.items()}
-        yield row
-
-
-def encode_event(event: "Event") -> bytes:
-    fields = {"kind": event.kind, "message": event.message, "seq": event.seq, "t": event.t}
-    return pack(without_nan({**fields, "data": event.data}))
 
 
 def without_nan(value: Any) -> Any:

@@ -1,0 +1,140 @@
+"""The daemon's options and its streams' settings, from a TOML file with flags over it.
+
+    publish = "tcp://127.0.0.1:6001"    # an option of the daemon
+    horizon = 50                        # a setting, for all topics
+    [topics."oven*"]                    # settings for the topics that match
+    effort = "best"
+
+Imports no numba, and reports every mistake at once, each with its place.
+"""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from streamer.daemon.options import Options, SourceOptions
+from streamer.errors import SettingsError
+from streamer.settings import Settings, describe_mistakes
+
+MAX_CONFIG_BYTES = 4 << 20
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Config:
+    options: Options = field(default_factory=Options)
+    settings: Values = field(default_factory=dict)  # for all topics
+    topics: dict[str, Values] = field(default_factory=dict)  # by pattern; later ones win
+    flags: Values = field(default_factory=dict)  # over all of those
+
+    def settings_for(self, topic: str) -> Values:
+        chosen = dict(self.settings)
+        for pattern, values in self.topics.items():
+            if matches(topic, pattern):
+                chosen |= values
+        return chosen | self.flags
+
+    def variants(self) -> list[Values]:
+        """The settings that streams are likely to have."""
+        return [self.settings | values | self.flags for values in [{}, *self.topics.values()]]
+
+
+def matches(topic: str, pattern: str) -> bool:
+    """The whole topic, by name or by a pattern with `*`, `?` and `[abc]`."""
+    return topic == pattern or fnmatchcase(topic, pattern)
+
+
+class _TopLevel(Options, Settings):
+    """Every name that may stand before the first table."""
+
+
+def load_config(
+    path: Path | None = None, options: Mapping[str, Any] = {}, settings: Mapping[str, Any] = {}
+) -> Config:
+    """Read the file, if there is one, and lay the options and settings from flags over it."""
+    text = "" if path is None else _read(path)
+    try:
+        top = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {str(error)[:200]}.") from None
+    topics = top.pop("topics", {})
+    if not isinstance(topics, dict) or not all(isinstance(v, dict) for v in topics.values()):
+        raise SettingsError(
+            f"{_place(path, text, '', 'topics')}: topics holds a table for each pattern, such as "
+            '[topics."oven*"]. To choose which topics are read, set subscribe.'
+        )
+    for name in ("state_dir", "keys"):
+        if path is not None and isinstance(top.get(name), str):
+            top[name] = path.parent / Path(top[name]).expanduser()
+    flags = {**options, **settings}
+    shared = {k: v for k, v in top.items() if k in Settings.model_fields}
+
+    mistakes = [
+        f"--{key.replace('_', '-')}: {line}"
+        if key in flags
+        else f"{_place(path, text, '', key)}: {line}".removeprefix(": ")
+        for key, line in _mistakes(_TopLevel, top | flags)
+    ]
+    said = {line for _, line in _mistakes(Settings, shared | dict(settings))}
+    for pattern, values in topics.items():
+        for key, line in _mistakes(Settings, shared | values | dict(settings)):
+            if key in Options.model_fields:
+                line = f"{key} is an option of the whole daemon. Put it above the first table."
+            elif isinstance(values.get(key), dict):
+                line = f'A topic with a dot needs quotes: [topics."{pattern}.{key}"].'
+            if key in values or line not in said:
+                mistakes.append(f"{_place(path, text, pattern, key)}: {line}")
+    if mistakes:
+        raise SettingsError("\n".join(mistakes))
+    own = {k: v for k, v in top.items() if k not in shared}
+    return Config(Options(**own | dict(options)), shared, topics, dict(settings))
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_CONFIG_BYTES + 1)
+        if len(data) > MAX_CONFIG_BYTES:
+            raise SettingsError(f"{path} is over {MAX_CONFIG_BYTES:,} bytes. Is it a recording?")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path} is not UTF-8, which TOML must be. Save it as UTF-8.") from None
+
+
+def _mistakes(model: type[BaseModel], values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """The key that each mistake is about, and the mistake in words."""
+    try:
+        model.model_validate(values)
+    except ValidationError as error:
+        for mistake, line in zip(error.errors(), describe_mistakes(error, model), strict=True):
+            where = mistake["loc"]
+            if where[:1] != ("source",) or len(where) < 3:
+                yield str(where[0]) if where else "", line
+        if any(mistake["loc"][:1] == ("source",) for mistake in error.errors()):
+            sources = values["source"]
+            for source in sources if isinstance(sources, list) else [sources]:
+                if isinstance(source, dict):
+                    yield from _mistakes(SourceOptions, source)
+
+
+def _place(path: Path | None, text: str, table: str, key: str) -> str:
+    """The file and, where it can be found, the line that sets a key. tomllib does not keep it."""
+    is_inside = not table
+    for number, line in enumerate(text.splitlines(), 1):
+        words = line.strip()
+        if words.startswith("["):
+            header = re.sub(r"""[\s"']""", "", words.partition("]")[0]).lstrip("[")
+            if key and header == (f"topics.{table}.{key}" if table else key):
+                return f"{path}, line {number}"
+            is_inside = header == (f"topics.{table.replace(' ', '')}" if table else "source")
+        elif is_inside and key and re.match(rf"""["']?{re.escape(key)}["']?\s*=""", words):
+            return f"{path}, line {number}"
+    return f'{path}, [topics."{table}"]' if table else str(path or "")

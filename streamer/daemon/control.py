@@ -1,0 +1,157 @@
+"""Answers `streamer ctl`: a msgpack map `{command, topic, ...}` in, and one map back."""
+
+import difflib
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import zmq
+
+from streamer import sockets
+from streamer.core.stream import Stream
+from streamer.daemon.feed import Feed
+from streamer.daemon.hub import Hub
+from streamer.daemon.network import Network
+from streamer.daemon.options import Options
+from streamer.daemon.status import hub_status
+from streamer.errors import DataError, SettingsError, StreamerError
+from streamer.formats import wire
+from streamer.formats.wire_results import encode_results
+from streamer.models.contract import Event
+
+Fields = dict[str, Any]
+MAX_REQUEST_BYTES = 8 << 20
+
+
+def listen(network: Network, options: Options) -> tuple[sockets.Socket, str]:
+    """The control socket and its endpoint. The default one never keeps a daemon from starting."""
+    socket = network.socket(zmq.ROUTER)
+    socket.maxmsgsize, socket.rcvhwm, socket.sndhwm = MAX_REQUEST_BYTES, 16, 16
+    if options.control is None and options.publish == sockets.PUBLISH:
+        try:
+            return socket, network.attach(socket, sockets.CONTROL, bind=True)
+        except SettingsError:
+            pass
+    return socket, network.attach(socket, options.control or sockets.FREE_PORT, bind=True)
+
+
+class Control:
+    def __init__(self, socket: sockets.Socket, hub: Hub, about: Callable[[], Fields]) -> None:
+        self._socket, self._hub, self._about = socket, hub, about
+        self._commands: dict[str, Callable[[Fields], Fields]] = {
+            "status": self._status,
+            "health": lambda request: {"healthy": True},
+            "equations": self._equations,
+            "scores": self._scores,
+            "what-if": self._what_if,
+            "reset": self._reset,
+            "search": self._search,
+        }
+
+    def answer(self) -> None:
+        """Answer one request, so that a flood of them takes turns with the samples."""
+        frames = sockets.receive_frames(self._socket)
+        if frames is None:
+            return
+        reply = partial(self._reply, frames[:-1])
+        try:
+            request = wire.unpack(frames[-1])
+            command = request.get("command")
+            if command == "checkpoint":
+                self._checkpoint(request, reply)
+            elif isinstance(command, str) and command in self._commands:
+                reply(self._commands[command](request))
+            else:
+                raise DataError(f"The commands are checkpoint, {', '.join(self._commands)}.")
+        except StreamerError as error:
+            reply({"error": str(error)})
+        except Exception as error:
+            said = f"A control request failed ({type(error).__name__}: {error})."
+            self._hub.host.reporter.warn("", Event("failed", said), error)
+            reply({"error": said})
+
+    def _reply(self, route: list[bytes], fields: Fields) -> None:
+        # A ROUTER drops what a vanished or stalled client cannot take, and so never blocks.
+        self._socket.send_multipart([*route, wire.pack(wire.without_nan(fields))])
+
+    def _feed(self, request: Fields) -> Feed:
+        """The named stream, or the only one. One that is only on disk is loaded."""
+        hub, topic = self._hub, request.get("topic")
+        known = hub.feeds.keys() | (hub.host.store.saved if hub.host.store else set())
+        if topic is None and len(known) == 1:
+            (topic,) = known
+        if not isinstance(topic, str) or topic not in known:
+            name = topic[: wire.MAX_NAME] if isinstance(topic, str) else ""
+            near = difflib.get_close_matches(name, sorted(known)[:1_000], n=10, cutoff=0)
+            problem = "Name a stream." if topic is None else f"There is no stream {name!r}."
+            raise DataError(f"{problem} The daemon has {', '.join(map(repr, near)) or 'none'}.")
+        feed = hub.feeds.get(topic) or hub.open(topic, time.monotonic())
+        if feed is None:
+            raise DataError("The daemon has no room to load the stream. Raise max_streams.")
+        feed.resume()
+        return feed
+
+    def _stream(self, request: Fields) -> tuple[Feed, Stream]:
+        feed = self._feed(request)
+        if feed.tracked is None:
+            raise DataError(f"{feed.topic!r} has learnt nothing yet.")
+        return feed, feed.tracked.stream
+
+    def _status(self, request: Fields) -> Fields:
+        topic = None if request.get("topic") is None else self._feed(request).topic
+        return self._about() | hub_status(self._hub, topic)
+
+    def _equations(self, request: Fields) -> Fields:
+        feed, stream = self._stream(request)
+        return {"topic": feed.topic, "text": str(stream.equations())}
+
+    def _scores(self, request: Fields) -> Fields:
+        feed, stream = self._stream(request)
+        scores = stream.scores()
+        named = {"topic": feed.topic, "names": stream.channels}
+        return named | {"rmse": scores.rmse, "weights": scores.weights}
+
+    def _what_if(self, request: Fields) -> Fields:
+        """The last row of a short plan is held to the horizon."""
+        feed, stream = self._stream(request)
+        if not stream.inputs:
+            raise DataError(f"{feed.topic!r} has no inputs to plan.")
+        plan = wire.read_numbers("u_plan", request.get("u_plan"))
+        if plan.ndim < 2:
+            plan = plan.reshape(-1, 1) if len(stream.inputs) == 1 else plan.reshape(1, -1)
+        if 0 < (rows := len(plan)) < stream.settings.horizon:
+            plan = np.pad(plan, [(0, stream.settings.horizon - rows), (0, 0)], "edge")
+        (payload,) = encode_results(stream.forecast(u=plan), 0.0)
+        return {"topic": feed.topic} | wire.unpack(payload)
+
+    def _reset(self, request: Fields) -> Fields:
+        if request.get("topic") is None:
+            raise DataError("Name the stream to reset.")
+        feed = self._feed(request)
+        feed.forget("reset")
+        feed.tell(Event("reset", "The stream was reset, and starts afresh with its next message."))
+        return {"topic": feed.topic}
+
+    def _search(self, request: Fields) -> Fields:
+        feed, _ = self._stream(request)
+        feed.search()
+        return {"topic": feed.topic}
+
+    def _checkpoint(self, request: Fields, reply: Callable[[Fields], None]) -> None:
+        """Replies once the files are on disk."""
+        hub = self._hub
+        if hub.host.store is None:
+            raise SettingsError("The daemon has nowhere to save. Start it with --state-dir DIR.")
+        feeds = list(hub.feeds.values()) if request.get("topic") is None else [self._feed(request)]
+
+        def saved() -> None:
+            keepers = {feed.topic: feed.keeper for feed in feeds if feed.keeper and feed.tracked}
+            failed = [f"{topic!r}: {k.failure}" for topic, k in keepers.items() if k.failure]
+            if failed:
+                reply({"error": f"Cannot save {'; '.join(failed[:10])}."})
+            else:
+                reply({"saved": {topic: str(k.shelf.newest) for topic, k in keepers.items()}})
+
+        hub.save_soon(feeds, saved)

@@ -1,0 +1,304 @@
+"""One topic: from its backlog, through its stream, to its subscribers."""
+
+import time
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streamer.core.results import Results
+from streamer.core.stream import Report
+from streamer.daemon.backlog import Backlog, Batch, join
+from streamer.daemon.config import Config
+from streamer.daemon.journals import Journals
+from streamer.daemon.keeper import Keeper
+from streamer.daemon.outlet import Outlet
+from streamer.daemon.reporting import Reporter
+from streamer.daemon.searches import Search, Searches
+from streamer.daemon.store import Reason, Store
+from streamer.daemon.tracked import Shape, Tracked
+from streamer.errors import StreamerError
+from streamer.formats import journal, wire
+from streamer.formats.wire import Block
+from streamer.formats.wire_results import encode_results
+from streamer.models.contract import Event
+
+TURN_SECONDS = 0.008  # of work, before another topic has its turn
+STALE_RESULT_SECONDS = 0.25  # between results while there are newer messages still to learn
+# A new shape replaces the stream once it has lasted this long, so that a stray message cannot.
+CONFIRMING_MESSAGES, CONFIRMING_ROWS = 3, 16
+WORTH_KEEPING = 256  # rows
+COUNTS = ("messages", "samples", "results", "malformed", "shed", "failures")
+
+
+@dataclass
+class Host:
+    """What all topics share."""
+
+    config: Config
+    outlet: Outlet
+    reporter: Reporter
+    searches: Searches
+    store: Store | None
+    journals: Journals | None
+
+
+class Feed:
+    def __init__(self, topic: str, host: Host) -> None:
+        self.topic, self._host = topic, host
+        self._out = wire.FORECAST + topic.encode()
+        self._settings = host.config.settings_for(topic)
+        self._lossless = host.config.options.lossless
+        self._reports_all = self._lossless or "every" in self._settings
+        self.backlog = Backlog()
+        self.counts = dict.fromkeys(COUNTS, 0)
+        self.heard_at = self._published_at = time.monotonic()
+        self.newest: Results | None = None  # the last that were published
+        self.tracked: Tracked | None = None
+        self.keeper: Keeper | None = None
+        self._may_resume = host.store is not None
+        if host.store is not None:
+            self.keeper = Keeper(topic, host.store, host.journals, not self._lossless, self.warn)
+        self._spare: Tracked | None = None  # the stream of an earlier shape, should that return
+        self._held: list[Block] = []  # of a new shape that is not yet confirmed
+        self._unseen: int | None = 0  # rows known to be lost before the next; None if unknown
+        self._turn_rows = 512 if self._lossless else 64
+        self._search_after, self._search_pause = 0.0, 0.5
+
+    def tell(self, event: Event) -> None:
+        self._host.reporter.tell(self.topic, event)
+
+    def warn(self, event: Event, error: BaseException | None = None) -> None:
+        self._host.reporter.warn(self.topic, event, error)
+
+    def refuse(self, why: str) -> None:
+        self.counts["malformed"] += 1
+        self.warn(Event("malformed", why))
+
+    def serve(self, now: float) -> None:
+        """Take one turn at the backlog."""
+        batch = self.backlog.take(self._turn_rows, keep_plans=self._reports_all)
+        rows = self.counts["samples"]
+        self._serve(batch, now)
+        if not self._lossless:
+            rows, spent = self.counts["samples"] - rows, time.monotonic() - now
+            if spent > 2 * TURN_SECONDS:
+                self._turn_rows = max(1, self._turn_rows // 2)
+            elif spent < TURN_SECONDS and 2 * rows >= self._turn_rows:
+                self._turn_rows = min(2 * self._turn_rows, 8_192)
+
+    def _serve(self, batch: Batch, now: float) -> None:
+        if self._may_resume:
+            self.resume()
+        if batch.shed and self._unseen is not None:
+            self._unseen += batch.shed
+        last = batch.blocks[-1]
+        if last.x is not None:
+            report: Report = "every" if self._reports_all else "none"
+            if not self._reports_all and batch.is_whole:
+                is_newest = last.end or not self.backlog.has_more_rows()
+                if is_newest or now > self._published_at + STALE_RESULT_SECONDS:
+                    report = "last"
+            self._learn(self._admit(batch.blocks), report, batch.arrived)
+        if last.end:
+            self._end(last)
+
+    def resume(self) -> None:
+        """Take up the saved stream, if there is one and that has not been tried."""
+        if self._may_resume and self.keeper is not None:
+            self._may_resume = False
+            if tracked := self.keeper.resume(self._settings):
+                self._install(tracked)
+                self._unseen = 0 if self._lossless else None
+                rows = tracked.stream.count
+                self.tell(
+                    Event("resumed", f"Resumed, having learnt {rows:,} rows.", {"rows": rows})
+                )
+
+    def _admit(self, blocks: list[Block]) -> list[Block]:
+        """The blocks to learn now. Those of another shape wait until it is confirmed."""
+        shape, tracked = Shape.of(blocks[0]), self.tracked
+        if tracked is None:
+            return blocks if self._replace_stream(shape, len(blocks)) else []
+        if not shape.inputs and tracked.shape.inputs and blocks[0].run in (None, tracked.run):
+            shape = shape._replace(inputs=tracked.shape.inputs)  # its inputs are missing values
+        if "dt" in self._settings:
+            shape = shape._replace(dt=None)
+        if tracked.shape.covers(shape):
+            if self._held:
+                self._release_held()
+            return blocks
+        if self._held and not Shape.of(self._held[0]).covers(Shape.of(blocks[0])):
+            self._release_held()
+        if not self._held:
+            said = f"The stream has {tracked.shape}, but a message has {Shape.of(blocks[0])}."
+            self.warn(Event("shape", f"{said} If that lasts, a new stream starts."))
+        held = self._held = self._held + blocks
+        if len(held) < CONFIRMING_MESSAGES and sum(b.rows for b in held) < CONFIRMING_ROWS:
+            return []
+        self._held = []
+        if not self._replace_stream(Shape.of(held[0]), len(held)):
+            return []
+        for block in held[: -len(blocks)]:
+            self._learn([block], "every" if self._reports_all else "none", time.monotonic())
+        return blocks
+
+    def _release_held(self) -> None:
+        """The new shape did not last. Learn what could be ours, and refuse the rest."""
+        held, self._held = self._held, []
+        for block in held:
+            assert self.tracked is not None
+            if self.tracked.shape.contradicts(shape := Shape.of(block)):
+                self.refuse(f"A message had {shape}, but the stream has {self.tracked.shape}.")
+            else:
+                self._learn([block], "every" if self._reports_all else "none", time.monotonic())
+
+    def _replace_stream(self, shape: Shape, messages: int) -> bool:
+        old, spare = self.tracked, self._spare
+        if spare is not None and spare.shape.covers(shape):
+            new, self._spare, unseen = spare, None, None
+        else:
+            try:
+                new, unseen = Tracked.new(shape, self._settings, not self._lossless), 0
+            except StreamerError as error:
+                self.counts["malformed"] += messages - 1
+                self.refuse(f"Cannot start a stream of {shape}: {error}")
+                return False
+        if old is None:
+            self.tell(Event("started", f"A new stream of {shape}."))
+        else:
+            said = f"The messages now have {shape}, so the stream of {old.shape} is set aside."
+            self.warn(Event("replaced", said))
+            if self._spare is None or old.stream.count > self._spare.stream.count:
+                self._spare = old
+            self.forget("replaced")
+        self._install(new)
+        self._unseen = unseen
+        return True
+
+    def _install(self, tracked: Tracked) -> None:
+        self.tracked = tracked
+        if self.keeper is not None:
+            self.keeper.begin_segment(tracked)
+
+    def forget(self, reason: Reason) -> None:
+        """Drop the stream. Its checkpoint is set aside, and the next message starts afresh."""
+        if self.keeper is not None:
+            tracked = self.tracked
+            if reason != "failed" and tracked and tracked.stream.count >= WORTH_KEEPING:
+                self.keeper.save(tracked)
+            self.keeper.set_aside(reason)
+        self.tracked, self.newest, self._held, self._may_resume = None, None, [], False
+        if reason != "replaced":
+            self._spare = None
+
+    def close(self) -> None:
+        """Free the memory now, rather than when the collector finds the cycles."""
+        if self.keeper is not None:
+            self.keeper.flush()
+        self.tracked = self._spare = self.keeper = None
+
+    def _learn(self, blocks: list[Block], report: Report, arrived: float) -> None:
+        if not blocks:
+            return
+        try:
+            self._push(join(blocks), report, arrived)
+        except StreamerError as error:  # the stream is as it was: find what is at fault
+            if len(blocks) > 1:
+                for block in blocks:
+                    wanted = block is blocks[-1] or report == "every"
+                    self._learn([block], report if wanted else "none", arrived)
+            elif blocks[0].u_plan is not None:
+                self.refuse(str(error))
+                self._learn([blocks[0]._replace(u_plan=None)], report, arrived)
+            else:
+                self.refuse(str(error))
+
+    def _push(self, block: Block, report: Report, arrived: float) -> None:
+        tracked = self.tracked
+        assert tracked is not None
+        block = self._place(tracked, block)
+        results = journal.push_block(tracked.stream, block, report)
+        if len(results):
+            now = self._published_at = time.monotonic()
+            for payload in encode_results(results, now - arrived):
+                self._host.outlet.send(self._out, payload)
+            self.counts["results"] += len(results)
+            self.newest = results if len(results) == 1 else results[-1:]
+        for event in results.events:
+            self.tell(event)
+        rows = block.rows
+        self.counts["samples"] += rows
+        tracked.next_seq = (tracked.next_seq if block.seq is None else block.seq) + rows
+        self._unseen = 0
+        if (keeper := self.keeper) is not None:
+            keeper.is_changed = True
+            if keeper.segment is not None:
+                keeper.segment.add(journal.push_record(block, report, results))
+        if not self._lossless:
+            self.start_searches()
+
+    def _place(self, tracked: Tracked, block: Block) -> Block:
+        """Tell the stream of any break before this block that the block itself would not show."""
+        is_new_run = tracked.has_ended and not block.seq
+        if block.run is not None:
+            is_new_run |= tracked.run not in (None, block.run)
+            tracked.run = block.run
+        tracked.has_ended = False
+        if is_new_run:
+            self._do("restart")
+            tracked.next_seq = 0
+        elif self._unseen != 0 and block.seq is None and block.t is None:
+            if self._unseen is None:
+                self._do("restart")
+            block = block._replace(seq=tracked.next_seq + (self._unseen or 0))
+        if block.u is None and tracked.shape.inputs:
+            block = block._replace(u=np.full((block.rows, tracked.shape.inputs), np.nan))
+        return block
+
+    def _end(self, marker: Block) -> None:
+        self._release_held()
+        reached = 0 if self.tracked is None else self.tracked.next_seq
+        total = reached if marker.seq is None or marker.x is not None else marker.seq
+        if self.tracked is not None:
+            self.tracked.has_ended = True
+        lost = max(0, total - reached)
+        said = f"The publisher ended after {total:,} rows."
+        said += f" The last {lost:,} never arrived." if lost else ""
+        self.tell(Event("end", said, {"total": total, "lost": lost}))
+        if self._lossless:
+            self._host.outlet.send(self._out, wire.pack({"end": True, "seq": total}))
+
+    def search(self) -> None:
+        self._do("search")
+
+    def _do(self, op: str) -> None:
+        """Call a method of the stream that takes no arguments, and journal it."""
+        assert self.tracked is not None
+        getattr(self.tracked.stream, op)()
+        self._note(op)
+
+    def _note(self, op: str, **fields: Any) -> None:
+        if self.keeper is not None:
+            self.keeper.is_changed = True
+            if self.keeper.segment is not None:
+                self.keeper.segment.add(journal.record(op, **fields))
+
+    def start_searches(self) -> None:
+        tracked = self.tracked
+        if tracked is not None and self.heard_at >= self._search_after:
+            for ticket, job in tracked.stream.take_jobs():
+                done = partial(self._searched, tracked, ticket)
+                self._host.searches.submit(Search(job, lambda: self.tracked is tracked, done))
+
+    def _searched(self, tracked: Tracked, ticket: int, result: Any, why: str) -> None:
+        tracked.stream.deliver(ticket, result)
+        if why:
+            self._search_pause = min(2 * self._search_pause, 3_600)
+            self._search_after = time.monotonic() + self._search_pause
+            said = f"A search failed: {why}. Forecasts go on; it is tried again in"
+            self.warn(Event("search-failed", f"{said} {self._search_pause:g} s."))
+        elif result is not None and tracked is self.tracked:
+            self._search_pause = 0.5
+            self._note("deliver", ticket=ticket)

@@ -1,0 +1,107 @@
+"""Writes the streams' journals, and holds them all under one size."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from streamer.daemon.store import Shelf, Store
+from streamer.formats import journal
+from streamer.formats.checkpoint import Checkpoint
+
+_BUFFER_BYTES = 1 << 20
+
+
+class Journals:
+    """The segments on disk. Apart from `limit`, only the disk's thread touches this."""
+
+    def __init__(self, store: Store, limit: int) -> None:
+        self.store, self.limit = store, limit
+        found = [(path.stat(), path) for path in store.streams.glob(f"*/*{journal.SUFFIX}")]
+        found.sort(key=lambda entry: entry[0].st_mtime)
+        self._sizes = {path: stat.st_size for stat, path in found}  # least recently written first
+        self._total = sum(self._sizes.values())
+
+    def write(self, path: Path, data: bytes, is_new: bool) -> None:
+        """Make room, then create a segment or add to one that is still there."""
+        if self._sizes.get(path, 0) + len(data) > self.limit:
+            raise OSError(f"journal_mb is too small for one segment of over {len(data):,} bytes")
+        self._sizes[path] = self._sizes.pop(path, 0) + len(data)
+        self._total += len(data)
+        while self._total > self.limit:
+            oldest = next(iter(self._sizes))
+            self._total -= self._sizes.pop(oldest)
+            with suppress(FileNotFoundError):
+                oldest.unlink()
+        if not is_new and not path.exists():
+            self._total -= self._sizes.pop(path)
+            raise OSError("its segment was deleted to make room")
+        with path.open("xb" if is_new else "r+b") as file:
+            file.seek(0, os.SEEK_END)
+            file.write(data)
+
+
+class Segment:
+    """The open segment of one stream. After any failure it takes no more, so it has no holes."""
+
+    def __init__(
+        self,
+        journals: Journals,
+        shelf: Shelf,
+        topic: str,
+        start: Checkpoint,
+        deferred: bool,
+        warn: Callable[[str], None],
+    ) -> None:
+        self._journals, self._warn = journals, warn
+        self._buffer = bytearray()
+        self._path = shelf.folder
+        self._start_bytes, self._record_bytes = start.nbytes, 0
+        self.is_broken = False
+
+        def create() -> None:
+            shelf.prepare()
+            names = (path.stem for path in shelf.folder.glob(f"*{journal.SUFFIX}"))
+            number = max((int(name) for name in names if name.isdecimal()), default=0) + 1
+            self._path = shelf.folder / f"{number:08d}{journal.SUFFIX}"
+            journals.write(self._path, journal.start_of_segment(topic, start, deferred), True)
+
+        self._submit(create, start.nbytes)
+
+    def is_long(self, streams: int) -> bool:
+        """Whether to begin another. Each stream should have several within the limit."""
+        enough = max(self._start_bytes, self._journals.limit / (8 * streams))
+        return self._record_bytes > enough and not self.is_broken
+
+    def add(self, record: bytes) -> None:
+        self._buffer += record
+        self._record_bytes += len(record)
+        if len(self._buffer) > min(_BUFFER_BYTES, self._journals.limit / 16):
+            self.flush()
+
+    def flush(self) -> None:
+        if data := bytes(self._buffer):
+            self._buffer.clear()
+            self._submit(lambda: self._journals.write(self._path, data, False), len(data))
+
+    def _submit(self, write: Callable[[], None], nbytes: int) -> None:
+        def write_unless_broken() -> None:
+            if not self.is_broken:
+                try:
+                    write()
+                except Exception:
+                    self.is_broken = True
+                    raise
+
+        def done(error: Exception | None) -> None:
+            if error is not None:
+                self._warn(str(error))
+
+        disk = self._journals.store.disk
+        if self.is_broken:
+            return
+        if disk.is_behind:
+            self.is_broken = True
+            self._warn("the disk cannot keep up")
+        else:
+            disk.submit(write_unless_broken, nbytes, done)

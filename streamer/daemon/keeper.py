@@ -1,0 +1,102 @@
+"""One topic's memory on disk: resuming it, saving it, and its journal."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from streamer.daemon.journals import Journals, Segment
+from streamer.daemon.store import Reason, Shelf, Store
+from streamer.daemon.tracked import Tracked, shape_in, with_dt
+from streamer.errors import StreamerError
+from streamer.formats.checkpoint import Checkpoint
+from streamer.models.contract import Event
+from streamer.settings import check_settings
+
+
+class Keeper:
+    def __init__(
+        self,
+        topic: str,
+        store: Store,
+        journals: Journals | None,
+        deferred: bool,
+        warn: Callable[[Event], None],
+    ) -> None:
+        self._topic, self._journals, self._deferred, self._warn = topic, journals, deferred, warn
+        self.shelf = Shelf(store, topic)
+        self.segment: Segment | None = None
+        self.is_changed = False  # since the last checkpoint that was not known to fail
+        self.saving = 0  # checkpoints on their way to the disk
+        self.tried_at = time.monotonic()
+        self.saved_at: float | None = None  # Unix time
+        self.failure = ""  # of the last checkpoint
+
+    def resume(self, settings: dict[str, Any]) -> Tracked | None:
+        """The saved stream; or, if it had other settings, one relearnt from its window."""
+        checkpoint = self.shelf.load(self._warn)
+        if checkpoint is None:
+            return None
+        try:
+            settings = with_dt(settings, shape_in(checkpoint))
+            why = _differences(checkpoint.settings, settings)
+            if not why:
+                self.is_changed = not checkpoint.is_exact
+                return Tracked.resumed(checkpoint, checkpoint.resume(defer_jobs=self._deferred))
+        except StreamerError as error:
+            why = str(error)
+        said = f"The checkpoint does not fit: {why} It is kept as {self.set_aside('unfit')}."
+        try:
+            stream = checkpoint.relearn(settings, defer_jobs=self._deferred)
+        except StreamerError:
+            self._warn(Event("checkpoint-unfit", f"{said} The stream starts afresh."))
+            return None
+        self._warn(Event("checkpoint-unfit", f"{said} The stream was relearnt from its window."))
+        self.is_changed = True
+        return Tracked.resumed(checkpoint, stream)
+
+    def set_aside(self, reason: Reason) -> str:
+        self.flush()
+        self.segment, self.is_changed = None, False
+        return str(self.shelf.set_aside(reason))
+
+    def save(self, tracked: Tracked) -> None:
+        def saved(error: Exception | None) -> None:
+            self.saving -= 1
+            self.failure = "" if error is None else str(error)
+            if error is None:
+                self.saved_at = time.time()
+            else:
+                self.is_changed = True
+                said = f"Cannot write the checkpoint ({error}). It will be tried again."
+                self._warn(Event("checkpoint-failed", said))
+
+        self.tried_at = time.monotonic()
+        checkpoint = tracked.checkpoint()
+        self.flush()
+        self.saving += 1
+        self.is_changed = False
+        self.shelf.save(checkpoint, saved)
+        if self.segment is not None and self.segment.is_broken:
+            self.begin_segment(tracked, checkpoint)
+
+    def begin_segment(self, tracked: Tracked, start: Checkpoint | None = None) -> None:
+        def warn(why: str) -> None:
+            said = f"The journal has stopped ({why}). It starts again at the next checkpoint."
+            self._warn(Event("journal-failed", said))
+
+        if self._journals is not None:
+            self.flush()
+            start = start or tracked.checkpoint()
+            self.segment = Segment(
+                self._journals, self.shelf, self._topic, start, self._deferred, warn
+            )
+
+    def flush(self) -> None:
+        if self.segment is not None:
+            self.segment.flush()
+
+
+def _differences(saved: dict[str, Any], wanted: dict[str, Any]) -> str:
+    old, new = dict(check_settings(saved)), dict(check_settings(wanted))
+    changes = [f"{k} was {old[k]!r} and is now {new[k]!r}" for k in new if old[k] != new[k]]
+    return "; ".join(changes) + "." if changes else ""

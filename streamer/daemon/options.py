@@ -1,0 +1,87 @@
+"""What can be set of the daemon itself: the same names in TOML and as flags."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator, model_validator
+
+from streamer import sockets
+from streamer.settings.group import Group
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | dict) else value
+
+
+class SourceOptions(Group):
+    """A `[[source]]` table. What it leaves unset comes from the daemon's options."""
+
+    endpoint: str
+    bind: bool | None = None
+    format: str | None = None
+    subscribe: tuple[str, ...] | None = None
+    keys: Path | None = None
+    """A client's folder from `streamer keys`, if the publisher asks for CURVE."""
+
+    _listed = field_validator("subscribe", mode="before")(_as_list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_endpoint(cls, value: Any) -> Any:
+        return {"endpoint": value} if isinstance(value, str) else value
+
+
+class Options(Group):
+    source: tuple[SourceOptions, ...] = Field(
+        default=(SourceOptions(endpoint=sockets.SOURCE),), min_length=1
+    )
+    """Where samples come from; may be repeated. Default: tcp://127.0.0.1:5570."""
+    publish: str = sockets.PUBLISH
+    """Where results and events go out."""
+    control: str | None = None
+    """Where `streamer ctl` is answered: tcp://127.0.0.1:5572, or a free port if publish is set."""
+    format: str = "native"
+    """How the sources' messages are written."""
+    subscribe: tuple[str, ...] = Field(default=("*",), min_length=1)
+    """Read only these topics, by name or pattern. Default: all."""
+    bind_source: bool = False
+    """Listen for publishers, instead of connecting to them."""
+    connect_publish: bool = False
+    """Connect to the publish endpoint, such as a proxy's, instead of listening on it."""
+    lossless: bool = False
+    """Give a result for every row and drop nothing, at the pace of the slowest subscriber."""
+    state_dir: Path | None = None
+    """Keep checkpoints and journals here, and resume from them. If unset, nothing is kept."""
+    checkpoint_every: float = Field(default=60, gt=0)
+    """Seconds between the checkpoints of a stream."""
+    journal_mb: float = Field(default=512, ge=0)
+    """Megabytes of journal, over all streams. 0 keeps none."""
+    max_lag: float = Field(default=3, gt=0)
+    """Seconds that a stream may fall behind before it skips to its newest message."""
+    max_streams: int = Field(default=1024, ge=1)
+    """Streams held in memory. Further topics are refused."""
+    idle_after: float = Field(default=900, gt=0)
+    """Seconds of silence after which a stream is saved and unloaded."""
+    metrics: str | None = Field(
+        default=None, pattern=r"^(.+:)?\d{1,5}$", coerce_numbers_to_str=True
+    )
+    """A port, or host:port, that serves /metrics for Prometheus and /health."""
+    log_json: bool = False
+    """Write the log as a JSON object a line."""
+    keys: Path | None = None
+    """A folder from `streamer keys`. Every socket that listens then admits only its clients."""
+    insecure: bool = False
+    """Allow listening beyond loopback with no keys, open to anyone who can reach the port."""
+
+    _listed = field_validator("source", "subscribe", mode="before")(_as_list)
+
+    @property
+    def sources(self) -> list[SourceOptions]:
+        """The sources, with nothing left unset."""
+        shared = {"bind": self.bind_source, "format": self.format, "subscribe": self.subscribe}
+        return [
+            source.model_copy(
+                update={k: v for k, v in shared.items() if getattr(source, k) is None}
+            )
+            for source in self.source
+        ]

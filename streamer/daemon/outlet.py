@@ -1,0 +1,67 @@
+"""Where results and events go out. Sending never blocks.
+
+Ordinarily a subscriber that stalls loses messages, and holds up nobody. When lossless, messages
+wait here instead, and the loop learns nothing more until they have gone.
+"""
+
+from collections import deque
+
+import zmq
+
+from streamer import sockets
+from streamer.daemon.network import Network
+from streamer.formats import wire
+from streamer.sockets import NOBLOCK, SNDMORE
+
+_QUEUED_MESSAGES = 4_096  # for each subscriber; room for a block with a result for every row
+
+
+class Outlet:
+    def __init__(self, network: Network, endpoint: str, bind: bool) -> None:
+        self._socket = network.socket(zmq.XPUB)
+        self._socket.sndhwm = _QUEUED_MESSAGES
+        self._socket.maxmsgsize = 4_096  # of a subscription
+        self.endpoint = network.attach(self._socket, endpoint, bind)
+        self._lossless = network.lossless
+        self._audience = sockets.Audience(self._socket)
+        self._waiting: deque[tuple[bytes, bytes]] = deque()
+        self.is_heard = False  # does anyone listen to forecasts?
+
+    def send(self, topic: bytes, payload: bytes) -> None:
+        if self._lossless:
+            if self._waiting or not self.is_heard or not self._try_to_send(topic, payload):
+                self._waiting.append((topic, payload))
+        else:
+            self._try_to_send(topic, payload)
+
+    def _try_to_send(self, topic: bytes, payload: bytes) -> bool:
+        try:
+            sockets.send_frame(self._socket, topic, SNDMORE | NOBLOCK)
+        except zmq.Again:
+            return False
+        sockets.send_frame(self._socket, payload, 0)
+        return True
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._waiting) >= _QUEUED_MESSAGES
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether more results may be made."""
+        return not self._lossless or (self.is_heard and not self._waiting)
+
+    def flush(self) -> bool:
+        """Send what waits. Returns `is_clear`."""
+        self._audience.update()
+        self.is_heard = any(
+            wire.FORECAST.startswith(prefix[: len(wire.FORECAST)])
+            for prefix in self._audience.prefixes
+        )
+        while self._waiting and self.is_heard and self._try_to_send(*self._waiting[0]):
+            self._waiting.popleft()
+        return self.is_clear
+
+    def close(self) -> None:
+        self.flush()
+        self._socket.close()

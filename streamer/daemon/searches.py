@@ -1,0 +1,122 @@
+"""Runs the streams' searches in another process, first come, first served.
+
+A Python thread that computes would starve the socket loop. The one here only waits on a pipe.
+"""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from streamer.models.contract import Job
+
+MAX_SEARCH_SECONDS = 900.0
+
+
+class Search(NamedTuple):
+    job: Job
+    is_wanted: Callable[[], bool]  # asked from another thread, just before it would run
+    done: Callable[[Any, str], None]  # given the result, or None and why it failed
+
+
+class Searches:
+    def __init__(self) -> None:
+        self._jobs: queue.SimpleQueue[Search | None] = queue.SimpleQueue()
+        self._finished: deque[tuple[Search, Any, str]] = deque()
+        self._worker: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()  # so that no worker starts after `close`
+        self._is_closed = False
+        self._busy_since: float | None = None
+        self._thread = threading.Thread(target=self._serve, name="searches", daemon=True)
+        self.counts = {"waiting": 0, "done": 0, "failed": 0}
+
+    @property
+    def worker_pid(self) -> int | None:
+        worker = self._worker
+        return None if worker is None else worker.pid
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def submit(self, search: Search) -> None:
+        """Its `done` is called later, from `collect`."""
+        self.counts["waiting"] += 1
+        self._jobs.put(search)
+
+    def collect(self) -> None:
+        while self._finished:
+            search, result, why = self._finished.popleft()
+            self.counts["waiting"] -= 1
+            self.counts["failed"] += bool(why)
+            self.counts["done"] += result is not None
+            search.done(result, why)
+
+    def tend(self, now: float) -> None:
+        worker, since = self._worker, self._busy_since
+        if worker is not None and since is not None and now - since > MAX_SEARCH_SECONDS:
+            worker.kill()
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            if self._worker is not None:
+                self._worker.kill()
+        self._jobs.put(None)
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _serve(self) -> None:
+        with suppress(OSError):
+            self._living_worker()  # now, so that its imports are done by the first search
+        while (search := self._jobs.get()) and not self._is_closed:
+            self._busy_since = time.monotonic()
+            result, why = self._run(search.job) if search.is_wanted() else (None, "")
+            self._finished.append((search, result, why))
+            self._busy_since = None
+            del search, result
+        self._bury()
+
+    def _run(self, job: Job) -> tuple[Any, str]:
+        """Pickle is safe here: only our own child is at the other end of the pipes."""
+        try:
+            worker = self._living_worker()
+            assert worker.stdin and worker.stdout
+            worker.stdin.write(pickle.dumps(job))
+            worker.stdin.flush()
+            reply: tuple[Any, str] = pickle.load(worker.stdout)
+        except Exception as error:
+            status = self._bury()
+            return None, f"its worker ended with status {status} ({type(error).__name__})"
+        return reply
+
+    def _living_worker(self) -> "subprocess.Popen[bytes]":
+        if self._worker is not None and self._worker.poll() is None:
+            return self._worker
+        self._bury()
+        paths = os.pathsep.join(filter(None, sys.path))
+        with self._lock:
+            if self._is_closed:
+                raise OSError("the daemon is stopping")
+            self._worker = subprocess.Popen(
+                [sys.executable, "-P", "-m", "streamer.daemon.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": paths},
+                start_new_session=True,  # Ctrl-C is for the daemon, which then ends the worker
+            )
+            return self._worker
+
+    def _bury(self) -> int | None:
+        worker, self._worker = self._worker, None
+        if worker is None:
+            return None
+        with suppress(OSError), worker:
+            worker.kill()
+        return worker.wait()

@@ -1,0 +1,131 @@
+"""The state folder, and each topic's checkpoints in it.
+
+    lock
+    streams/oven-1f2e3d4c5b6a7988/
+        topic.txt  checkpoint.npz  previous.npz  00000001.journal  unfit-20270102-093000.npz
+
+A folder's name is derived from its topic, and never is the topic.
+"""
+
+import hashlib
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+
+from streamer.daemon.disk import Disk, Done
+from streamer.errors import DataError, SettingsError
+from streamer.formats.checkpoint import Checkpoint, NewerFormatError
+from streamer.models.contract import Event
+
+Reason = Literal["unfit", "damaged", "replaced", "reset", "failed"]
+KEPT = 4  # files set aside for each reason. Those that are `unfit` are never deleted.
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.streams = folder / "streams"
+        self._lock = FileLock(folder / "lock", thread_local=False)
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock.acquire(timeout=0)
+            self.streams.mkdir(exist_ok=True)
+            for partial in self.streams.glob("*/.*.partial"):  # left by a crash
+                partial.unlink()
+        except Timeout:
+            raise SettingsError(
+                f"Another daemon is using the state folder {folder}.\n"
+                "Stop it, or give this one its own --state-dir."
+            ) from None
+        except OSError as error:
+            raise SettingsError(f"Cannot keep state in {folder}: {error.strerror}.") from None
+        self.saved = set(self._saved_topics())
+        self.disk = Disk()
+
+    def _saved_topics(self) -> Iterator[str]:
+        for label in self.streams.glob("*/topic.txt"):
+            with suppress(OSError, UnicodeDecodeError):
+                if any(label.with_name(name).exists() for name in Shelf.NAMES):
+                    yield label.read_bytes().decode()
+
+    def close(self) -> None:
+        self.disk.close()
+        self._lock.release()
+
+
+def folder_name(topic: str) -> str:
+    hint = re.sub(r"[^a-z0-9]+", "-", topic.lower())[:40].strip("-")
+    return f"{hint or 'topic'}-{hashlib.sha256(topic.encode()).hexdigest()[:16]}"
+
+
+class Shelf:
+    """One topic's checkpoints: the newest, the one before, and those set aside."""
+
+    NAMES = ("checkpoint.npz", "previous.npz")
+
+    def __init__(self, store: Store, topic: str) -> None:
+        self._store, self._topic = store, topic
+        self.folder = store.streams / folder_name(topic)
+        self.newest, self._previous = (self.folder / name for name in self.NAMES)
+        # Moves that must succeed before anything is saved. Only the disk's thread touches these.
+        self._moves: list[Callable[[], None]] = []
+
+    def load(self, warn: Callable[[Event], None]) -> Checkpoint | None:
+        """The newest checkpoint that is whole. Others are set aside, and explained."""
+        for path in (self.newest, self._previous):
+            try:
+                if path.exists():
+                    return Checkpoint.load(path)
+            except (DataError, OSError) as error:
+                reason: Reason = "unfit" if isinstance(error, NewerFormatError) else "damaged"
+                kept = self.set_aside(reason, only=path)
+                warn(Event(f"checkpoint-{reason}", f"{error} It is kept as {kept}."))
+        return None
+
+    def set_aside(self, reason: Reason, only: Path | None = None) -> Path:
+        """Rename a file, or else the stream's checkpoint, so that it is not resumed or replaced."""
+        stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**9:09d}"
+        kept = self.folder / f"{reason}-{stamp}.npz"
+
+        def move() -> None:
+            for path in [only] if only else [self._previous, self.newest]:
+                with suppress(FileNotFoundError):
+                    path.replace(kept)
+            if reason != "unfit":
+                for old in sorted(self.folder.glob(f"{reason}-*.npz"))[:-KEPT]:
+                    old.unlink()
+
+        def write() -> None:
+            self._moves.append(move)
+            self._finish_moves()
+
+        if only is None:
+            self._store.saved.discard(self._topic)
+        self._store.disk.submit(write, 0, lambda error: None)  # the next save retries, and reports
+        return kept
+
+    def save(self, checkpoint: Checkpoint, done: Done) -> None:
+        def write() -> None:
+            self._finish_moves()
+            self.prepare()
+            checkpoint.save(self.newest, self._previous)
+
+        self._store.saved.add(self._topic)
+        self._store.disk.submit(write, checkpoint.nbytes, done)
+
+    def prepare(self) -> None:
+        """Make the folder. On the disk's thread."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        label, topic = self.folder / "topic.txt", self._topic.encode()
+        if not label.exists() or label.read_bytes() != topic:
+            label.write_bytes(topic)
+
+    def _finish_moves(self) -> None:
+        while self._moves:
+            self._moves[0]()
+            del self._moves[0]
