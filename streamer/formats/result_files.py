@@ -1,0 +1,233 @@
+"""Results as CSV or Parquet: one row for each forecast, written and compared as they come."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as pcsv
+import pyarrow.parquet as pq
+
+from streamer.arrays import Floats
+from streamer.core.results import Results
+from streamer.errors import DataError, SettingsError
+from streamer.formats.tables.clock import Clock
+
+_GROUP_BYTES = 16 << 20
+_NOT_COMPARED = ("t", "target_t")
+
+
+def result_table(results: Results, clock: Clock) -> pa.Table:
+    """Rows by origin, then by horizon. What belongs to the origin alone is on its first row.
+
+    Every name starts with a word of ours, so that no channel's name is a spreadsheet's formula.
+    """
+    rows, horizon, _ = results.forecast.shape
+    origin, step = np.divmod(np.arange(rows * horizon), horizon)
+    t = results.t[origin]
+    columns = {
+        "seq": pa.array(results.seq[origin]),
+        "t": _in_clock(results.t, clock, results.dt).take(origin),
+        "horizon": pa.array(step + 1),
+        "target_t": _in_clock(t + (step + 1) * results.dt, clock, results.dt),
+        "status": pa.array(results.status).take(origin),
+    }
+    bands = {"forecast": results.forecast, "lower": results.lower, "upper": results.upper}
+    bands |= {f"member_{name}": values for name, values in (results.members or {}).items()}
+    for c, channel in enumerate(results.channels):
+        columns |= {f"{kind}_{channel}": _numbers(band[:, :, c]) for kind, band in bands.items()}
+    first = pa.array(origin, mask=step > 0)
+    columns["split"] = pa.array(results.split).take(first)
+    for c, channel in enumerate(results.channels):
+        terms = {"f": results.f, "gu": results.gu, "gu_settled": results.gu_settled}
+        for kind, values in terms.items():
+            columns[f"{kind}_{channel}"] = _numbers(values[:, c]).take(first)
+        for i, name in enumerate(results.inputs):
+            columns[f"g_{channel}_{name}"] = _numbers(results.g[:, c, i]).take(first)
+    return pa.table(columns)
+
+
+def _numbers(values: Floats) -> pa.Array:
+    return pa.array(values.ravel(), from_pandas=True)  # NaN becomes an empty cell
+
+
+def _in_clock(t: Floats, clock: Clock, dt: float) -> pa.Array:
+    if clock.kind == "number":
+        # Round away what adding and scaling left in the last digits: 0.3, not 0.30000000000000004.
+        numbers = t / clock.scale + clock.zero
+        size = np.maximum(np.abs(numbers), dt / clock.scale)
+        power = 10.0 ** np.clip(14 - np.floor(np.log10(size)), 0, 22)
+        return pa.array(np.where(size < 1e9, np.rint(numbers * power) / power, numbers))
+    micros = np.rint(t * 1e6).astype(np.int64)
+    if clock.kind == "time of day":
+        return pa.array(micros % 86_400_000_000, pa.time64("us"))
+    zone = None
+    if clock.offset is not None:
+        hours, minutes = divmod(int(abs(clock.offset)) // 60, 60)
+        zone = f"{'-' if clock.offset < 0 else '+'}{hours:02}:{minutes:02}"
+    return pa.array(micros, pa.timestamp("us", zone))
+
+
+def refuse_to_overwrite(out: Path, inputs: list[Path]) -> None:
+    for path in inputs:
+        if out.exists() and path.exists() and out.samefile(path):
+            raise SettingsError(
+                f"{out} is an input, and would be overwritten. Choose another name."
+            )
+    if out.is_dir() or not out.parent.is_dir():
+        problem = "it is a folder" if out.is_dir() else f"there is no folder {out.parent}"
+        raise SettingsError(f"Cannot write {out}: {problem}.")
+
+
+class ResultFile:
+    """Appears under its name only when it is whole. A `.parquet` or `.pq` name gives Parquet."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._suffix = path, path.suffix.lower()
+        if self._suffix not in ("", ".csv", ".txt", ".tsv", ".parquet", ".pq"):
+            raise SettingsError(
+                f"Results are written as .csv, .tsv or .parquet, not {path.suffix}."
+            )
+        is_stream = path.exists() and (path.is_symlink() or not path.is_file())  # /dev/stdout
+        self._part = path if is_stream else path.with_name(f".{path.name}.{os.getpid()}.part")
+        self._writer: Any = None
+        self._held: list[pa.Table] = []
+        self._held_bytes = 0
+        try:
+            self._file = self._part.open("wb")
+        except OSError as error:
+            raise SettingsError(f"Cannot write {path}: {error.strerror}.") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def write(self, table: pa.Table) -> None:
+        self._held.append(table)
+        self._held_bytes += table.nbytes
+        if self._held_bytes > _GROUP_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        if not self._held:
+            return
+        table, self._held, self._held_bytes = pa.concat_tables(self._held), [], 0
+        try:
+            if self._suffix in (".parquet", ".pq"):
+                words = ["status", "split", "horizon"]
+                self._writer = self._writer or pq.ParquetWriter(
+                    self._file, table.schema, use_dictionary=words
+                )
+            else:
+                table = _as_text(table)
+                self._writer = self._writer or self._csv_writer(table.schema)
+            self._writer.write_table(table)
+        except OSError as error:
+            raise SettingsError(f"Cannot write {self._path}: {error.strerror or error}.") from None
+
+    def _csv_writer(self, schema: pa.Schema) -> Any:
+        if not "".join(schema.names).isascii():
+            self._file.write(b"\xef\xbb\xbf")  # without it, Excel garbles the names
+        separator = "\t" if self._suffix == ".tsv" else ","
+        options = pcsv.WriteOptions(delimiter=separator, quoting_style="none")
+        return pcsv.CSVWriter(self._file, schema, write_options=options)
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        try:
+            with self._file:
+                if error_type is None:
+                    self._flush()
+                if self._writer is not None:
+                    self._writer.close()
+            if error_type is None and self._part != self._path:
+                self._part.replace(self._path)
+        finally:
+            if self._part != self._path:
+                self._part.unlink(missing_ok=True)
+
+
+def _as_text(table: pa.Table) -> pa.Table:
+    """Times without a fraction of zeros, which spreadsheets would not take for times."""
+    for name in ("t", "target_t"):
+        if pa.types.is_temporal(table[name].type):
+            text = pc.replace_substring(table[name].cast(pa.string()), ".000000", "")
+            table = table.set_column(table.schema.get_field_index(name), name, text)
+    return table
+
+
+class Comparison:
+    """Compares results, as they come, with a file that `ResultFile` wrote.
+
+    Numbers may differ by `tolerance` times the largest of their column so far.
+    """
+
+    def __init__(self, path: Path, tolerance: float) -> None:
+        if not path.is_file():
+            raise DataError(f"There is no file {path} to compare with. Write one with --out.")
+        self._path, self._tolerance = path, tolerance
+        self._batches: Iterator[pa.RecordBatch] | None = None
+        self._saved: list[pa.RecordBatch] = []
+        self._scales: dict[str, float] = {}
+        self._difference: str | None = None
+
+    def _open(self, schema: pa.Schema) -> Any:
+        with self._path.open("rb") as file:
+            head = file.read(16)
+        if head.startswith(b"PAR1"):
+            return iter(pq.ParquetFile(self._path).iter_batches(16_384))
+        types = {f.name: pa.string() if f.name in _NOT_COMPARED else f.type for f in schema}
+        return iter(
+            pcsv.open_csv(
+                self._path,
+                parse_options=pcsv.ParseOptions(delimiter="\t" if b"\t" in head else ","),
+                convert_options=pcsv.ConvertOptions(column_types=types, strings_can_be_null=True),
+            )
+        )
+
+    def _take(self, rows: int, schema: pa.Schema) -> pa.Table | None:
+        try:
+            self._batches = self._batches or self._open(schema)
+            while sum(map(len, self._saved)) < rows and (batch := next(self._batches, None)):
+                self._saved.append(batch)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise DataError(f"Cannot read the saved results in {self._path}: {error}") from None
+        if not sum(map(len, self._saved)):
+            return None
+        saved = pa.Table.from_batches(self._saved)
+        self._saved = saved.slice(rows).to_batches()
+        return saved.slice(0, rows)
+
+    def compare(self, table: pa.Table) -> None:
+        if self._difference is None and len(table):
+            self._difference = self._first_difference(table, self._take(len(table), table.schema))
+
+    def _first_difference(self, table: pa.Table, saved: pa.Table | None) -> str | None:
+        if saved is not None and saved.column_names != table.column_names:
+            odd = sorted(set(saved.column_names) ^ set(table.column_names)) or "their order"
+            return f"the columns differ in {odd}"
+        if saved is None or len(saved) < len(table):
+            return "it has fewer rows"
+        found = []
+        for name in (name for name in table.column_names if name not in _NOT_COMPARED):
+            new, old = (source[name].to_numpy() for source in (table, saved))
+            if pa.types.is_floating(table[name].type):
+                scale = np.fmax.reduce(np.abs(old), initial=self._scales.get(name, 0.0))
+                self._scales[name] = scale
+                differs = (np.abs(new - old) > self._tolerance * scale) | (
+                    np.isnan(new) != np.isnan(old)
+                )
+            else:
+                differs = new != old
+            if differs.any():
+                k = int(differs.argmax())
+                place = f"seq {table['seq'][k]}, horizon {table['horizon'][k]}"
+                found.append((k, f"at {place}, {name} is {new[k]} and was {old[k]}"))
+        return min(found, key=lambda pair: pair[0])[1] if found else None
+
+    def finish(self) -> str | None:
+        """The first difference, in words."""
+        if self._difference is None and self._take(1, pa.schema([])) is not None:
+            self._difference = "it has more rows"
+        return self._difference and f"The results differ from {self._path}: {self._difference}."

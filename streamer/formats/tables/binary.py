@@ -1,0 +1,199 @@
+"""Files of arrays: .npy, .npz, .mat, .wav and Parquet. They are known by their first bytes."""
+
+import math
+import struct
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streamer.errors import DataError
+from streamer.formats.tables.options import FileOptions
+from streamer.formats.tables.stated import read_stated
+from streamer.formats.tables.table import Batch, Column, Notes, Table, check_width, listed
+
+_BATCH_CELLS = 1 << 18
+_DAMAGE = (
+    *(ValueError, TypeError, LookupError, EOFError, OSError, ArithmeticError, MemoryError),
+    *(NameError, struct.error, zlib.error, zipfile.BadZipFile, pa.ArrowException, SyntaxError),
+)
+_FOREIGN = {
+    b"MATLAB 7.3": "a MATLAB 7.3 file. Save it again with save(..., '-v7')",
+    b"\x89HDF": "an HDF5 file. Export the data set as CSV, .npy or Parquet",
+    b"TDSm": "a TDMS file. Export it as CSV or .lvm",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
+    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    b"%PDF": "a PDF document",
+    b"\x89PNG": "a picture",
+    b"\xff\xd8\xff": "a picture",
+}
+
+
+def read_binary(path: Path, options: FileOptions, notes: Notes) -> Table | None:
+    """The table, or None if the file does not start like any of these."""
+    with path.open("rb") as file:
+        head = file.read(16)
+    for magic, what in _FOREIGN.items():
+        if head.startswith(magic):
+            raise DataError(f"It is {what}.")
+    for magics, kind, read in _READERS:
+        if head.startswith(magics):
+            notes.decide(f"a {kind} file")
+            table: Table = next(_naming_damage(kind, (read(p, options, notes) for p in [path])))
+            table.batches = _naming_damage(kind, table.batches)
+            return table
+    return None
+
+
+def _naming_damage(kind: str, steps: Iterator[Any]) -> Iterator[Any]:
+    try:
+        yield from steps
+    except DataError:
+        raise
+    except _DAMAGE as error:
+        raise DataError(f"It is a {kind} file, but truncated or damaged ({error}).") from None
+
+
+def _read_npy(path: Path, options: FileOptions, notes: Notes) -> Table:
+    try:
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+    except ValueError as error:
+        if "object" not in str(error):
+            raise
+        raise DataError("It holds Python objects, which are never loaded. Save numbers.") from None
+    if array.dtype.names:
+        return _from_arrays({name: array[name] for name in array.dtype.names}, options, notes)
+    return _from_arrays({"": array}, options, notes)
+
+
+def _read_npz(path: Path, options: FileOptions, notes: Notes) -> Table:
+    with zipfile.ZipFile(path) as archive:
+        names = archive.namelist()
+    if not all(name.endswith(".npy") for name in names):
+        is_sheet = "xl/workbook.xml" in names or "content.xml" in names
+        what = "a spreadsheet. Save the sheet as CSV" if is_sheet else "a zip file. Unpack it first"
+        raise DataError(f"It is {what}.")
+    with np.load(path, allow_pickle=False) as arrays:
+        return _from_arrays(dict(arrays), options, notes)
+
+
+def _read_mat(path: Path, options: FileOptions, notes: Notes) -> Table:
+    from scipy.io import loadmat, matlab
+
+    try:
+        variables = loadmat(path, simplify_cells=True)
+    except matlab.MatReadError as error:
+        raise ValueError(error) from None
+    arrays = {name: value for name, value in _fields("", variables) if name[:2] != "__"}
+    if any(isinstance(value, matlab.MatlabOpaque) for value in variables.values()):
+        notes.warn("MATLAB tables, timetables and timeseries cannot be read. Save plain arrays.")
+    return _from_arrays(arrays, options, notes)
+
+
+def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The arrays inside structs and cells, under names such as `log.signals.values`."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _fields(f"{name}.{key}" if name else key, item)
+    elif isinstance(value, list):
+        for number, item in enumerate(value, 1):
+            yield from _fields(f"{name}{number}", item)
+    else:
+        yield name, np.asarray(value)
+
+
+def _read_wav(path: Path, options: FileOptions, notes: Notes) -> Table:
+    from scipy.io import wavfile
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        rate, samples = wavfile.read(path)
+    if any("EOF" in str(warning.message) for warning in caught):
+        notes.warn("It is truncated: it holds fewer samples than its header says.")
+    samples = samples.reshape(len(samples), -1) if samples.size else np.empty((0, 1))
+    zero, full = 0.0, 1.0
+    if samples.dtype.kind in "iu":
+        full = 2.0 ** (8 * samples.dtype.itemsize - 1)
+        zero = full if samples.dtype.kind == "u" else 0.0
+        notes.decide("full scale is 1")
+    columns = [Column(f"ch{j + 1}") for j in range(samples.shape[1])]
+    return Table(columns, _batches(list(samples.T), lambda a: (a - zero) / full), 1 / rate)
+
+
+def _read_parquet(path: Path, options: FileOptions, notes: Notes) -> Table:
+    import pyarrow.parquet as pq
+
+    file = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20)
+    names = file.schema_arrow.names
+
+    def batches() -> Iterator[Batch]:
+        count = 0
+        with file:
+            for batch in file.iter_batches(max(_BATCH_CELLS // len(names), 64), use_threads=False):
+                lines = np.arange(count, count := count + len(batch)) + 1
+                yield Batch(batch.columns, lines, count / file.metadata.num_rows)
+
+    return Table([Column("" if n.startswith("__index") else n) for n in names], batches())
+
+
+def _from_arrays(arrays: Mapping[str, Any], options: FileOptions, notes: Notes) -> Table:
+    """The longest arrays, side by side. Time runs along the longer axis of a matrix."""
+    usable = {name: np.squeeze(a) for name, a in arrays.items() if a.dtype.kind in "biufcMmU"}
+    settings = [(n, a) for n, a in usable.items() if a.ndim == 0 and a.dtype.kind in "iuf"]
+    stated = read_stated(f"{name.rpartition('.')[2]} {value}" for name, value in settings)
+    series = {n: a.T if a.shape[-1] > len(a) else a for n, a in usable.items() if a.ndim in (1, 2)}
+    found = listed([f"{name} {array.shape}".strip() for name, array in arrays.items()])
+    if options.variables:
+        wanted = [name.strip() for name in options.variables.split(",")]
+        if unknown := [name for name in wanted if name not in series]:
+            raise DataError(f"It has no vector or matrix {unknown[0]!r}.\nIt holds {found}.")
+        series = {name: series[name] for name in wanted}
+    if not series:
+        raise DataError(f"It has no vector or matrix of numbers.\nIt holds {found or 'nothing'}.")
+    rows = max(map(len, series.values()))
+    if shorter := [name for name, array in series.items() if len(array) < rows]:
+        if options.variables:
+            raise DataError(f"The arrays of --variables differ in length.\nIt holds {found}.")
+        notes.decide(f"left out the shorter arrays {listed(shorter)}", "--variables")
+    series = {name: array for name, array in series.items() if name not in shorter}
+    check_width(sum(math.prod(array.shape[1:]) for array in series.values()))
+    columns, vectors = [], []
+    for name, array in series.items():
+        is_whole_table = array.ndim == 2 and len(series) == 1
+        for j, vector in enumerate(array.T if array.ndim == 2 else [array], 1):
+            label = "" if is_whole_table else f"{name}{j}" if array.ndim == 2 else name
+            if vector.dtype.kind == "c":
+                stem = label or (f"x{j}" if array.ndim == 2 else "x")
+                columns += [Column(f"{stem}_re"), Column(f"{stem}_im")]
+                vectors += [vector.real, vector.imag]
+            else:
+                columns.append(Column(label))
+                vectors.append(vector)
+    return Table(columns, _batches(vectors, _for_arrow), *stated)
+
+
+def _for_arrow(vector: Any) -> Any:
+    kinds = {"M": "M8[ns]", "m": "m8[ns]", "U": vector.dtype}
+    return vector.astype(kinds.get(vector.dtype.kind, np.float64))
+
+
+def _batches(vectors: list[Any], convert: Callable[[Any], Any]) -> Iterator[Batch]:
+    rows, step = len(vectors[0]), max(_BATCH_CELLS // len(vectors), 64)
+    for start in range(0, rows, step):
+        end = min(start + step, rows)
+        cells = [pa.array(convert(np.array(vector[start:end]))) for vector in vectors]
+        yield Batch(cells, np.arange(start, end) + 1, end / rows)
+
+
+_READERS = (
+    ((b"\x93NUMPY",), ".npy", _read_npy),
+    ((b"PK\x03\x04",), "zip", _read_npz),
+    ((b"MATLAB 5",), ".mat", _read_mat),
+    ((b"RIFF", b"RIFX", b"RF64"), ".wav", _read_wav),
+    ((b"PAR1",), "Parquet", _read_parquet),
+)

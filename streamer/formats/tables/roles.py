@@ -1,0 +1,136 @@
+"""Decides what each column is: time, channel, input, a known f, or something to ignore."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamer.errors import DataError
+from streamer.formats.tables.clock import Timeline, is_counter, is_steady, is_time_name
+from streamer.formats.tables.options import FileOptions
+from streamer.formats.tables.spool import Spool
+from streamer.formats.tables.table import find_columns, listed
+
+_INPUT = re.compile(r"u_?\d*")
+_LABEL_WORDS = {
+    "id",
+    "label",
+    "class",
+    "marker",
+    "annotation",
+    "comment",
+    "event",
+    "tag",
+    "note",
+} | {*("flag", "flags", "status", "quality", "qc", "trial", "subject", "run", "session", "segment")}
+_LAST_RESORTS = ("constant", "a counter", "a label")
+
+
+@dataclass
+class Roles:
+    channels: list[int]
+    inputs: list[int]
+    f: list[int]
+    ignored: dict[int, str]  # with the reason
+
+
+def typed_roles(spool: Spool, options: FileOptions) -> Roles:
+    """The columns that the user named."""
+    typed = {"--channels": options.channels, "--inputs": options.inputs}
+    typed |= {"--f-columns": options.f_columns, "--time": options.time}
+    found = {flag: find_columns(spool.columns, text or "", flag) for flag, text in typed.items()}
+    owners: dict[int, str] = {}
+    for flag, columns in found.items():
+        for j in columns:
+            name, cells = spool.columns[j].name, spool.cells[j]
+            if owners.setdefault(j, flag) != flag:
+                raise DataError(f"Column {name!r} is in both {owners[j]} and {flag}.")
+            if flag != "--time" and (cells.kind != "number" or not spool.filled[j]):
+                shown = f"starts with {cells.example!r}" if cells.example else "is empty"
+                raise DataError(f"Column {name!r} in {flag} holds no numbers. It {shown}.")
+    return Roles(found["--channels"], found["--inputs"], found["--f-columns"], {})
+
+
+def find_roles(spool: Spool, options: FileOptions, typed: Roles, time: Timeline | None) -> Roles:
+    taken = {*typed.channels, *typed.inputs, *typed.f, *(time.columns if time else ())}
+    why = {j: _why_not(spool, j, time) for j in range(len(spool.columns)) if j not in taken}
+    inputs, channels = typed.inputs, typed.channels
+    if options.inputs is None:
+        usable = [j for j in why if why[j] in ("", *_LAST_RESORTS)]
+        inputs = [j for j in usable if _is_input_name(spool, j)]
+    if not channels:
+        channels = [j for j in why if not why[j] and j not in inputs]
+    if not channels and options.inputs is None:  # a lone U is a voltage
+        channels, inputs = [j for j in inputs if not why[j]], [j for j in inputs if why[j]]
+    for reason in _LAST_RESORTS:
+        channels = channels or [j for j in why if why[j] == reason and j not in inputs]
+    if not channels:
+        found = [f"{spool.columns[j].name} ({why[j] or 'input'})" for j in why]
+        others = f"Beside the time it has {listed(found)}." if found else "It has only a time."
+        raise DataError(f"It has no column to forecast. {others}")
+    if typed.f and len(typed.f) != len(channels):
+        raise DataError(f"--f-columns names {len(typed.f)} columns for {len(channels)} channels.")
+    ignored = {j: why[j] or "not asked for" for j in why if j not in (*channels, *inputs)}
+    if time is not None and options.where is None:
+        _refuse_interleaved(spool, time, channels)
+    return Roles(channels, inputs, typed.f, ignored)
+
+
+def _is_input_name(spool: Spool, j: int) -> bool:
+    """u, u1, U2 or `u (V)`; but `U (V)` is a voltage."""
+    column = spool.columns[j]
+    return bool(_INPUT.fullmatch(column.name.lower()) or _INPUT.fullmatch(column.stem))
+
+
+def _why_not(spool: Spool, j: int, time: Timeline | None) -> str:
+    """Why a column is no signal, or nothing if it is one."""
+    column, kind, values = spool.columns[j], spool.cells[j].kind, spool.head[j]
+    if column.aside:
+        return "settings beside the table"
+    if kind in ("text", "stamp", "instant"):
+        return "text" if kind == "text" else "another clock"
+    if not spool.filled[j]:
+        return "empty"
+    if spool.filled[j] < (0.002 if column.named else 0.02) * spool.rows:
+        return "nearly empty"
+    if spool.low[j] == spool.high[j]:
+        return "constant"
+    if is_counter(column, values):
+        return "a counter"
+    is_copy = time is not None and np.array_equal(
+        values, spool.head[time.columns[0]], equal_nan=True
+    )
+    if (is_time_name(column) or (is_copy and not column.named)) and is_steady(values):
+        return "another clock"
+    if set(column.words) & _LABEL_WORDS and not np.any(np.nan_to_num(values) % 1):
+        return "a label"
+    return ""
+
+
+def _refuse_interleaved(spool: Spool, time: Timeline, channels: list[int]) -> None:
+    """Rows of several sensors in turn would read as one wild signal."""
+    t = time.unwrapped(spool.head)[:2000]
+    for j, column in enumerate(spool.columns):
+        values = spool.head[j, : len(t)]
+        names_a_source = spool.cells[j].kind == "text" or set(column.words) & _SOURCE_WORDS
+        if not names_a_source or len(t) < 12 or np.isnan(values).any():
+            continue
+        kinds, codes = np.unique(values, return_inverse=True)
+        turns = np.diff(codes) != 0
+        if not 1 < len(kinds) <= len(t) / 4 or not turns.any():
+            continue
+        steps = np.diff(t)
+        in_cycle = np.mean(codes[len(kinds) :] == codes[: -len(kinds)]) > 0.95
+        in_turn = turns.mean() > 0.9 and (
+            np.mean(steps <= 0) > 0.3 or (in_cycle and len(channels) == 1)
+        )
+        one_after_another = np.all(steps[turns] < 0)
+        if in_turn or one_after_another:
+            value = spool.cells[j].example or f"{values[0]:g}"
+            raise DataError(
+                f"Its rows belong to {len(kinds)} series, which column {column.name!r} tells "
+                f"apart.\nChoose one, such as --where {column.name + '=' + value!r}."
+            )
+
+
+_SOURCE_WORDS = {"id", "sensor", "channel", "device", "node", "station", "probe"}

@@ -1,0 +1,204 @@
+"""Dates and times of day in text.
+
+Whether 01/02/2024 is in January may show only at the end of a file. So a cell is first kept as
+`code * SPAN + seconds`, where the code numbers its date's spelling, and the few distinct dates
+are read once the whole column has been seen.
+"""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamer.arrays import Floats
+from streamer.errors import DataError
+
+DAY = 86_400.0
+_SPAN = 2.0**19  # seconds; over twice what a time of day and its offset can reach
+_MONTH = r"[^\s\d,./:;-]{3,9}\.?"
+_DATE = (
+    r"(?:[A-Za-z]{3,9},? )?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
+    rf"|\d\d?\.?[- /]?{_MONTH}[- /]?(?:\d{{4}}|\d\d)"
+    rf"|{_MONTH} +\d\d?,? \d{{4}}|\d{{4}}-{_MONTH}-\d\d?"
+    r"|\d{4}年\d\d?月\d\d?日|\d{4}-\d\d)"
+)
+_TIME = (
+    r"(?P<a>\d+):(?P<b>\d\d?)(?::(?P<c>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
+    r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|[A-Z]{3,4})?"
+)
+# Both Python's `re` and Arrow's RE2 read this pattern.
+_STAMP = rf"^\[?(?P<date>{_DATE}|\d+ days?)?(?:(?:^\[?|[T_:-]|,? +)(?:{_TIME}))?\]?$"
+_STAMP_RE = re.compile(_STAMP)
+# Other spellings, each rewritten to the one above.
+_DOTTED_TIME = (r"(^|[ T_])(\d\d?)[.-](\d\d)[.-](\d\d(?:[.,]\d+)?)$", r"\1\2:\3:\4")
+_DOTTED_AFTER_DATE = (_DOTTED_TIME[0].replace("^|", ""), _DOTTED_TIME[1])
+_COMPACT = (r"^(\d{4})(\d\d)(\d\d)[T_ -](\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6")
+_YEAR_LAST = (r"^(\w{3} \w{3} +\d\d?) (\d\d:\S+(?: [A-Z]{3,4})?) (\d{4})$", r"\1 \3 \2")
+_NARROW_SPACE = ("[\u202f\xa0]", " ")
+_REWRITES = (_NARROW_SPACE, _DOTTED_AFTER_DATE, _COMPACT, _YEAR_LAST)
+_THREE_NUMBERS = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)")
+
+
+def is_stamp(cell: str) -> bool:
+    if not 4 <= len(cell) <= 64:
+        return False
+    for pattern, replacement in (*_REWRITES, _DOTTED_TIME):
+        cell = re.sub(pattern, replacement, cell)
+    return _STAMP_RE.match(cell) is not None
+
+
+class Stamps:
+    """Reads one column. `sample` is some of its cells; `is_time` says that its name says so."""
+
+    def __init__(self, sample: list[str], is_time: bool) -> None:
+        dotted = [found for cell in sample if (found := re.fullmatch(_DOTTED_TIME[0], cell))]
+        no_date = any(not 1 <= int(m[3]) <= 31 or not m[4].isdecimal() for m in dotted)
+        rewrites = (*_REWRITES, _DOTTED_TIME) if no_date or is_time else _REWRITES
+        self._rewrites = [r for r in rewrites if any(re.search(r[0], cell) for cell in sample)]
+        self._codes: dict[str, int] = {}
+        self._days = np.empty(0)
+        self.offset: float | None = None  # of the first cell from UTC, in seconds, if it has one
+
+        parts = self._parts(pa.array(sample, pa.string())).to_pylist()
+        parts = [part for part in parts if part]
+        self.has_date = any(part["date"] for part in parts)
+        self.has_time = any(part["a"] for part in parts)
+        self.is_duration = any("day" in part["date"].split(" ")[-1] for part in parts)
+        # Spreadsheets show 12:34.5 for minutes and seconds. Plain 12:34 is hours and minutes.
+        short = [part for part in parts if part["a"] and not part["c"]]
+        self.in_minutes = not self.has_date and any(
+            part["fraction"] or int(part["a"]) > 24 for part in short
+        )
+
+    def _parts(self, cells: pa.Array) -> pa.StructArray:
+        for pattern, replacement in self._rewrites:
+            cells = pc.replace_substring_regex(cells, pattern, replacement)
+        return pc.extract_regex(cells, _STAMP)
+
+    def read(self, cells: pa.Array) -> Floats:
+        """The cells in their packed form, NaN where they are no stamp."""
+        parts = self._parts(cells)
+        date, a, b, c, fraction, half, zone = parts.flatten()
+        first, second, third = (_each(part, lambda s: float(s or "nan")) for part in (a, b, c))
+        valid = ~(second >= 60) & ~(third > 60) & parts.is_valid().to_numpy(zero_copy_only=False)
+        afternoon = _each(half, lambda s: float(s[0] in "Pp") if s else np.nan)
+        first = np.where(np.isnan(afternoon), first, first % 12 + 12 * afternoon)
+        seconds = np.nan_to_num(first * 3600 + second * 60)
+        seconds = np.where(
+            np.isnan(third), seconds / (60 if self.in_minutes else 1), seconds + third
+        )
+        decimals = pc.binary_join_element_wise("0.", fraction.fill_null(""), "0", "")
+        seconds += decimals.cast(pa.float64()).to_numpy()
+        offsets = _each(zone, _offset)
+        if self.offset is None and not np.isnan(offsets).all():
+            self.offset = float(offsets[~np.isnan(offsets)][0])
+        seconds -= np.nan_to_num(offsets)
+        if self.has_date:
+            valid &= ~(first > 24)
+            seconds += _SPAN * _each(date, self._code)
+        else:
+            valid &= ~np.isnan(first)
+        return np.where(valid, seconds, np.nan)
+
+    def _code(self, date: str) -> float:
+        return self._codes.setdefault(date, len(self._codes)) if date else np.nan
+
+    def seconds(self, packed: Floats) -> Floats:
+        """Seconds from 1970, or from midnight if there are no dates. Call `settle` first."""
+        if not self.has_date:
+            return packed
+        codes = np.rint(np.nan_to_num(packed) / _SPAN)
+        return self._days[codes.astype(np.intp)] * DAY + (packed - codes * _SPAN)
+
+    def settle(self, order: str | None, many_a_day: bool) -> str | None:
+        """Read the dates. Returns the order of their parts, if that had to be decided.
+
+        A lone date that reads both ways is dropped, and `has_date` is then false.
+        """
+        dates = list(self._codes)
+        if self.is_duration:
+            self._days = _in_days(pd.to_timedelta(dates, errors="coerce"))
+            return None
+        triples = [_THREE_NUMBERS.fullmatch(date) for date in dates]
+        spelt = [
+            None if t else re.sub("[年月]", "-", d).rstrip("日") for d, t in zip(dates, triples)
+        ]
+        plain = _since_1970(spelt, "mixed")
+        if not any(triples):
+            self._days = plain
+            return None
+        readings = {
+            name: np.fmax(plain, _read_triples(triples, name))
+            for name in ([order] if order else ["dmy", "mdy", "ymd"])
+        }
+        dots = all(triple[2] == "." for triple in triples if triple)
+        best = _likeliest(readings, many_a_day, dots)
+        self._days = readings[best[0]]
+        if len(best) > 1 and len(dates) == 1 and many_a_day:
+            self.has_date = False  # the code of the only date is 0
+            return None
+        if len(best) > 1:
+            first, second = (pd.Timestamp(readings[b][-1], unit="D") for b in best[:2])
+            raise DataError(
+                f"The date {dates[-1]!r} could be {first:%d %B %Y} or {second:%d %B %Y}, and no "
+                f"other date settles it.\nGive --date-order {best[0]} or --date-order {best[1]}."
+            )
+        return best[0]
+
+    @property
+    def unread(self) -> list[str]:
+        """The dates that are on no calendar."""
+        return [date for date, day in zip(self._codes, self._days, strict=True) if np.isnan(day)]
+
+    @property
+    def first_date(self) -> str:
+        return next(iter(self._codes), "")
+
+
+def _likeliest(readings: dict[str, Floats], many_a_day: bool, dots: bool) -> list[str]:
+    """The orders that read most dates and, of those, make the days follow each other evenly."""
+    fewest = min(np.isnan(days).sum() for days in readings.values())
+    left = {name: days for name, days in readings.items() if np.isnan(days).sum() == fewest}
+    if dots and "dmy" in left:  # nobody writes the month first with dots
+        left.pop("mdy", None)
+    uneven = {}
+    for name, days in left.items():
+        steps = np.abs(np.diff(days[~np.isnan(days)]))
+        usual = 1 if many_a_day or not len(steps) else max(np.median(steps), 1)
+        uneven[name] = steps.max(initial=usual) / usual
+    close = [name for name in left if uneven[name] < 3 * min(uneven.values())]
+    first, *others = close
+    return [first, *(n for n in others if not np.array_equal(left[n], left[first], equal_nan=True))]
+
+
+def _read_triples(triples: list[re.Match[str] | None], order: str) -> Floats:
+    texts = [triple and f"{triple[1]}/{triple[3]}/{triple[4]}" for triple in triples]
+    form = "/".join(f"%{letter}" for letter in order)
+    return np.fmax(_since_1970(texts, form), _since_1970(texts, form.replace("y", "Y")))
+
+
+def _since_1970(texts: list[Any], form: str) -> Floats:
+    dates = pd.to_datetime(texts, format=form, errors="coerce")
+    return _in_days(dates - pd.Timestamp(0, unit="s"))
+
+
+def _in_days(spans: Any) -> Floats:
+    return np.asarray(spans / pd.Timedelta(days=1), dtype=float)
+
+
+def _offset(zone: str) -> float:
+    found = re.search(r"([+-])(\d\d):?(\d\d)?", zone)
+    if found is None:
+        return 0.0 if zone in ("Z", "UTC", "GMT") else np.nan
+    return float(f"{found[1]}{int(found[2]) * 3600 + int(found[3] or 0) * 60}")
+
+
+def _each(cells: pa.Array, read: Any) -> Floats:
+    """Apply `read` once to each distinct cell."""
+    coded = cells.fill_null("").dictionary_encode()
+    values = np.array([read(cell) for cell in coded.dictionary.to_pylist()], dtype=float)
+    result: Floats = values[coded.indices.to_numpy()]
+    return result

@@ -1,0 +1,208 @@
+"""Delimited text, in batches of whole lines."""
+
+import codecs
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamer.arrays import Flags, Ints
+from streamer.errors import DataError
+from streamer.formats.tables import layout as layouts
+from streamer.formats.tables.header import read_header, stated_timing
+from streamer.formats.tables.layout import SEPARATORS, Layout, kind_of, split_line
+from streamer.formats.tables.options import FileOptions
+from streamer.formats.tables.table import Batch, Notes, Table
+
+MAX_LINE = 100_000  # characters
+HEAD_LINES = 3_000  # the table must begin in the first third of these
+_BATCH = 1 << 20  # characters
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 gb18030".split()  # noqa: SIM905
+_SUMMARY = re.compile(
+    r"(grand |sub)?(totals?|sum(me)?|gesamt|mean|average|avg|mittelwert|median|min(imum)?"
+    r"|max(imum)?|std\.?( ?dev\.?)?|stdev|count)\W*",
+    re.IGNORECASE,
+)
+
+
+def read_text(path: Path, options: FileOptions, notes: Notes) -> Table:
+    encoding = options.encoding or _encoding(path)
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise DataError(f"There is no text encoding {encoding!r}. Try utf-8 or cp1252.") from None
+    lines: list[str] = []
+    for text, _ in itertools.islice(_texts(path, encoding, Notes()), 4):
+        lines += text.removesuffix("\n").split("\n")[: HEAD_LINES - len(lines)]
+        if len(lines) == HEAD_LINES:
+            break
+    if len(re.findall(r"[\x00-\x08\x0e-\x19]", "".join(lines[:50]))) > 8:
+        raise DataError("It is binary, not text, and not a .npy, .npz, .mat, .wav or Parquet file.")
+    if not any(line.strip() for line in lines):
+        raise DataError("It is empty: it holds only blank lines.")
+    if re.match(r"\s*(\[\s*)?\{|\s*<[?!\w]", "".join(lines[:2])):
+        raise DataError("It is JSON, XML or HTML, not a table. Save it as CSV.")
+    layout = layouts.find_layout(lines, options)
+    columns, header_line = read_header(lines, layout, options.header_line)
+    notes.decide(f"text in {codecs.lookup(encoding).name}", "--encoding")
+    if len(columns) > 1:
+        parts = SEPARATORS.get(layout.separator, repr(layout.separator))
+        notes.decide(f"cells parted by {parts}", "--separator")
+    notes.decide(f"decimal {'comma' if layout.decimal == ',' else 'point'}", "--decimal")
+    notes.decide(f"names on line {header_line}" if header_line else "no names", "--header-line")
+    notes.decide(f"data from line {layout.start + 1}", "--data-line")
+    batches = _Body(layout, len(columns), notes).batches(_texts(path, encoding, notes))
+    return Table(columns, batches, *stated_timing(lines, layout), layout.decimal)
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        head = file.read(65_536).rstrip(b"\0")
+    # Rows of digits say nothing of a code page, and would drown the few words that do.
+    words = b"\n".join([line for line in head.splitlines() if not line.isascii()][:2])
+    sample = head if b"\0" in head or not words else words
+    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "latin-1"
+
+
+def _texts(path: Path, encoding: str, notes: Notes) -> Iterator[tuple[str, float]]:
+    """Pieces that end with a line, and the share of the file read."""
+    size = path.stat().st_size
+    with path.open("rb") as raw, io.TextIOWrapper(raw, encoding, errors="replace") as file:
+        while text := file.read(_BATCH):
+            text += (rest := file.readline(MAX_LINE))
+            for _ in range(12):  # finish a quoted cell that holds line ends
+                text += file.readline(MAX_LINE) if text.count('"') % 2 else ""
+            if text.endswith("\0\0"):
+                notes.warn("It ends in zero bytes, as a file does when its writer lost power.")
+                text = text.rstrip("\0")
+            elif len(rest) == MAX_LINE:
+                raise DataError(_LONG_LINE)
+            yield text.replace("\ufeff", "").rstrip("\x1a"), raw.tell() / size
+
+
+_LONG_LINE = f"It has a line of over {MAX_LINE:,} characters. Save one sample on each line."
+
+
+class _Body:
+    """Splits lines into cells, and leaves out the lines that are not samples."""
+
+    def __init__(self, layout: Layout, width: int, notes: Notes) -> None:
+        self._layout, self._width, self._notes = layout, width, notes
+        above = layout.rows[: layout.start]
+        self._labels = {row[0] for row in above if row and kind_of(row[0]) == "text"}
+        self._counts: Counter[str] = Counter()
+        self._firsts: dict[str, str] = {}
+
+    def batches(self, texts: Iterator[tuple[str, float]]) -> Iterator[Batch]:
+        count = 0
+        for text, done in texts:
+            lines = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").flatten()
+            if (pc.max(pc.binary_length(lines)).as_py() or 0) > MAX_LINE:
+                raise DataError(_LONG_LINE)
+            numbers = np.arange(count, count := count + len(lines)) + 1
+            keep = numbers > self._layout.start
+            if not text.endswith("\n") and self._is_cut(lines[-30:].to_pylist()):
+                self._notes.warn(
+                    f"It is truncated: line {count:,} stops short, at "
+                    f"{lines[-1].as_py()[-30:]!r}. That line was left out."
+                )
+                keep[-1] = False
+            if keep.any():
+                yield self._batch(lines.filter(keep), numbers[keep], '"' in text, done)
+        for what, times in self._counts.items():
+            self._notes.warn(f"{times:,} line(s) {what}. The first is line {self._firsts[what]}.")
+
+    def _is_cut(self, lines: list[str]) -> bool:
+        """Whether a last line that has no line end is shorter than all those before it."""
+        separator, shape = self._layout.separator, self._layout.shape
+        *rows, last = (split_line(line, separator) for line in lines)
+        rows = [row for row in rows if len(row) > shape[-1] and kind_of(row[shape[-1]]) == "value"]
+        if not rows or not any(last) or not re.search(r"^\W*\d|^-?$", last[0]):
+            return False
+        if len(last) <= shape[-1] or lines[-1].count('"') % 2:
+            return True
+        tails = {re.sub(r"^[^.,]*|[-+\d]", _mask, row[shape[-1]]) for row in rows}
+        tail = re.sub(r"^[^.,]*|[-+\d]", _mask, last[shape[-1]])
+        return len(rows) > 20 and len(tails) == 1 and len(tail) < len(tails.pop())
+
+    def _batch(self, lines: pa.Array, numbers: Ints, quoted: bool, done: float) -> Batch:
+        separator = self._layout.separator
+        if quoted:
+            rows = pa.array(_split_quoted(lines.to_pylist(), separator), pa.list_(pa.string()))
+        elif separator == " ":
+            rows = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines))
+        else:
+            rows = pc.split_pattern(lines, separator)
+        offsets = rows.offsets.to_numpy()
+        starts, lengths = offsets[:-1], np.diff(offsets)
+
+        def column(j: int, absent: Flags) -> pa.Array:
+            return rows.values.take(pa.array(starts + j, mask=absent))
+
+        # Most lines start with a number. Only the others need a closer look.
+        first = pc.utf8_ltrim(column(0, lengths == 0), " \t+-.[").fill_null("")
+        plain = pc.ascii_is_decimal(pc.utf8_slice_codeunits(first, 0, 1))
+        plain = plain.to_numpy(zero_copy_only=False) & (lengths > self._layout.shape[-1])
+        if self._layout.shape[0] > 0:
+            lead = column(self._layout.shape[0], lengths <= self._layout.shape[0])
+            unlabelled = pc.invert(pc.is_in(first, pa.array(self._labels, pa.string())))
+            numeric = pc.and_(pc.match_substring_regex(lead, r"^\s*[+-]?\.?\d"), unlabelled)
+            usual = pc.invert(pc.match_substring_regex(first, rf"(?i)^({_SUMMARY.pattern})$|^[#%]"))
+            plain = pc.and_(numeric, usual).fill_null(False).to_numpy(zero_copy_only=False)
+        keep = plain.copy()
+        for k in np.flatnonzero(~plain):
+            keep[k] = self._is_sample([cell.strip() for cell in rows[k].as_py()], numbers[k])
+
+        spoilt = lengths < (self._layout.shape[-1] + 1 if separator == " " else 0)
+        if self._width <= self._layout.shape[-1] + 1 or separator != " ":
+            for j in range(self._width, min(lengths.max(), self._width + 2)):
+                extra = pc.match_substring_regex(column(j, lengths <= j), r"^\s*[+-]?\.?\d")
+                spoilt |= extra.fill_null(False).to_numpy(zero_copy_only=False)
+        for k in np.flatnonzero(spoilt & keep):
+            what = "have too many or too few cells to tell which is which, and count as missing"
+            self._report(what, numbers[k], lines[k].as_py())
+        cells = [column(j, (lengths <= j) | spoilt) for j in range(self._width)]
+        if not keep.all():
+            cells, numbers = [array.filter(keep) for array in cells], numbers[keep]
+        return Batch(cells, numbers, done)
+
+    def _is_sample(self, row: list[str], number: int) -> bool:
+        filled = [cell for cell in row if re.search(r"\w", cell)]
+        if not filled:  # a lone - or ? stands for a sample, and an empty row or a ruler does not
+            return self._width == 1 and row in (["-"], ["?"])
+        if row[0] in self._labels or layouts.is_comment(row[0]):
+            return False
+        kinds = [kind_of(row[j]) for j in self._layout.shape if j < len(row) and row[j]]
+        is_reading = self._width == 1 and len(filled[0].split()) == 1  # such as OVER
+        if _SUMMARY.fullmatch(row[0]) or not (
+            "value" in kinds or is_reading or set(kinds) == {"missing"}
+        ):
+            self._report("hold no sample and were left out", number, " ".join(filled))
+            return False
+        return True
+
+    def _report(self, what: str, number: int, text: str) -> None:
+        self._counts[what] += 1
+        self._firsts.setdefault(what, f"{number:,}: {text[:60]!r}")
+
+
+def _mask(found: re.Match[str]) -> str:
+    """Keeps of a number only the pattern of what follows its decimal mark."""
+    return "0" if found.start() else ""
+
+
+def _split_quoted(lines: list[str], separator: str) -> list[list[str]]:
+    """One row for each line. Lines that only continue a quoted cell get an empty one."""
+    try:
+        rows = list(layouts.read_rows(lines, separator))
+    except csv.Error:  # an open quote has run past the limit on a cell's length
+        rows = []
+    return rows if len(rows) == len(lines) else layouts.split_lines(lines, separator)
