@@ -26,7 +26,7 @@ def _tile(rows: int) -> Any:
     I is the LANES columns from i on.
     """
 
-    @intrinsic
+    @intrinsic  # type: ignore[untyped-decorator]
     def tile(typing: Any, A: Any, first: Any, j: Any, i: Any, scale: Any) -> Any:
         def build(context: Any, b: Any, signature: Any, arguments: Any) -> None:
             A = context.make_array(signature.args[0])(context, b, arguments[0])

@@ -32,7 +32,9 @@ def logistic_in_place(z: Floats) -> None:
 
 
 @kernel
-def forecast_recursive(net: Network, values: Floats, rows: Ints, plans: Floats, out: Floats) -> None:
+def forecast_recursive(
+    net: Network, values: Floats, rows: Ints, plans: Floats, out: Floats
+) -> None:
     """out[k, h − 1] from rows[k]. Columns past out's are inputs: planned, or else forecast too."""
     columns, lags, W, beta, low, size, bounds = net
     _, horizon, channels = out.shape

@@ -1,7 +1,7 @@
 """The published LS-SVM, slid along a stream one row at a time.
 
-A row is first predicted, and the model is retrained only if it misses by more than E. On a uniform
-grid everything but Λ is fixed, which leaves one system of N in place of 3N:
+A row is first predicted, and the model is retrained only if it misses x or f by more than E. On a
+uniform grid everything but Λ is fixed, which leaves one system of N in place of 3N:
 
     (Λ + C) a = R [x; f]        f̂ = Λa        (x̂, x̂') = G [x; f̂]
 
@@ -79,7 +79,7 @@ def usable_rows(t: Floats, f: Floats, intact: Ints, k: int, most: int) -> tuple[
         total = 0.0
         for c in range(f.shape[1]):
             total += f[k - j, c]
-        if not math.isfinite(total):
+        if not abs(total) < math.inf:  # fastmath would fold isfinite of a sum to True
             break
         with_f += 1
     return (with_f, True) if with_f >= MIN_ROWS else (n, False)
@@ -205,6 +205,17 @@ def _read(
 
 
 @kernel
+def _read_f(s_x: float, model: Model, hat: Floats) -> Floats:
+    """f̂ at the first two values of x̂ that `_read` gave."""
+    n, states = model.marks[1], hat.shape[2]
+    z = np.empty((2, states))
+    for c in range(states):
+        z[0, c], z[1, c] = hat[0, 0, c] / s_x, hat[0, 1, c] / s_x
+    points = model.points[: states * n].reshape(states, n)
+    return learnt_f(points, model.duals[: states * 3 * n].reshape(states, 3 * n), z)
+
+
+@kernel
 def slide(
     design: Design,
     tuning: Tuning,
@@ -224,7 +235,6 @@ def slide(
     forecast, terms, verdict, recent, totals = log
     span, jitter = (N - 1) * design.interval, design.jitter
     seen, hat = np.empty((2, 2, states)), np.empty((2, horizon + 2, states))
-    z = np.empty((2, states))
     for row in range(start, stop):
         k, slot, age = row - base, row % ring, row - marks[0]
         n, with_f = usable_rows(t, f, intact, k, N)
@@ -244,12 +254,16 @@ def slide(
             for c in range(states):
                 miss = (x[k, c] - mean[c]) / sd[c] - seen[0, 1, c]
                 keep &= abs(miss) <= design.tolerance
-                if math.isfinite(miss * miss):
+                if miss * miss < math.inf:
                     step = (x[k, c] - x[k - 1, c]) / sd[c]
                     recent[0, c] += (miss * miss - recent[0, c]) / N
                     recent[1, c] += (step * step - recent[1, c]) / N
                     totals[0] += miss * miss / states
             totals[1] += 1
+        if keep and with_f:
+            field = _read_f(tuning.state_width, model, seen)
+            for c in range(states):
+                keep &= abs(f[k, c] * span / sd[c] - field[1, c]) <= design.tolerance
         if not keep:
             _retrain(design, tuning, model, t[own], x[own], f[own], row, with_f, on_grid)
             totals[2] += 1
@@ -260,13 +274,10 @@ def slide(
             for h in range(horizon):
                 forecast[slot, h, c] = mean[c] + sd[c] * hat[0, h + 2, c]
             terms[slot, 0, c] = hat[1, 1, c] * sd[c] / span
-            z[0, c], z[1, c] = hat[0, 0, c] / tuning.state_width, hat[0, 1, c] / tuning.state_width
             good &= recent[0, c] <= GOOD_FIT * recent[1, c]
         verdict[slot] = WITH_F if with_f else SMOOTH if good else ROUGH
         if with_f:
-            size = states * marks[1]
-            points, duals = model.points[:size], model.duals[: 3 * size]
-            field = learnt_f(points.reshape(states, -1), duals.reshape(states, -1), z)
+            field = _read_f(tuning.state_width, model, hat)
             for c in range(states):
                 terms[slot, 0, c] = field[1, c] * sd[c] / span
                 terms[slot, 1, c] = (hat[1, 1, c] - field[1, c]) * sd[c] / span

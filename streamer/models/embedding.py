@@ -63,15 +63,55 @@ def choose_embedding(
     values: Floats, dimension: PerColumn, delay: PerColumn, longest: int
 ) -> Embedding:
     """Fill in what is not given, so that it spans at most `longest` rows."""
-    columns = values.shape[1]
+    values, columns = values[-_ROWS:], values.shape[1]
     given = per_column("dimension", dimension, columns), per_column("delay", delay, columns)
-    most = min(MAX_DIMENSION, max(2, MAX_TAPS // columns))
-    dimensions, delays = [], []
-    for x, m, step in zip(values[-_ROWS:].T, *given, strict=True):
-        step = step or first_minimum(mutual_information(x, longest // max(1, (m or most) - 1)))
-        dimensions.append(m or cao_dimension(x, step, min(most, 1 + longest // step)))
+    most = min(MAX_DIMENSION, max(1, 1 + MAX_TAPS - columns))
+    ceilings, delays = [], []
+    for x, m, step in zip(values.T, *given, strict=True):
+        gaps = (m or most) - 1
+        step = step or (first_minimum(mutual_information(x, longest // gaps)) if gaps else 1)
+        ceilings.append(m or cao_dimension(x, step, min(most, 1 + longest // step)))
         delays.append(step)
-    return Embedding(tuple(dimensions), tuple(delays))
+    ceiling = Embedding(tuple(ceilings), tuple(delays))
+    return ceiling if columns == 1 or dimension is not None else _fewest_taps(values, ceiling)
+
+
+def _fewest_taps(values: Floats, ceiling: Embedding) -> Embedding:
+    """Columns of one system repeat each other, so each needs fewer taps than it would alone.
+
+    After Cao, Mees and Judd (1998), an embedding is scored by how well its nearest neighbours
+    forecast. Starting from one tap each, the best next tap is added for as long as it gains 5%.
+    """
+    dimensions, delays = [1] * values.shape[1], ceiling.delays
+    lead = (min(delays) + 1) // 2
+    rows = np.arange(ceiling.span, len(values) - lead)
+    if len(rows) < 4 * max(delays) or sum(dimensions) >= MAX_TAPS:
+        return Embedding(tuple(dimensions), delays)
+    z = values / np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
+    probes, change = _probes(len(rows)), z[rows + lead] - z[rows]
+
+    def distances(column: int, tap: int) -> Floats:
+        x = z[rows - tap * delays[column], column]
+        return np.square(x[probes, None] - x)
+
+    def error(apart: Floats) -> float:
+        return float(np.abs(change[apart.argmin(axis=1)] - change[probes]).mean())
+
+    apart = np.where(np.abs(rows[probes, None] - rows) <= max(delays), np.inf, 0.0)
+    for column in range(len(dimensions)):
+        apart += distances(column, 0)
+    while sum(dimensions) < MAX_TAPS:
+        free = [c for c, m in enumerate(dimensions) if m < ceiling.dimensions[c]]
+        errors = {c: error(apart + distances(c, dimensions[c])) for c in free}
+        if not errors or errors[best := min(errors, key=errors.__getitem__)] >= 0.95 * error(apart):
+            break
+        apart += distances(best, dimensions[best])
+        dimensions[best] += 1
+    return Embedding(tuple(dimensions), delays)
+
+
+def _probes(rows: int) -> Ints:
+    return np.unique(np.linspace(0, rows - 1, _PROBES).astype(np.int64))
 
 
 def mutual_information(x: Floats, longest: int) -> Floats:
@@ -101,7 +141,7 @@ def cao_ratios(x: Floats, delay: int, most: int) -> Floats:
     norm, when one more is added. Equal points and those within a delay are not neighbours.
     """
     count = len(x) - most * delay
-    probes = np.unique(np.linspace(0, count - 1, _PROBES).astype(int))
+    probes = _probes(count)
     apart = np.abs(x[probes, None] - x[:count])
     apart[np.abs(probes[:, None] - np.arange(count)) <= delay] = np.inf
     growth = np.ones(most)

@@ -15,7 +15,14 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from streamer.arrays import Floats
 from streamer.errors import DataError, SettingsError
-from streamer.kernels.paper_lssvm import MIN_ROWS, Tuning, dual_matrix, learnt_f, solve_dual, trajectory
+from streamer.kernels.paper_lssvm import (
+    MIN_ROWS,
+    Tuning,
+    dual_matrix,
+    learnt_f,
+    solve_dual,
+    trajectory,
+)
 from streamer.models.recording import as_columns
 
 MAX_ROWS = 500  # time grows as the cube of the rows
@@ -159,14 +166,16 @@ def tune(windows: Sequence[Window]) -> Tuning:
         if (key := tuple(powers.round(6))) not in scores:
             tuning = Tuning._make((10**powers).tolist())
             squares = [np.square(leave_one_out(w, tuning)).mean(axis=(1, 2)) for w in windows]
-            scores[key] = np.nan_to_num(np.log(np.add(squares, 1e-32)).mean(axis=0), nan=np.inf)
+            scores[key] = np.nan_to_num(np.log(np.mean(squares, axis=0) + 1e-32), nan=np.inf)
         return float(scores[key][term])
 
-    grid = itertools.product(np.linspace(low[0], 0.3, 5), (2, 6, 10), (-3,), (0.3,), (6,))
+    grid = itertools.product(np.linspace(low[0], 0.1, 5), (2, 4, 7, 11), (-3,), (0.3,), (6,))
     best = min(map(np.array, grid), key=lambda powers: score(powers, 0))
     with_f = windows[0].f is not None
     for axes, term in (((3, 4), 1), ((0, 1, 2), 0), ((3, 4), 1)) if with_f else (((0, 1), 0),):
         moves = [sign * step * (np.arange(5) == axis) for axis in axes for sign in (1, -1)]
+        if term == 0:  # a wider kernel wants a larger ε, so the valley runs diagonally
+            moves += [sign * step * (1, 1, 0, 0, 0) for sign in (1, -1)]
         best = _descend(score, term, best, moves, low, high)
     return Tuning._make((10**best).tolist())
 

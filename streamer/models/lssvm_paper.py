@@ -76,11 +76,11 @@ class TuningSearch(Job):
         return float(regular.mean()) if len(regular) > 0.9 * len(gaps) else self.dt
 
     def _spans(self, N: int) -> tuple[list[slice], bool]:
-        """Up to four of the longest unbroken windows, newest first, and whether they have f."""
+        """A few of the longest unbroken windows, newest first, and whether they have f."""
         found = [usable_rows(self.t, self.f, self.intact, k, N) for k in range(len(self.t))]
         n, with_f = max(found, key=lambda usable: usable[::-1])
         ends = [k + 1 for k, usable in enumerate(found) if usable == (n, with_f)]
-        count = min(4, 1 + len(ends) // n, max(1, 200 // N)) if n >= MIN_ROWS else 0
+        count = min(12, 1 + len(ends) // n, max(1, (140 // N) ** 2)) if n >= MIN_ROWS else 0
         chosen = np.linspace(len(ends) - 1, 0, count).astype(int)
         return [slice(ends[i] - n, ends[i]) for i in chosen], with_f
 

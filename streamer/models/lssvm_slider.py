@@ -43,10 +43,13 @@ class Slider:
         self.tuning, self.cursor = tuning, 0
         self.design = Design(sd, C, R, G, interval, jitter, float(tolerance), oldest, has_f)
         self.model = Model(
-            np.array([-NEVER, 0, 0, 0, -NEVER]),
-            *(np.zeros(size) for size in (N + 1, states * N, 3 * states * N, states)),
-            np.zeros((states, G.shape[1])),
-            np.zeros_like(C),
+            marks=np.array([-NEVER, 0, 0, 0, -NEVER]),
+            t=np.zeros(N + 1),
+            points=np.zeros(states * N),
+            duals=np.zeros(states * 3 * N),
+            mean=np.zeros(states),
+            path=np.zeros((states, G.shape[1])),
+            Lam=np.zeros_like(C),
         )
         self.log = Log(
             np.zeros((RING, horizon, states)),
