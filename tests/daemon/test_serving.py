@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import pairwise
 
 import msgpack
 import numpy as np
@@ -32,7 +33,7 @@ def test_lossless_gives_the_numbers_of_push_however_the_rows_are_cut(rig):
     data, daemon = wave(2_500, 3), rig(lossless=True)
     x, u, t = data[:, :2], data[:, 2:], 0.1 * np.arange(len(data))
     cuts = [0, *range(1, 60), 61, 300, 2_000, len(x)]
-    for start, stop in zip(cuts, cuts[1:], strict=False):
+    for start, stop in pairwise(cuts):
         daemon.publisher.send("a", x[start:stop], u[start:stop], t[start:stop], dt=0.1)
     daemon.publisher.end("a")
     rows, expected = daemon.results_to_end("a"), Stream(dt=0.1).push(x, u, t)
