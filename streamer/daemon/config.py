@@ -109,20 +109,20 @@ def _read(path: Path) -> str:
         raise SettingsError(f"{path} is not UTF-8, which TOML must be. Save it as UTF-8.") from None
 
 
-def _mistakes(model: type[BaseModel], values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _mistakes(model: type[BaseModel], values: Any) -> Iterator[tuple[str, str]]:
     """The key that each mistake is about, and the mistake in words."""
     try:
         model.model_validate(values)
     except ValidationError as error:
-        for mistake, line in zip(error.errors(), describe_mistakes(error, model), strict=True):
-            where = mistake["loc"]
-            if where[:1] != ("source",) or len(where) < 3:
-                yield str(where[0]) if where else "", line
-        if any(mistake["loc"][:1] == ("source",) for mistake in error.errors()):
+        places = [mistake["loc"] for mistake in error.errors()]
+        is_in_a_source = any(place[:1] == ("source",) and len(place) > 2 for place in places)
+        for place, line in zip(places, describe_mistakes(error, model), strict=True):
+            if not (is_in_a_source and place[:1] == ("source",)):
+                yield str(place[0]) if place else "", line
+        if is_in_a_source:
             sources = values["source"]
             for source in sources if isinstance(sources, list) else [sources]:
-                if isinstance(source, dict):
-                    yield from _mistakes(SourceOptions, source)
+                yield from _mistakes(SourceOptions, source)
 
 
 def _place(path: Path | None, text: str, table: str, key: str) -> str:

@@ -12,6 +12,8 @@ from streamer import keys, sockets
 from streamer.daemon.options import Options
 from streamer.errors import SettingsError
 
+_DOMAIN = "streamer"
+
 
 def is_local(endpoint: str) -> bool:
     """Whether only this machine can reach a socket that listens here."""
@@ -66,7 +68,7 @@ class Network:
             # It must run before any socket listens: without it CURVE accepts every key.
             self._authenticator = ThreadAuthenticator(self._context)
             self._authenticator.start()
-            self._authenticator.configure_curve(location=options.keys / keys.ALLOWED)
+            self._authenticator.configure_curve(_DOMAIN, options.keys / keys.ALLOWED)
 
     def socket(self, kind: int) -> sockets.Socket:
         return sockets.new_socket(self._context, kind, lossless=self.lossless)
@@ -77,7 +79,7 @@ class Network:
         if bind and self._keys is not None:
             socket.curve_publickey, socket.curve_secretkey = self._keys
             socket.curve_server = True
-            socket.zap_domain = b"streamer"
+            socket.zap_domain = _DOMAIN.encode()
             socket.zap_enforce_domain = 1  # refuse everyone, should the authenticator ever stop
         elif not bind and client_keys is not None:
             keys.use_client_keys(socket, client_keys)
