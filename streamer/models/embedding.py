@@ -43,7 +43,7 @@ class Embedding(NamedTuple):
 
     def taps(self, values: Floats, rows: Ints) -> Floats:
         """(taps, rows): the embedding vector at each of the rows."""
-        return values[rows - self.lags[:, None], self.columns[:, None]]
+        return np.asarray(values[rows - self.lags[:, None], self.columns[:, None]])
 
 
 def per_column(name: str, given: PerColumn, columns: int) -> list[int | None]:
@@ -92,7 +92,7 @@ def _fewest_taps(values: Floats, ceiling: Embedding) -> Embedding:
 
     def distances(column: int, tap: int) -> Floats:
         x = z[rows - tap * delays[column], column]
-        return np.square(x[probes, None] - x)
+        return np.asarray(np.square(x[probes, None] - x))
 
     def error(apart: Floats) -> float:
         return float(np.abs(change[apart.argmin(axis=1)] - change[probes]).mean())
