@@ -63,12 +63,9 @@ def run(seconds: float, times: float, rows: int) -> None:
         status = daemon.status("flood")
 
     peaks = ", ".join(f"{part.max():.0f}" for part in np.array_split(np.array(memory), 5))
-    print(
-        f"sustainable: {sustainable:,.0f} rows/s; sent: {sent / seconds / sustainable:.1f} times that"
-    )
-    print(
-        f"rows learnt: {status['samples']:,}; skipped: {status['shed']:,}; worst lag: {max(lags):.1f} s"
-    )
+    print(f"sustainable: {sustainable:,.0f} rows/s")
+    print(f"sent: {sent / seconds / sustainable:.1f} times that; worst lag: {max(lags):.1f} s")
+    print(f"rows sent: {sent:,}; learnt: {status['samples']:,}; skipped: {status['shed']:,}")
     print(f"peak memory in each fifth of the run: {peaks} MB")
     print(f"control: median {np.median(answers):.3f} s, slowest {max(answers):.3f} s")
     print(f"quiet topic: all {len(round_trips)} answered; slowest {max(round_trips):.3f} s")

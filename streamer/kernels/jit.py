@@ -8,12 +8,14 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,23 +25,42 @@ FASTMATH = {"contract", "reassoc", "nsz"}
 
 def kernel(function: Function) -> Function:
     """Compile on first call, and cache on disk where there is a folder to write to."""
-    folder = _cache_folder(function.__module__.removeprefix("streamer.kernels."))
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-    try:
-        jit = numba.njit(cache=bool(folder), fastmath=FASTMATH, error_model="numpy", nogil=True)
-        return cast(Function, jit(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    compiled = numba.njit(fastmath=FASTMATH, error_model="numpy", nogil=True)(function)
+    if folder := _cache_folder(function.__module__.removeprefix("streamer.kernels.")):
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+        try:
+            compiled._cache = _ForgivingCache(function)
+        except RuntimeError:  # numba finds that it cannot write there after all
+            pass
+        finally:
+            numba.config.CACHE_DIR = users_folder
+    return cast(Function, compiled)
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A file cut short by a power cut, or a full disk, costs a compile and nothing more."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
 
 
 @cache
 def _cache_folder(module: str) -> str:
     """The module's cache folder, or nothing if it cannot be written."""
-    root = os.environ.get("STREAMER_CACHE_DIR") or platformdirs.user_cache_dir("streamer")
-    folder = Path(root, "kernels", f"{module}-{_digest(module)}")
     try:
+        root = os.environ.get("STREAMER_CACHE_DIR") or platformdirs.user_cache_dir("streamer")
+        folder = Path(root, "kernels", f"{module}-{_digest(module)}").expanduser()
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
+    except (OSError, RuntimeError):  # the second: a user with no home
         return ""
     return str(folder) if os.access(folder, os.W_OK) else ""
 

@@ -44,7 +44,7 @@ def test_publish_through_run_gives_exactly_the_numbers_of_replay(rig, tmp_path):
     columns = {"t": data.t, "x": data.x[:, 0], "v": data.x[:, 1], "u": data.u[:, 0]}
     pd.DataFrame(columns).to_csv(file, index=False)
     assert main(["replay", str(file), "--out", str(out)]) == 0
-    replayed = pd.read_csv(out, float_precision="round_trip")
+    replayed = pd.read_csv(out, dtype=str)
 
     daemon = rig(lossless=True)
     daemon.publisher.close()  # which leaves the daemon waiting on a free port
@@ -53,7 +53,7 @@ def test_publish_through_run_gives_exactly_the_numbers_of_replay(rig, tmp_path):
     rows = daemon.results_to_end("a")
     for name in ("forecast", "lower", "upper"):
         live = np.array([row[name] for row in rows], float)[:, :, 1].ravel()
-        np.testing.assert_array_equal(live, replayed[f"v_{name}"])
+        np.testing.assert_array_equal(live, [float(text) for text in replayed[f"{name}_v"]])
 
 
 def test_a_port_in_use_is_explained_and_other_ports_clash_on_nothing(rig):

@@ -105,7 +105,7 @@ class Rig(Clients):
         self.publisher = publisher or Publisher(FREE_PORT, lossless=lossless)
         if publisher is None:
             self.callback(self.publisher.close)
-            self.callback(setattr, self.publisher.socket, "linger", 0)
+            self.callback(self.publisher.socket.close, linger=0)
         chosen = {"source": self.publisher.endpoint, "publish": FREE_PORT} | chosen
         options = {k: chosen.pop(k) for k in list(chosen) if k in Options.model_fields}
         self.daemon = Daemon(load_config(config, options, chosen))
