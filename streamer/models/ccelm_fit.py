@@ -69,7 +69,8 @@ class CcelmFit:
     def refit(self, values: Floats, rows: Ints) -> "CcelmFit":
         """The same hidden layer, with β solved on the steps from these rows."""
         net = self.network
-        scaled = (values - net.low) / net.size
+        with np.errstate(over="ignore"):
+            scaled = np.clip((values - net.low) / net.size, -1e100, 1e100)
         weights = net.W[:, : self.hidden_units]
         beta, error = _readout_on(scaled, rows, self.embedding)(weights)
         network = net._replace(beta=pad_columns(beta), bounds=_bounds(scaled))

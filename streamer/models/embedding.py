@@ -7,6 +7,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.errors import SettingsError
+from streamer.models.recording import spread
 from streamer.models.state import stateful
 
 PerColumn = int | Sequence[int] | None
@@ -87,7 +88,7 @@ def _fewest_taps(values: Floats, ceiling: Embedding) -> Embedding:
     rows = np.arange(ceiling.span, len(values) - lead)
     if len(rows) < 4 * max(delays) or sum(dimensions) >= MAX_TAPS:
         return Embedding(tuple(dimensions), delays)
-    z = values / np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
+    z = values / spread(values)
     probes, change = _probes(len(rows)), z[rows + lead] - z[rows]
 
     def distances(column: int, tap: int) -> Floats:

@@ -23,7 +23,7 @@ from streamer.kernels.paper_lssvm import (
     solve_dual,
     trajectory,
 )
-from streamer.models.recording import as_columns
+from streamer.models.recording import as_columns, spread
 
 MAX_ROWS = 500  # time grows as the cube of the rows
 
@@ -125,12 +125,6 @@ def _check(t: Floats, x: Floats, f: Floats | None) -> None:
         raise DataError(f"t must rise, and does not from row {back[0]} to the next.")
 
 
-def spread(x: Floats) -> Floats:
-    """Each column's standard deviation. A constant one has its size instead, or 1."""
-    size = np.abs(x).max(axis=0)
-    return np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.where(size > 0, size, 1.0))
-
-
 def leave_one_out(window: Window, tuning: Tuning) -> Floats:
     """(2, N, states): the error in x_i and in f_i of the model that never saw sample i.
 
@@ -165,7 +159,8 @@ def tune(windows: Sequence[Window]) -> Tuning:
     def score(powers: Floats, term: int) -> float:
         if (key := tuple(powers.round(6))) not in scores:
             tuning = Tuning._make((10**powers).tolist())
-            squares = [np.square(leave_one_out(w, tuning)).mean(axis=(1, 2)) for w in windows]
+            with np.errstate(all="ignore"):
+                squares = [np.square(leave_one_out(w, tuning)).mean(axis=(1, 2)) for w in windows]
             scores[key] = np.nan_to_num(np.log(np.mean(squares, axis=0) + 1e-32), nan=np.inf)
         return float(scores[key][term])
 

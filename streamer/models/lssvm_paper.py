@@ -11,8 +11,9 @@ from streamer.kernels.paper_lssvm import MIN_ROWS
 from streamer.kernels.paper_lssvm_online import SETTLED, SMOOTH, WITH_F, usable_rows
 from streamer.models.contract import SPLITS, Event, Job, Member, Setup, Splitter, Terms
 from streamer.models.history import History
-from streamer.models.lssvm_fit import MAX_ROWS, Window, leave_one_out, spread, tune
+from streamer.models.lssvm_fit import MAX_ROWS, Window, leave_one_out, tune
 from streamer.models.lssvm_slider import RING, Slider
+from streamer.models.recording import spread
 from streamer.models.search_clock import SearchClock
 from streamer.models.state import stateful
 
@@ -46,7 +47,8 @@ class TuningSearch(Job):
         spans, with_f = self._spans(N)
         if not spans:
             return []
-        sd = spread(self.x)
+        # An outlier must not set the scale of E.
+        sd = spread(np.clip(self.x, *np.quantile(self.x, [0.02, 0.98], axis=0)))
         windows = [
             Window.of(self.t[s], self.x[s], self.f[s] if with_f else None, (N - 1) * interval, sd)
             for s in spans

@@ -19,3 +19,10 @@ def as_columns(name: str, given: ArrayLike) -> Floats:
     if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1))):
         raise DataError(f"{name} is not finite in row {bad[0]}. A Stream can bridge such gaps.")
     return values
+
+
+def spread(x: Floats) -> Floats:
+    """Each column's standard deviation. A constant one has its size instead, or 1."""
+    size = np.abs(x).max(axis=0)
+    size[size == 0] = 1.0
+    return np.where(np.ptp(x, axis=0) > 0, size * (x / size).std(axis=0), size)
