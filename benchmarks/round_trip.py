@@ -39,6 +39,12 @@ def cpu_seconds(pid: int) -> float:
     return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
 
 
+def is_resting(pid: int) -> bool:
+    before = cpu_seconds(pid)
+    time.sleep(0.5)
+    return cpu_seconds(pid) < before + 0.02
+
+
 def round_trips(x: np.ndarray, effort: str) -> None:
     with ExitStack() as stack:
         daemon = stack.enter_context(Process("--effort", effort, listen=False))
@@ -89,7 +95,7 @@ def block_cost(x: np.ndarray, lossless: bool, **settings: object) -> None:
             pids.append(until(lambda: daemon.status()["searches"]["worker"]))
         for number, block in enumerate(blocks):
             if number == 4:  # by now both have loaded their code
-                until(lambda: not daemon.status()["searches"]["waiting"])
+                until(lambda: is_resting(pids[-1]))
                 own, before = 0.0, sum(map(cpu_seconds, pids))
             start = time.thread_time()
             last = stream.push(block, report=report).seq[-1]

@@ -6,6 +6,7 @@ entry in `streamer --help`. It imports numba inside `command`, so that its own h
 """
 
 import ast
+import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run_app(app: App, arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every console can show ρ
     try:
         status = app(arguments, exit_on_error=False, result_action="return_value")
         sys.stdout.flush()

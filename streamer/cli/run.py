@@ -1,5 +1,6 @@
 """Run the daemon: samples in over ZeroMQ, forecasts out."""
 
+import gc
 import logging
 import os
 import signal
@@ -57,4 +58,6 @@ def command(
     log.addHandler(LogWriter(chosen.options.log_json))
     with Daemon(chosen) as running:
         daemon = running
+        daemon.compile()
+        gc.freeze()  # or each full collection walks all of numba, while a sample waits
         daemon.run()

@@ -85,13 +85,14 @@ class Hub:
         return feed
 
     def _make_room(self, now: float) -> bool:
-        """With nowhere to save them, idle streams are dropped only when their place is needed."""
-        if self.host.store is not None or now < self._full_at + 0.1:
+        """Drop a topic that has no stream or, with nowhere to save it, one that is idle."""
+        if now < self._full_at + 0.1:  # looking costs as much as there are streams
             return False
-        oldest = min(self.feeds.values(), key=lambda feed: feed.heard_at)
-        if self._is_idle(oldest, now):
-            self._unload(oldest, "It was dropped to make room: set state_dir to keep such streams.")
-            return True
+        for feed in sorted(self.feeds.values(), key=lambda feed: feed.heard_at):
+            is_empty = not (feed.tracked or feed.backlog.nbytes)
+            if is_empty or (self.host.store is None and self._is_idle(feed, now)):
+                self._unload(feed, "It was dropped to make room: set state_dir to keep it.")
+                return True
         self._full_at = now
         return False
 

@@ -7,7 +7,6 @@ from typing import Any
 from streamer.daemon.journals import Journals, Segment
 from streamer.daemon.store import Reason, Shelf, Store
 from streamer.daemon.tracked import Tracked, shape_in, with_dt
-from streamer.errors import StreamerError
 from streamer.formats.checkpoint import Checkpoint
 from streamer.models.contract import Event
 from streamer.settings import check_settings
@@ -42,12 +41,12 @@ class Keeper:
             if not why:
                 self.is_changed = not checkpoint.is_exact
                 return Tracked.resumed(checkpoint, checkpoint.resume(defer_jobs=self._deferred))
-        except StreamerError as error:
-            why = str(error)
+        except Exception as error:  # whatever is wrong with it, it must not be overwritten
+            why = f"{str(error).rstrip('.')}."
         said = f"The checkpoint does not fit: {why} It is kept as {self.set_aside('unfit')}."
         try:
             stream = checkpoint.relearn(settings, defer_jobs=self._deferred)
-        except StreamerError:
+        except Exception:
             self._warn(Event("checkpoint-unfit", f"{said} The stream starts afresh."))
             return None
         self._warn(Event("checkpoint-unfit", f"{said} The stream was relearnt from its window."))

@@ -117,6 +117,8 @@ class Daemon:
                 self.hub.host.store.disk.collect(wait=True)
         totals = self.hub.totals()
         said = "Stopped after {samples:,} samples and {malformed:,} malformed messages."
+        if self.hub.waiting:
+            said += " Some messages had arrived and were not learnt."
         log.info(said.format(**totals), extra={"kind": "stopped", "data": totals})
 
     def compile(self) -> None:

@@ -81,7 +81,7 @@ class Tracked:
             "has_ended": self.has_ended,
         }
         notes |= {"dt": self.shape.dt, "named": bool(self.shape.names)}
-        return Checkpoint.of(self.stream, notes, learnt=self.stream.count > 0)
+        return Checkpoint.of(self.stream, notes, learnt=bool(self.stream.count or self.next_seq))
 
 
 def shape_in(checkpoint: Checkpoint) -> Shape:

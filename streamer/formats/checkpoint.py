@@ -26,9 +26,8 @@ import numpy as np
 
 from streamer.core.stream import Stream
 from streamer.errors import DataError
-from streamer.formats.relearn import relearn
+from streamer.formats.relearn import Window, relearn
 from streamer.models.contract import Event
-from streamer.models.history import Rows
 from streamer.settings import Settings
 
 FORMAT = 1
@@ -73,7 +72,7 @@ class Checkpoint:
     """A copy of a stream, which shares nothing with it and so may be written by another thread."""
 
     manifest: dict[str, Any]
-    rows: Rows
+    rows: Window
     arrays: list[np.ndarray]
 
     @classmethod
@@ -97,7 +96,7 @@ class Checkpoint:
             "notes": dict(notes or {}),
             "learnt": tree,
         }
-        rows = Rows._make(getattr(history, name)[window].copy() for name in Rows._fields)
+        rows = Window._make(getattr(history, name)[window].copy() for name in Window._fields)
         return cls(manifest, rows, arrays)
 
     @property
@@ -192,7 +191,7 @@ class Checkpoint:
             def array(member: str) -> np.ndarray:
                 return np.lib.format.read_array(io.BytesIO(members.pop(f"{member}.npy")))
 
-            rows = Rows._make(array(f"rows/{column}") for column in Rows._fields)
+            rows = Window._make(array(f"rows/{column}") for column in Window._fields)
             return cls(manifest, rows, [array(f"learnt/{n}") for n in range(len(members))])
         except NewerFormatError:
             raise

@@ -1,12 +1,24 @@
 """Teach a new stream the window of an old one, whose learnt state cannot be used."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from streamer.arrays import Floats, Ints
 from streamer.core.stream import Stream
-from streamer.models.history import Rows
 
 
-def relearn(stream: Stream, rows: Rows, dt: float) -> None:
+class Window(NamedTuple):
+    """The newest rows of a stream's history. Stored files fix these names and their meanings."""
+
+    values: Floats  # (rows, channels + inputs), one sample interval apart
+    f: Floats  # (rows, channels); NaN where it was not supplied
+    t: Floats
+    seq: Ints  # -1 for a row that was no sample of the user's
+    intact: Ints  # measured rows in a run that ends here; 0 if any value was filled in
+
+
+def relearn(stream: Stream, rows: Window, dt: float) -> None:
     """Push the rows so that the stream ends at the same time and `seq` as the old one."""
     count = len(rows.t)
     if not count:

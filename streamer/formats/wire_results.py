@@ -2,102 +2,123 @@
 
 Packing a row's two hundred numbers as Python lists costs more than forecasting them. But rows with
 the same shapes and the same nils differ only in their floats, each of which is eight bytes at a
-fixed place. So such a row is packed once, and later ones are written into it.
+fixed place. So such a row is packed once, and later ones are written into a copy of it.
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from math import prod
-from typing import Any
+from operator import attrgetter
 
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.core.results import Results
+from streamer.core.results import STATUSES, Layout, Results
 from streamer.formats.wire import pack, without_nan
-from streamer.models.contract import Event
+from streamer.models.contract import SPLITS, Event
 
-NUMBERS = (
+_BANDS = ("forecast", "lower", "upper")
+_TERMS = ("f", "gu", "gu_settled", "f_sd", "gu_sd")
+NUMBERS = ("t", "x", "u", *_BANDS, *_TERMS, "g")
+_columns = attrgetter(
     "t",
-    "x",
-    "u",
-    "forecast",
-    "lower",
-    "upper",
-    "f",
-    "gu",
-    "gu_settled",
-    "f_sd",
-    "gu_sd",
-    "g",
+    "values",
+    *(f"forecasts.{name}" for name in _BANDS),
+    *(f"terms.{name}" for name in (*_TERMS, "g")),
+    "forecasts.members",
 )
 _SLOT = b"\xcb\x7f\xef\xff\xff\xff\xff\xff\xff"  # the largest float; no UTF-8 text holds 0xff
 _SLOT_VALUE = struct.unpack(">d", _SLOT[1:])[0]
+_LAG_AND_SEQ = struct.Struct(">5sd5sq").pack
 
 
 def encode_results(results: Results, lag: float) -> Iterator[bytes]:
     """A msgpack map for each row. `lag` is how long its sample waited in the daemon."""
-    rows, members = len(results), results.members or {}
-    columns = [getattr(results, name) for name in NUMBERS] + list(members.values())
-    shapes, names = tuple([column.shape[1:] for column in columns]), tuple(members)
+    layout, forecasts, terms = results.layout, results.forecasts, results.terms
+    size = (forecasts.forecast.shape[1], len(layout.channels), len(layout.inputs), layout.members)
+    columns, rows = _columns(results), len(results.seq)
+    bodies: Sequence[bytearray | memoryview] = []
     if rows == 1:
-        numbers = np.concatenate(columns, axis=None)[None]
-    else:
-        numbers = np.concatenate([column.reshape(rows, -1) for column in columns], axis=1)
-    finite = np.isfinite(numbers)
-    words = zip(
-        results.seq.tolist(),
-        results.status.tolist(),
-        results.assumed.tolist(),
-        results.split.tolist(),
-        results.reason,
-        strict=True,
-    )
-    for k, (seq, status, assumed, split, reason) in enumerate(words):
-        head = {
-            "seq": seq,
-            "dt": results.dt,
-            "names": results.channels,
-            "input_names": results.inputs,
-            "status": status,
-            "assumed": assumed,
-            "split": split,
-            "reason": reason,
-            "lag": lag,
-        }
-        body = _template(shapes, names, finite[k].tobytes()).fill(numbers[k])
-        # Both are maps of under 16 keys, whose first byte holds their length.
-        yield b"".join((b"\xde\0", _BYTES[len(head) + (body[0] & 15)], pack(head)[1:], body[1:]))
+        numbers = np.concatenate(columns, axis=None)
+        bodies = [_template(size, np.isfinite(numbers).tobytes()).fill_one(numbers)]
+    elif rows:
+        bodies = _fill_many(size, np.hstack([column.reshape(rows, -1) for column in columns]))
+    codes = forecasts.status.tolist(), forecasts.planned.tolist(), terms.split.tolist()
+    words = zip(*codes, terms.reason, strict=True)
+    for seq, said, body in zip(results.seq.tolist(), words, bodies, strict=True):
+        end = _LAG_AND_SEQ(b"\xa3lag\xcb", lag, b"\xa3seq\xd3", seq)
+        yield b"".join((_head(layout, results.dt, said), body, end))
 
 
-_BYTES = [bytes([n]) for n in range(32)]
+@lru_cache(maxsize=4_096)
+def _head(layout: Layout, dt: float, said: tuple[int, int, int, str]) -> bytes:
+    """The header of the whole map, and its words."""
+    status, planned, split, reason = said
+    words = {
+        "status": STATUSES[status],
+        "assumed": "plan" if planned else "forecast" if layout.inputs else "none",
+        "split": SPLITS[split],
+        "reason": reason,
+        "names": layout.channels,
+        "input_names": layout.inputs,
+        "dt": dt,
+    }
+    keys = len(words) + len(NUMBERS) + bool(layout.members) + 2
+    return struct.pack(">BH", 0xDE, keys) + pack(words)[1:]  # under 16 keys, a header is one byte
+
+
+Size = tuple[int, int, int, tuple[str, ...]]  # horizon, channels, inputs; the members' names
 
 
 class _Template:
-    def __init__(
-        self, shapes: tuple[tuple[int, ...], ...], members: tuple[str, ...], finite: bytes
-    ) -> None:
+    """The keys and values of a row's numbers, with nil where they are not finite."""
+
+    def __init__(self, size: Size, finite: bytes) -> None:
+        horizon, channels, inputs, members = size
+        band, term = (horizon, channels), (channels,)
+        shapes = [(), term, (inputs,), *[band] * len(_BANDS), *[term] * len(_TERMS)]
+        shapes += [(channels, inputs), *[band] * len(members)]
         self._given = np.flatnonzero(np.frombuffer(finite, np.bool_))
         cells = np.full(len(finite), None)
         cells[self._given] = _SLOT_VALUE
         pieces = np.split(cells, np.cumsum([prod(shape) for shape in shapes])[:-1])
         lists = [piece.reshape(shape).tolist() for piece, shape in zip(pieces, shapes, strict=True)]
-        fields: dict[str, Any] = dict(zip(NUMBERS, lists, strict=False))
+        fields = dict(zip(NUMBERS, lists, strict=False))
         if members:
             fields["members"] = dict(zip(members, lists[len(NUMBERS) :], strict=True))
-        self._packed = pack(fields)
+        self._packed = pack(fields)[1:]
         between = [len(part) + len(_SLOT) for part in self._packed.split(_SLOT)[:-1]]
         self._places = np.cumsum(between, dtype=np.intp) - 8
 
-    def fill(self, numbers: Floats) -> bytearray:
+    def fill_one(self, numbers: Floats) -> bytearray:
         packed = bytearray(self._packed)
-        float_at_each_byte = np.ndarray(len(packed) - 7, ">f8", packed, strides=1)
+        float_at_each_byte = np.ndarray(len(packed) - 7, ">f8", packed, 0, 1)
         float_at_each_byte[self._places] = numbers[self._given]
         return packed
 
+    def fill(self, rows: Floats) -> list[memoryview]:
+        size, packed = len(self._packed), bytearray(self._packed) * len(rows)
+        float_at_each_byte = np.ndarray((len(rows), size - 7), np.uint64, packed, 0, (size, 1))
+        big_endian = rows.take(self._given, axis=1).astype(">f8").view(np.uint64)
+        for start in range(0, len(rows), 16):  # numpy goes down columns, so stay in the cache
+            float_at_each_byte[start : start + 16, self._places] = big_endian[start : start + 16]
+        whole = memoryview(packed)
+        return [whole[start : start + size] for start in range(0, len(packed), size)]
 
-_template = lru_cache(maxsize=64)(_Template)
+
+_template = lru_cache(maxsize=128)(_Template)
+
+
+def _fill_many(size: Size, numbers: Floats) -> list[memoryview]:
+    finite = np.isfinite(numbers)
+    changes = np.flatnonzero((finite[1:] != finite[:-1]).any(axis=1)) + 1
+    return [
+        body
+        for start, stop in pairwise([0, *changes.tolist(), len(numbers)])
+        for body in _template(size, finite[start].tobytes()).fill(numbers[start:stop])
+    ]
 
 
 def encode_event(event: Event) -> bytes:

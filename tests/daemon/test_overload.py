@@ -59,6 +59,14 @@ def test_topics_beyond_the_limit_are_refused(rig):
     assert daemon.status()["streams"].keys() == {"a", "b"}
 
 
+def test_topics_that_never_start_a_stream_give_up_their_places(rig):
+    daemon = rig(max_streams=2, effort="fast")
+    for topic in "abc":
+        daemon.publisher.end(topic)
+        daemon.event("end")
+    assert daemon.learn("d", 1.0)["seq"] == 0
+
+
 def test_with_nowhere_to_save_an_idle_stream_is_dropped_only_to_make_room(rig):
     daemon = rig(max_streams=1, idle_after=0.01, effort="fast")
     daemon.learn("a", 1.0)
