@@ -20,9 +20,9 @@ from streamer.core.scoring import Scorer
 from streamer.core.stream import Stream
 from streamer.core.warm_up import warm_up
 from streamer.formats.result_files import Comparison, ResultFile, refuse_to_overwrite, result_table
-from streamer.formats.tables.clock import Clock
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.recording import Recording
+from streamer.formats.tables.timeline import Clock
 from streamer.formats.wire import Block
 from streamer.settings import check_settings
 

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from streamer.arrays import Floats
 from streamer.core.results import Results
 from streamer.errors import DataError, SettingsError
-from streamer.formats.tables.clock import Clock
+from streamer.formats.tables.timeline import Clock
 
 _GROUP_BYTES = 16 << 20
 _NOT_COMPARED = ("t", "target_t")

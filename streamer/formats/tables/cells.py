@@ -11,7 +11,13 @@ import pyarrow.compute as pc
 
 from streamer.arrays import Floats, Ints
 from streamer.errors import DataError
-from streamer.formats.tables.numerals import decimal_mark, is_missing, read_numeral, unit_factor
+from streamer.formats.tables.numerals import (
+    decimal_mark,
+    is_missing,
+    read_numeral,
+    thousands_mark,
+    unit_factor,
+)
 from streamer.formats.tables.stamps import Stamps, is_stamp
 from streamer.formats.tables.table import Column
 
@@ -106,7 +112,10 @@ class Cells:
 
     def _read_numbers(self, cells: pa.Array, lines: Ints) -> Floats:
         if self._decimal is None:
-            self._decimal = decimal_mark(map(read_numeral, _sample(cells)))
+            numerals = [read_numeral(cell) for cell in _sample(cells)]
+            self._decimal = decimal_mark(numerals)
+            if self._decimal is None and (mark := thousands_mark(numerals)):
+                self._decimal = "." if mark == "," else self._file_decimal or ","
         decimal = self._decimal or self._file_decimal
         plain = cells
         if decimal == ",":  # a point is then no longer plain: 1.234 may be a thousand and more

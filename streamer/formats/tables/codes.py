@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from streamer.arrays import Floats
 from streamer.errors import DataError
 from streamer.formats.tables.spool import Spool
 from streamer.formats.tables.table import Notes, listed
@@ -29,6 +30,7 @@ def missing_codes(
 
     ends = [(j, float(end[j])) for j in columns for end in (spool.low, spool.high)]
     ends = [(j, code) for j, code in ends if _is_usual(code) or _is_round_and_negative(code)]
+    ends = [(j, code) for j, code in ends if not _is_a_switch(spool.head[j], code)]
     apart = _standing_apart(spool, ends)
     found: dict[int, list[float]] = {}
     for code in dict.fromkeys(code for _, code in apart):
@@ -57,6 +59,10 @@ def _is_round_and_negative(code: float) -> bool:
     return code <= -100 and float(f"{code:.1g}") == code
 
 
+def _is_a_switch(values: Floats, code: float) -> bool:
+    return 0 < len(np.unique(values[(values != code) & ~np.isnan(values)])) < 4
+
+
 def _other_values(spool: Spool, j: int, code: float) -> tuple[float, float]:
     low = high = np.nan
     for chunk in spool.chunks():
@@ -68,11 +74,9 @@ def _other_values(spool: Spool, j: int, code: float) -> tuple[float, float]:
 def _standing_apart(spool: Spool, ends: list[tuple[int, float]]) -> list[tuple[int, float]]:
     apart = []
     for j, code in ends:
-        head = spool.head[j]
-        if len(np.unique(head[(head != code) & ~np.isnan(head)])) >= 4:  # not an on/off signal
-            low, high = _other_values(spool, j, code)
-            if min(abs(code - low), abs(code - high)) > high - low:
-                apart.append((j, code))
+        low, high = _other_values(spool, j, code)
+        if min(abs(code - low), abs(code - high)) > high - low:
+            apart.append((j, code))
     return apart
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from streamer.errors import DataError
 from streamer.formats.tables.clock import is_time_name
-from streamer.formats.tables.layout import COMMENT, Layout, Row, kind_of, split_line
+from streamer.formats.tables.layout import COMMENT, Layout, Row, is_comment, kind_of, split_line
 from streamer.formats.tables.numerals import is_missing, read_numeral, seconds_in
 from streamer.formats.tables.stated import Stated, read_stated
 from streamer.formats.tables.table import Column
@@ -30,6 +30,10 @@ def read_header(
     above = {at: _cells(lines[at], layout.rows[at], layout) for at in range(first, layout.start)}
     above = {at: row for at, row in above.items() if not all(map(is_missing, row))}
     if header_line is None:
+        # Any sentence splits into words, so a comment gives names only from just above the data.
+        far = list(above)[: -2 if layout.separator == " " else -1]
+        prose = [at for at in far if is_comment(lines[at]) and not _is_parted(lines[at], layout)]
+        above = {at: row for at, row in above.items() if at not in prose and lines[at][:1] != "@"}
         nearness = {at: -0.03 * k for k, at in enumerate(reversed(above))}
         merits = {at: _merit(row, layout) + nearness[at] for at, row in above.items()}
         best = max(merits, key=lambda at: merits[at], default=-1)
@@ -98,6 +102,10 @@ def _cells(line: str, row: Row, layout: Layout) -> Row:
     return [cell.rstrip(",") for cell in fitting] if fitting else row
 
 
+def _is_parted(line: str, layout: Layout) -> bool:
+    return layout.separator != " " and layout.separator in line
+
+
 def _has_row_names(layout: Layout) -> bool:
     first = layout.rows[layout.start][0]
     return first == "1" or read_numeral(first) is None
@@ -118,16 +126,15 @@ def _is_units(cells: Row) -> bool:
 def _merit(row: Row, layout: Layout) -> float:
     """How much a row looks like names: one for each column, all different, not units or numbers."""
     cells, count = _over_values(row, layout), len(layout.shape)
-    if (2 * len(cells) <= count and len(row) <= layout.shape[-1]) or not cells:
-        return 0
-    if len(row) <= layout.shape[-1] and len(cells) < count - 1:
+    is_short = len(row) <= layout.shape[-1]
+    if not cells or (is_short and (2 * len(cells) <= count or len(cells) < count - 1)):
         return 0
     values = [cell for cell in cells if kind_of(cell) == "value"]
     numbering = all(cell.isdecimal() and int(cell) <= len(row) for cell in values)
     has_time = any(is_time_name(Column(cell)) and not _is_unit(cell) for cell in row)
-    is_setting = bool(re.search(r"[:=]", row[0])) and not re.match(
-        r"\W*channel.?title", row[0], re.I
-    )
+    is_setting = any(re.search(r"=|:$", cell) for cell in row[: layout.width])
+    is_setting |= re.match(r"\W*\w[\w ]*:( |\w*$)", row[0]) is not None
+    is_setting &= not re.match(r"\W*channel.?title", row[0], re.IGNORECASE)
     merit = (len(cells) + len(set(cells))) / (2 * count) + 0.5 * (has_time and not is_setting)
     merit -= 0.45 * sum(map(_is_unit, cells)) / count + 0.6 * is_setting
     if values and not numbering:

@@ -19,7 +19,7 @@ from streamer.formats.tables.stamps import is_stamp
 from streamer.formats.tables.table import check_width
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-COMMENT = r"^\s*(#|%|//|!|```|~~~)"
+COMMENT = r"^\s*(#|%|//|!|@|```|~~~)"
 _LONG_RUN = 40
 Row = list[str]
 
@@ -49,6 +49,8 @@ def find_layout(lines: list[str], options: FileOptions) -> Layout:
         raise DataError(f"It has no rows of numbers.{shown}")
     data = [row for row in sample if _fits(row, shape)]
     start = skip if options.data_line else skip + _find_start(rows[skip:], shape)
+    if not options.data_line and _is_only_a_header(rows[start:], shape):
+        raise DataError(f"It has a header but no rows of numbers. It ends with {body[-1][:60]!r}.")
     decimal = decimal_mark(read_numeral(row[j]) for row in data for j in shape if j < len(row))
     if decimal is None and separator == ";" and any("," in "".join(row) for row in data):
         decimal = ","  # which is why the file has semicolons
@@ -168,8 +170,13 @@ def _is_one_column_of_decimal_commas(lines: list[str]) -> bool:
 
 
 def _commonest_shape(rows: list[Row]) -> tuple[int, ...]:
-    shapes = Counter(tuple(j for j, c in enumerate(row) if kind_of(c) == "value") for row in rows)
-    return max(shapes, key=lambda shape: shapes[shape] * len(shape), default=())
+    """Later rows count for more, since a short table may follow a long list of settings."""
+    votes: Counter[tuple[int, ...]] = Counter()
+    for weight, row in enumerate(rows, 1):
+        shape = tuple(j for j, cell in enumerate(row) if kind_of(cell) == "value")
+        is_setting = len(shape) == 1 and kind_of(row[0]) == "text"
+        votes[shape] += weight * len(shape) * (1 if is_setting else 20)
+    return max(votes, key=lambda shape: votes[shape], default=())
 
 
 def _kinds(row: Row, shape: tuple[int, ...]) -> list[str]:
@@ -203,15 +210,23 @@ def _find_start(rows: list[Row], shape: tuple[int, ...]) -> int:
             break
     runs = [run for run in (_without_settings(run, rows, shape) for run in runs) if run]
     if not runs:
-        return next(at for at, row in enumerate(rows) if _fits(row, shape))
+        return next((at for at, row in enumerate(rows) if _fits(row, shape)), 0)
     enough = min(max(map(len, runs)), _LONG_RUN)
     k = next(k for k, run in enumerate(runs) if len(run) >= enough)
     while k and _is_interrupted(rows, runs[k - 1], runs[k][0], shape):
         k -= 1
     start = runs[k][0]
-    while start and any(rows[start - 1]) and _is_all_missing(rows[start - 1], shape):
+    while start and _is_all_missing(rows[start - 1], shape):
         start -= 1
     return start
+
+
+def _is_only_a_header(rows: list[Row], shape: tuple[int, ...]) -> bool:
+    """Whether the few rows with numbers are settings, which only names follow."""
+    filled = [row for row in rows if not _is_blank(row)]
+    kinds = [kind_of(cell) for cell in filled[-1]] if filled else []
+    is_names = kinds.count("text") > 1 and "value" not in kinds
+    return is_names and sum(_fits(row, shape) for row in filled) < min(8, len(filled))
 
 
 def _is_all_missing(row: Row, shape: tuple[int, ...]) -> bool:
@@ -232,7 +247,7 @@ def _without_settings(run: list[int], rows: list[Row], shape: tuple[int, ...]) -
         is_labelled = kind_of(row[0]) == "text" and (not usual[0] or shape[0] == 0)
         is_labelled &= not any(usual[1 : shape[0]]) and shape[0] < 2
         is_spoilt = len(texts) == 1 and re.search(r"\s[+-]?\d[\d.,]*$", texts[0]) is not None
-        is_short = len(row) <= shape[-1] < len(usual)
+        is_short = len(row) <= shape[-1] and kinds.count("value") < 2 + len(texts)
         if is_spoilt and not is_short and not re.search("[:=]", texts[0]):
             return run[k:]
         if not (

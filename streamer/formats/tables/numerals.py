@@ -15,6 +15,7 @@ _NUMERAL = re.compile(
     re.VERBOSE,
 )
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a thousand and more, or one and a bit
+_BOOKKEEPERS_MINUS = re.compile(r"\(([\d.,' ]+(?:[eE][+-]?\d+)?)\)|([\d.,]+(?:[eE][+-]?\d+)?)-")
 _MISSING = re.compile(
     r"[+-]?(nan|nat|inf(inity)?|∞|1[.,]#\w+|nan\(\w*\))|n[/.]?a\.?|<na>|null|none|nil|missing"
     r"|#[^\W\d][\w/]*[!?]|#n/?[av]|#+|[-–—_?*.]*",
@@ -56,7 +57,9 @@ def read_numeral(cell: str) -> Numeral | None:
         cell = unicodedata.normalize("NFKC", cell).translate(_SIGNS)
     if cell.lower() in _SWITCHES:
         return Numeral("", "", str(int(_SWITCHES[cell.lower()])), "", "")
-    found = _NUMERAL.fullmatch(cell.removeprefix("'").removeprefix("=").strip('"'))
+    if negative := _BOOKKEEPERS_MINUS.fullmatch(cell):
+        cell = f"-{negative[1] or negative[2]}"
+    found = _NUMERAL.fullmatch(cell.removeprefix("=").strip("'\""))
     if found is None:
         return None
     numeral = Numeral._make(found.groups(""))
@@ -75,6 +78,13 @@ def decimal_mark(numerals: Iterable[Numeral | None]) -> str | None:
     """The mark that most of the numerals prove."""
     marks = [numeral.mark for numeral in numerals if numeral and numeral.mark]
     return max(".,", key=marks.count) if marks else None
+
+
+def thousands_mark(numerals: Iterable[Numeral | None]) -> str | None:
+    """The mark of a column of whole numbers that cross a thousand, such as 987 and 1,024."""
+    digits = [numeral.digits for numeral in numerals if numeral]
+    marks = {text[1] for text in digits if re.fullmatch(r"1[.,]\d{3}", text)}
+    return marks.pop() if marks and any(re.fullmatch(r"\d{3}", text) for text in digits) else None
 
 
 def unit_factor(unit: str, wanted: str) -> float:

@@ -12,13 +12,15 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.errors import DataError
 from streamer.formats.tables.binary import read_binary
-from streamer.formats.tables.clock import Clock, find_timeline, interval_of
+from streamer.formats.tables.clock import find_timeline
 from streamer.formats.tables.codes import missing_codes
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.roles import find_roles, typed_roles
 from streamer.formats.tables.spool import Spool
+from streamer.formats.tables.steps import interval_of
 from streamer.formats.tables.table import Notes, Table
 from streamer.formats.tables.text import read_text
+from streamer.formats.tables.timeline import Clock
 from streamer.formats.wire import Block
 
 
@@ -37,7 +39,8 @@ def open_recording(
             source = _seekable(path, stack)
             table = read_binary(source, options, notes) or read_text(source, options, notes)
             spool.fill(table, options, progress)
-            recording = Recording(path, table, spool, options, notes, dt)
+            with np.errstate(over="ignore", invalid="ignore"):  # a cell may hold 1e308
+                recording = Recording(path, table, spool, options, notes, dt)
         except DataError as error:
             raise DataError("\n".join([f"Cannot read {path}. {error}", *notes.warnings])) from None
         except OSError as error:
@@ -99,12 +102,13 @@ class Recording:
         seen, is_even = None, False
         if self._time is not None:
             seen, is_even = interval_of(self._time.unwrapped(self._spool.head))
+        self.dt: float | None
         if given:
             self.dt, source = given, "as given"
         elif stated and (not seen or (not is_even and abs(seen / stated - 1) < 0.05)):
             self.dt, source = stated, "as the file states"
         else:
-            self.dt, source = seen, "from its times" if is_even else "the mean of uneven steps"  # type: ignore[assignment]
+            self.dt, source = seen, "from its times" if is_even else "the mean of uneven steps"
         if self.dt:
             self.notes.decide(f"{self.dt:.9g} s between samples, {source}", "--dt")
         else:
@@ -183,8 +187,9 @@ class Recording:
             return t
         line = index * (self.dt or 1.0)
         if not len(known):
-            return line + np.nan_to_num(last + (self.dt or 1.0))
-        return np.where(np.isnan(t), line + np.interp(index, known, (t - line)[known]), t)
+            return np.asarray(line + np.nan_to_num(last + (self.dt or 1.0)))
+        np.copyto(t, line + np.interp(index, known, (t - line)[known]), where=np.isnan(t))
+        return t
 
     def describe(self) -> dict[str, Any]:
         """What `streamer inspect --json` prints."""

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamer.errors import DataError
-from streamer.formats.tables.clock import Timeline, is_counter, is_steady, is_time_name
+from streamer.formats.tables.clock import is_time_name
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.spool import Spool
+from streamer.formats.tables.steps import is_counter, is_steady
 from streamer.formats.tables.table import find_columns, listed
+from streamer.formats.tables.timeline import Timeline
 
 _INPUT = re.compile(r"u_?\d*")
 _LABEL_WORDS = {

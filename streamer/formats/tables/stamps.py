@@ -30,7 +30,7 @@ _TIME = (
     r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|[A-Z]{3,4})?"
 )
 # Both Python's `re` and Arrow's RE2 read this pattern.
-_STAMP = rf"^\[?(?P<date>{_DATE}|\d+ days?)?(?:(?:^\[?|[T_:-]|,? +)(?:{_TIME}))?\]?$"
+_STAMP = rf"^['\[]*(?P<date>\d+ days?|{_DATE})?(?:(?:^['\[]*|[T_:-]|,? +)(?:{_TIME}))?['\]]*$"
 _STAMP_RE = re.compile(_STAMP)
 # Other spellings, each rewritten to the one above.
 _DOTTED_TIME = (r"(^|[ T_])(\d\d?)[.-](\d\d)[.-](\d\d(?:[.,]\d+)?)$", r"\1\2:\3:\4")
@@ -123,9 +123,8 @@ class Stamps:
             self._days = _in_days(pd.to_timedelta(dates, errors="coerce"))
             return None
         triples = [_THREE_NUMBERS.fullmatch(date) for date in dates]
-        spelt = [
-            None if t else re.sub("[年月]", "-", d).rstrip("日") for d, t in zip(dates, triples)
-        ]
+        spelt = [re.sub("[年月]", "-", date).rstrip("日") for date in dates]
+        spelt = ["" if triple else date for date, triple in zip(spelt, triples, strict=True)]
         plain = _since_1970(spelt, "mixed")
         if not any(triples):
             self._days = plain

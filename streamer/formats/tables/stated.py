@@ -10,7 +10,8 @@ from streamer.formats.tables.numerals import seconds_in
 _KEYS = {
     "interval": r"(?:.*\b)?(?:sampl(?:e|ing)|time|scan|log(?:ging)?|storage|measurement|x) ?"
     r"(?:interval|period|step|incr(?:ement)?)|(?:.*\b)?(?:delta ?[xt]|abtastintervall)"
-    r"|sampl(?:e|ing) ?time|dt|ts|tinc|t ?interval|increment|interval|isi|h ?resolution|wf increment",
+    r"|sampl(?:e|ing) ?time|dt|ts|tinc|t ?interval|increment|interval|isi|h ?resolution"
+    r"|wf increment",
     "rate": r"(?:.*\b)?(?:(?:sampl(?:e|ing)|scan|data|acquisition|frame) ?(?:rate|freq(?:uency)?)"
     r"|abtast(?:rate|frequenz)|samples per second)|fs|sr|s?rate|sfreq",
     "start": r"x0|t0|t ?start|start|x ?zero|x ?origin|h ?offset",

@@ -26,11 +26,11 @@ class Column:
 
     def __post_init__(self) -> None:
         printable = "".join(c if c.isprintable() else " " for c in self.name)
-        self.name = " ".join(printable.split())[:_MAX_NAME]
+        self.name = re.sub(r"^'(.*)'$", r"\1", " ".join(printable.split()))[:_MAX_NAME]
         self.named = bool(self.name)
         found = _UNIT_IN_NAME.fullmatch(self.name)
         self.stem = found[1] if found else self.name  # `Time` of `Time (ms)`
-        self.unit = self.unit.strip("()[] ") or (found[found.lastindex or 0] if found else "")
+        self.unit = self.unit.strip("()[]' ") or (found[found.lastindex or 0] if found else "")
 
     @property
     def words(self) -> list[str]:

@@ -20,12 +20,15 @@ from streamer.formats.tables import layout as layouts
 from streamer.formats.tables.header import read_header, stated_timing
 from streamer.formats.tables.layout import SEPARATORS, Layout, kind_of, split_line
 from streamer.formats.tables.options import FileOptions
+from streamer.formats.tables.stamps import is_stamp
 from streamer.formats.tables.table import Batch, Notes, Table
 
 MAX_LINE = 100_000  # characters
 HEAD_LINES = 3_000  # the table must begin in the first third of these
 _BATCH = 1 << 20  # characters
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 gb18030".split()  # noqa: SIM905
+_ARROW = r"(?m)^\d\d:\d\d:\d\d\.\d{3} -> "
+_STARTS_WITH_NUMBER = r"^\s*[+-]?\.?\d"
 _SUMMARY = re.compile(
     r"(grand |sub)?(totals?|sum(me)?|gesamt|mean|average|avg|mittelwert|median|min(imum)?"
     r"|max(imum)?|std\.?( ?dev\.?)?|stdev|count)\W*",
@@ -48,7 +51,7 @@ def read_text(path: Path, options: FileOptions, notes: Notes) -> Table:
         raise DataError("It is binary, not text, and not a .npy, .npz, .mat, .wav or Parquet file.")
     if not any(line.strip() for line in lines):
         raise DataError("It is empty: it holds only blank lines.")
-    if re.match(r"\s*(\[\s*)?\{|\s*<[?!\w]", "".join(lines[:2])):
+    if re.match(r"\s*(\[\s*)?\{|\s*<(\?|!|html|table)", "".join(lines[:2])):
         raise DataError("It is JSON, XML or HTML, not a table. Save it as CSV.")
     layout = layouts.find_layout(lines, options)
     columns, header_line = read_header(lines, layout, options.header_line)
@@ -85,10 +88,36 @@ def _texts(path: Path, encoding: str, notes: Notes) -> Iterator[tuple[str, float
                 text = text.rstrip("\0")
             elif len(rest) == MAX_LINE:
                 raise DataError(_LONG_LINE)
+            if re.search(_ARROW, text[:1000]):  # the Arduino monitor's, between time and data
+                text = text.replace(" -> ", next((s for s in "\t;," if s in text[-200:]), " "))
             yield text.replace("\ufeff", "").rstrip("\x1a"), raw.tell() / size
 
 
 _LONG_LINE = f"It has a line of over {MAX_LINE:,} characters. Save one sample on each line."
+
+
+class _Rows:
+    """Lines cut into cells. They need not all have as many."""
+
+    def __init__(self, lines: pa.Array, separator: str, quoted: bool) -> None:
+        if quoted:
+            rows = pa.array(_split_quoted(lines.to_pylist(), separator), pa.list_(pa.string()))
+        elif separator == " ":
+            rows = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines))
+        else:
+            rows = pc.split_pattern(lines, separator)
+        offsets = rows.offsets.to_numpy()
+        self._rows, self._starts, self.lengths = rows, offsets[:-1], np.diff(offsets)
+
+    def row(self, k: int) -> list[str]:
+        return [cell.strip() for cell in self._rows[k].as_py()]
+
+    def column(self, j: int, blank: Flags | bool = False) -> pa.Array:
+        return self._rows.values.take(pa.array(self._starts + j, mask=(self.lengths <= j) | blank))
+
+    def match(self, j: int, pattern: str) -> Flags:
+        found = pc.match_substring_regex(self.column(j), pattern).fill_null(False)
+        return np.array(found.to_numpy(zero_copy_only=False))
 
 
 class _Body:
@@ -134,60 +163,58 @@ class _Body:
         return len(rows) > 20 and len(tails) == 1 and len(tail) < len(tails.pop())
 
     def _batch(self, lines: pa.Array, numbers: Ints, quoted: bool, done: float) -> Batch:
-        separator = self._layout.separator
-        if quoted:
-            rows = pa.array(_split_quoted(lines.to_pylist(), separator), pa.list_(pa.string()))
-        elif separator == " ":
-            rows = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines))
-        else:
-            rows = pc.split_pattern(lines, separator)
-        offsets = rows.offsets.to_numpy()
-        starts, lengths = offsets[:-1], np.diff(offsets)
-
-        def column(j: int, absent: Flags) -> pa.Array:
-            return rows.values.take(pa.array(starts + j, mask=absent))
-
-        # Most lines start with a number. Only the others need a closer look.
-        first = pc.utf8_ltrim(column(0, lengths == 0), " \t+-.[").fill_null("")
-        plain = pc.ascii_is_decimal(pc.utf8_slice_codeunits(first, 0, 1))
-        plain = plain.to_numpy(zero_copy_only=False) & (lengths > self._layout.shape[-1])
-        if self._layout.shape[0] > 0:
-            lead = column(self._layout.shape[0], lengths <= self._layout.shape[0])
-            unlabelled = pc.invert(pc.is_in(first, pa.array(self._labels, pa.string())))
-            numeric = pc.and_(pc.match_substring_regex(lead, r"^\s*[+-]?\.?\d"), unlabelled)
-            usual = pc.invert(pc.match_substring_regex(first, rf"(?i)^({_SUMMARY.pattern})$|^[#%]"))
-            plain = pc.and_(numeric, usual).fill_null(False).to_numpy(zero_copy_only=False)
-        keep = plain.copy()
-        for k in np.flatnonzero(~plain):
-            keep[k] = self._is_sample([cell.strip() for cell in rows[k].as_py()], numbers[k])
-
-        spoilt = lengths < (self._layout.shape[-1] + 1 if separator == " " else 0)
-        if self._width <= self._layout.shape[-1] + 1 or separator != " ":
-            for j in range(self._width, min(lengths.max(), self._width + 2)):
-                extra = pc.match_substring_regex(column(j, lengths <= j), r"^\s*[+-]?\.?\d")
-                spoilt |= extra.fill_null(False).to_numpy(zero_copy_only=False)
+        rows, last = _Rows(lines, self._layout.separator, quoted), self._layout.shape[-1]
+        keep = self._surely_samples(rows)
+        for k in np.flatnonzero(~keep).tolist():
+            keep[k] = self._is_sample(lines[k].as_py(), rows.row(k), numbers[k])
+        # Between spaces an empty cell leaves no trace.
+        spoilt = (rows.lengths <= last) & (self._layout.separator == " ")
+        if rows.lengths.max() > self._width:
+            spoilt |= rows.match(self._width, _STARTS_WITH_NUMBER)
         for k in np.flatnonzero(spoilt & keep):
             what = "have too many or too few cells to tell which is which, and count as missing"
             self._report(what, numbers[k], lines[k].as_py())
-        cells = [column(j, (lengths <= j) | spoilt) for j in range(self._width)]
+        cells = [rows.column(j, spoilt) for j in range(self._width)]
         if not keep.all():
             cells, numbers = [array.filter(keep) for array in cells], numbers[keep]
         return Batch(cells, numbers, done)
 
-    def _is_sample(self, row: list[str], number: int) -> bool:
+    def _surely_samples(self, rows: "_Rows") -> Flags:
+        """Nearly all lines start with a number, and need no closer look."""
+        lead, last = self._layout.shape[0], self._layout.shape[-1]
+        sure: Flags = rows.match(lead, _STARTS_WITH_NUMBER) & (rows.lengths > last)
+        if lead > 0:
+            sure &= ~rows.match(0, rf"(?i)^\s*(?:[#%/]|{_SUMMARY.pattern}$)")
+            labels = pa.array(self._labels, pa.string())
+            sure &= ~pc.is_in(rows.column(0), labels).to_numpy(zero_copy_only=False)
+        if self._width > last + 1:
+            sure &= rows.match(last, r"\S")
+        return sure
+
+    def _is_sample(self, line: str, row: list[str], number: int) -> bool:
         filled = [cell for cell in row if re.search(r"\w", cell)]
         if not filled:  # a lone - or ? stands for a sample, and an empty row or a ruler does not
-            return self._width == 1 and row in (["-"], ["?"])
+            return self._width == 1 and line.strip() in ("-", "?", '""')
         if row[0] in self._labels or layouts.is_comment(row[0]):
             return False
-        kinds = [kind_of(row[j]) for j in self._layout.shape if j < len(row) and row[j]]
-        is_reading = self._width == 1 and len(filled[0].split()) == 1  # such as OVER
-        if _SUMMARY.fullmatch(row[0]) or not (
-            "value" in kinds or is_reading or set(kinds) == {"missing"}
+        shape = self._layout.shape
+        cells = {j: row[j] for j in shape if j < len(row) and row[j]}
+        kinds = set(map(kind_of, cells.values()))
+        # A time and a remark, as loggers note that a button was pressed.
+        if (
+            cells
+            and is_stamp(cells[max(cells)])
+            and max(cells) < shape[-1]
+            and any(row[shape[-1] :])
         ):
-            self._report("hold no sample and were left out", number, " ".join(filled))
             return False
-        return True
+        is_reading = self._width == 1 and len(filled[0].split()) == 1  # such as OVER
+        if not _SUMMARY.fullmatch(filled[0]) and (
+            "value" in kinds or is_reading or kinds == {"missing"}
+        ):
+            return True
+        self._report("hold no sample and were left out", number, " ".join(filled))
+        return False
 
     def _report(self, what: str, number: int, text: str) -> None:
         self._counts[what] += 1

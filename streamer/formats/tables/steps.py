@@ -1,0 +1,70 @@
+"""What the steps from row to row say of a column: a clock, a counter, and the interval."""
+
+import numpy as np
+
+from streamer.arrays import Flags, Floats
+from streamer.formats.tables.table import Column
+
+
+def steps_of(values: Floats) -> Floats:
+    return np.diff(values[~np.isnan(values)])
+
+
+def runs_one_way(t: Floats) -> bool:
+    steps = steps_of(t)
+    up, down = np.sum(steps > 0), np.sum(steps < 0)
+    if len(t) < 2:
+        return not np.isnan(t).any()
+    if 2 * len(steps) + 2 < len(t) or not up + down:
+        return False
+    return bool(min(up, down) <= 0.15 * (up + down)) or is_steady(t)
+
+
+def is_steady(values: Floats) -> bool:
+    """Whether the values rise at an even pace, but for jitter and a few jumps."""
+    known = values[~np.isnan(values)]
+    lag = min(max(len(known) // 8, 1), 32)
+    spans = known[lag:] - known[:-lag]
+    usual = np.median(spans) if len(spans) else 0
+    return bool(usual > 0 and np.mean(np.abs(spans / usual - 1) < 0.2) > 0.8)
+
+
+def is_counter(column: Column, values: Floats) -> bool:
+    """Whether whole numbers count the rows. They may wrap, and by name they may skip."""
+    steps = steps_of(values)
+    if not len(steps) or np.any(np.nan_to_num(values) % 1):
+        return False
+    named = set(column.words) & _COUNTER_WORDS or column.name == "#"
+    if named and np.mean(steps >= 0) > 0.9 and np.any(steps):
+        return True
+    return len(steps) > 2 and bool(np.mean(steps == 1) > 0.85 or np.all(steps == -1))
+
+
+_COUNTER_WORDS = {"index", "idx", "seq", "sequence", "record", "sample", "scan", "sweep", "row"} | {
+    *("n", "no", "nr", "number", "id", "frame", "packet", "counter")
+}
+
+
+def interval_of(t: Floats) -> tuple[float | None, bool]:
+    """The usual step between times, and whether nearly every step is close to it."""
+    rows = np.flatnonzero(~np.isnan(t))
+    steps = np.diff(t[rows]) / np.diff(rows)
+    if not np.any(steps > 0):
+        return None, False
+    usual = np.median(steps)
+    is_even = bool(usual > 0 and np.mean(np.abs(steps - usual) < 0.25 * usual) > 0.9)
+    if is_even:
+        dt = steps[np.abs(steps - usual) < 0.5 * usual].mean()
+    else:  # bursts, or a clock coarser than the samples: average over all but the long gaps
+        ticks = np.flatnonzero(steps)
+        steps = steps[ticks[0] + 1 : ticks[-1] + 1] if len(ticks) > 2 else steps
+        dt = steps[np.abs(steps) <= 5 * np.quantile(np.abs(steps[steps != 0]), 0.95)].mean()
+    if not dt > 0:
+        return float(np.median(steps[steps > 0])), False
+    # Keep only the digits that the times can tell: 0.05, not 0.04999999999999.
+    doubt = max(4 * np.spacing(np.abs(t[rows]).max()) / len(steps), 1e-12 * dt)
+    return float(round(dt, int(-np.log10(doubt)))) or float(dt), is_even
+
+
+def share(flags: Flags) -> float:
+    return float(flags.mean()) if len(flags) else 0.0
