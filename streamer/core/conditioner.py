@@ -1,48 +1,128 @@
-"""Samples as they came, to finite rows on a regular clock."""
+"""Samples as they came, to finite rows on a regular clock. docs/samples.md states the rules.
+
+The work is done by `kernels.admit`. This holds its state, and says in words what it found.
+"""
 
 import numpy as np
 
+from streamer.arrays import Floats, Ints
+from streamer.core.faults import FaultLog
 from streamer.core.intake import Block
-from streamer.models.contract import Event, Setup
-from streamer.models.history import Rows
+from streamer.kernels import admit, clock, guard
+from streamer.kernels.order import REMEMBERED
+from streamer.kernels.resample import KNOTS, ROW, TIME
+from streamer.models.contract import Setup
+from streamer.models.history import MAX_APPEND, History
 from streamer.models.state import stateful
 
 
 @stateful
 class Conditioner:
-    """Numbers the rows, gives them times, and holds the last value in place of a missing one."""
+    def __init__(self, setup: Setup, log: FaultLog) -> None:
+        settings, channels = setup.settings, len(setup.channels)
+        self.names, self.log = setup.channels + setup.inputs, log
+        columns = len(self.names)
+        self.tally = np.zeros(admit.TALLY_FIELDS, np.int64)
+        self.tally[admit.IS_RAW] = settings.model == "lssvm-paper"
+        self.timing = np.zeros(admit.TIMING_FIELDS)
+        self.timing[admit.DT] = settings.dt or 1.0
+        self.timing[admit.GIVEN] = 0.0 if settings.dt is None else np.nan
+        self.timing[admit.SPIKE_LIMIT] = settings.spike_limit or np.inf
+        self.numbers = np.zeros(REMEMBERED, np.int64)
+        self.clock = np.zeros(clock.CLOCK_FIELDS)
+        self.clock[[clock.STAMP, clock.PACE]] = np.nan, self.dt
+        self.guard = np.zeros((columns, guard.GUARD_FIELDS))
+        self.verdicts = np.zeros(columns, np.int64)
+        self.knots = np.zeros((KNOTS, columns + channels + 2))
+        self._state = (
+            self.tally, self.timing, self.numbers, np.zeros((REMEMBERED, 2)), self.clock,
+            np.zeros((clock.SPANS, 3)), self.guard, self.verdicts, self.knots,
+            np.zeros(channels + 1), np.zeros(columns + channels),
+        )  # fmt: skip
 
-    def __init__(self, setup: Setup) -> None:
-        self.dt = setup.settings.dt or 1.0
-        self.dt_known = setup.settings.dt is not None
-        self.last = np.zeros(len(setup.channels) + len(setup.inputs))
-        self.last_t = np.nan
-        self.seq = 0
-        self.intact = 0
-        self.counters = {"restarts": 0}
+    @property
+    def dt(self) -> float:
+        return float(self.timing[admit.DT])
+
+    @property
+    def taken(self) -> int:
+        """Samples accepted so far."""
+        return int(self.tally[admit.TAKEN])
+
+    @property
+    def is_uneven(self) -> bool:
+        return bool(self.tally[admit.IS_UNEVEN])
 
     def restart(self) -> None:
-        self.counters["restarts"] += 1
-        self.seq = self.intact = 0
+        admit.begin_run(self.tally, self.clock)
 
-    def process(self, block: Block, events: list[Event]) -> Rows:
-        values = np.hstack([block.x, block.u])
-        steps = np.arange(len(values))
-        seq = (self.seq if block.seq is None else block.seq) + steps
-        t = seq * self.dt if block.t is None else block.t
-        if len(t) < len(values):
-            t = t + steps * self.dt
-        if not self.dt_known:
-            gaps = np.diff(t, prepend=self.last_t)
-            if (gaps > 0).any():
-                self.dt, self.dt_known = float(gaps[gaps > 0][0]), True
-        bad = ~np.isfinite(values).all(axis=1)
-        for k in np.flatnonzero(bad):
-            values[k] = np.where(
-                np.isfinite(values[k]), values[k], values[k - 1] if k else self.last
-            )
-        intact = steps - np.maximum.accumulate(np.where(bad, steps, -1 - self.intact))
-        self.last, self.last_t = values[-1].copy(), t[-1]
-        self.seq, self.intact = int(seq[-1]) + 1, int(intact[-1])
-        f = np.full_like(block.x, np.nan) if block.f is None else block.f
-        return Rows(values, f, t, seq, intact)
+    def admit(self, block: Block, start: int, history: History) -> tuple[int, int, int]:
+        """Store rows for the samples from `start` on, up to one that needs attention.
+
+        Returns the next sample, the end of the rows before that one's own, and what was found.
+        """
+        history.make_room()
+        stop, plain, history.stored, found, missing = admit.admit(
+            *block, start, history.values, history.f, history.t, history.seq, history.intact,
+            history.base, history.stored, MAX_APPEND, *self._state,
+        )  # fmt: skip
+        if missing:
+            self.log.counters["missing"] += missing
+        return stop, plain, found
+
+    def samples(self, first: int, stop: int) -> tuple[Ints, Ints, Floats, Floats]:
+        """The newest row, seq, time and values of some recent samples, numbered as `taken`."""
+        taken = np.arange(first, stop)
+        knots = self.knots[taken % KNOTS]
+        seq = self.numbers[(taken - self.taken + self.tally[admit.KEPT]) % REMEMBERED]
+        return knots[:, ROW].astype(np.int64), seq, knots[:, TIME], knots[:, : len(self.names)]
+
+    def report(self, found: int, block: Block, k: int, dt: float) -> None:
+        """Count and tell what was found of sample k. `dt` is the interval before it."""
+        log, tally = self.log, self.tally
+        received = self.taken + log.counters["repeated"] + log.counters["late"]
+        seq = block.seq + k if block.seq >= 0 else int(tally[admit.NEXT_SEQ]) - 1
+        log.sample = received, seq, float(self.timing[admit.NEWEST])
+        for bit, kind in _PLAIN_KINDS:
+            if found & bit:
+                log.report(kind)
+        if found & admit.LOST:
+            log.counters["lost"] += (lost := int(tally[admit.SKIPPED]))
+            log.report("gap", lost=lost)
+        if found & admit.STEPPED:
+            log.report("clock_step", seconds=float(self.timing[admit.JUMP]))
+        if found & admit.NEW_RATE:
+            log.report("rate", was=dt, dt=self.dt)
+        if found & admit.MISMATCH:
+            log.report("dt", dt=self.dt, pace=float(self.clock[clock.PACE]))
+        if found & admit.NEW_GRID and self.is_uneven:
+            log.report("uneven", dt=self.dt)
+        if found & admit.VALUES:
+            for column, verdict in enumerate(self.verdicts.tolist()):
+                if verdict & ~(guard.FILL | guard.HELD):
+                    self._report_value(verdict, self.names[column], self.guard[column])
+
+    def _report_value(self, verdict: int, channel: str, fields: Floats) -> None:
+        report = self.log.report
+        if verdict & guard.MISSING:
+            report("missing", count=0, channel=channel)  # `admit` counts every one
+        if verdict & guard.SPIKE:
+            report("spike", channel=channel, value=float(fields[guard.HELD_VALUE]))
+        if verdict & guard.EARLY:
+            report("spike", channel=channel, value=float(fields[int(fields[guard.ODD])]))
+        if verdict & guard.STUCK:
+            value, samples = float(fields[guard.LAST]), int(fields[guard.SAME])
+            report("stuck", channel=channel, value=value, samples=samples)
+        if verdict & guard.DEAD:
+            report("dead", channel=channel, samples=guard.DEAD_AFTER)
+        if verdict & (guard.BACK | guard.WOKE):
+            state = "measured" if verdict & guard.BACK else "moving"
+            report("recovered", channel=channel, state=state)
+
+
+_PLAIN_KINDS = (
+    (admit.REPEATED, "repeated"),
+    (admit.LATE, "late"),
+    (admit.RESTARTED, "restart"),
+    (admit.LOOSE, "jitter"),
+)

@@ -1,6 +1,7 @@
 """Whatever the user pushes, as checked float64 arrays. Nothing here changes a stream."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +10,22 @@ from streamer.arrays import Floats
 from streamer.errors import DataError, SettingsError
 
 Names = tuple[str, ...]
+_FLOAT = np.dtype(np.float64)
+_NO_TABLE, _NO_TIMES = np.empty((0, 0)), np.empty(0)
 
 
 class Block(NamedTuple):
-    """Samples as they came, with any gaps and bad values."""
+    """Samples as they came, with any gaps and bad values, in arrays that a kernel can take."""
 
     x: Floats  # (rows, channels)
     u: Floats  # (rows, inputs)
-    f: Floats | None  # (rows, channels)
-    t: Floats | None  # one time per row, or that of the first row
-    seq: int | None  # the index of the first row
+    f: Floats  # (rows, channels), or no rows
+    t: Floats  # one time per row, that of the first row, or none
+    seq: int  # the index of the first row, or -1
+
+    def sample(self, k: int) -> Floats:
+        """The channels and inputs of one row."""
+        return np.append(self.x[k], self.u[k : k + 1])
 
 
 def as_names(given: int | str | Sequence[str] | None, stem: str) -> Names | None:
@@ -62,14 +69,14 @@ def as_block(
         if not set(inputs) <= set(_labels(x)):
             raise DataError(f"This stream has the inputs {_listed(inputs)}, but u is missing.")
         u = x
-    drive = np.empty((rows, 0)) if u is None else as_table(u, inputs, "u", rows)
-    drift = None if f is None else as_table(f, channels, "f", rows)
-    times = None if t is None else _seconds(t).reshape(-1)
-    if times is not None and len(times) not in (1, rows):
+    drive = _NO_TABLE if u is None else as_table(u, inputs, "u", rows)
+    drift = _NO_TABLE if f is None else as_table(f, channels, "f", rows)
+    times = _NO_TIMES if t is None else _seconds(t)
+    if t is not None and len(times) not in (1, rows):
         raise DataError(f"x has {rows} rows but t has {len(times)} times. Give one, or one a row.")
     if seq is not None and not (isinstance(seq, int | np.integer) and 0 <= seq < 2**62):
         raise DataError(f"seq must be a whole number from 0 to 2^62, not {seq!r}.")
-    return Block(states, drive, drift, times, seq)
+    return Block(states, drive, drift, times, -1 if seq is None else int(seq))
 
 
 def as_plan(plan: Any, inputs: Names, horizon: int) -> Floats:
@@ -84,6 +91,11 @@ def as_plan(plan: Any, inputs: Names, horizon: int) -> Floats:
 
 def as_table(given: Any, names: Names, what: str, rows: int | None = None) -> Floats:
     """(rows, names). A flat array is one row, or a column when there is one name."""
+    if type(given) is np.ndarray and given.dtype is _FLOAT and given.flags.carray:
+        if given.ndim == 1 and len(given) == len(names) and rows in (None, 1):
+            return given[None]
+        if given.ndim == 2 and given.shape[1] == len(names) and rows in (None, len(given)):
+            return given
     if not names and np.size(given):
         raise DataError(f"This stream has no inputs, so it cannot take {what}.")
     if type(given) is not np.ndarray and (labels := _labels(given)):
@@ -105,7 +117,7 @@ def as_table(given: Any, names: Names, what: str, rows: int | None = None) -> Fl
         return np.empty((rows, 0))
     if rows is not None and len(table) != rows:
         raise DataError(f"x has {rows} row(s) but {what} has {len(table)}.")
-    return table
+    return table if table.flags.carray else np.array(table, order="C")
 
 
 def _is_series(given: Any) -> bool:
@@ -138,12 +150,25 @@ def _numbers(given: Any, what: str) -> Floats:
 
 def _seconds(t: Any) -> Floats:
     """Times as seconds; dates count from 1970."""
-    if not isinstance(t, float):
+    if isinstance(t, float):
+        return np.array((t,))
+    try:
         times = np.asarray(getattr(t, "values", getattr(t, "asm8", t)))
-        if times.dtype.kind in "mM":
-            zero = np.datetime64(0, "s") if times.dtype.kind == "M" else np.timedelta64(0, "s")
-            return np.asarray((times - zero) / np.timedelta64(1, "s"))
-    return _numbers(t, "t")
+    except ValueError:
+        raise DataError("t is not a list of times.") from None
+    if times.dtype.kind == "O" and times.size and isinstance(times.flat[0], datetime | timedelta):
+        t = [_to_seconds(time) for time in times.flat]
+    elif times.dtype.kind in "mM":
+        zero = np.datetime64(0, "s") if times.dtype.kind == "M" else np.timedelta64(0, "s")
+        t = (times - zero) / np.timedelta64(1, "s")
+    return _numbers(t, "t").flatten()
+
+
+def _to_seconds(time: Any) -> Any:
+    """As in numpy, a date with no zone is in UTC."""
+    if isinstance(time, datetime):
+        time = time - datetime(1970, 1, 1, tzinfo=time.tzinfo and UTC)
+    return time.total_seconds() if isinstance(time, timedelta) else time
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from streamer.arrays import Codes, Floats, Ints
 from streamer.models.contract import SPLITS, Event, Terms
+from streamer.models.state import stateful
 
 Words = NDArray[np.str_]
 STATUSES = ("warming", "ok", "gap", "degraded")
@@ -27,6 +28,7 @@ class Forecasts(NamedTuple):
     planned: Codes  # (rows,) 1 where the inputs were planned
 
 
+@stateful
 class Layout(NamedTuple):
     """The names along the axes of results."""
 
@@ -37,16 +39,17 @@ class Layout(NamedTuple):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Results:
-    """`forecast[k, h - 1]` was made after sample `seq[k]`, for the time `t[k] + h * dt`."""
+    """`forecast[k, h - 1]` was made after sample `seq[k]`, for the time `times[k, h - 1]`."""
 
     layout: Layout
-    dt: float
+    dt: float  # the newest
     seq: Ints
     t: Floats
     values: Floats  # (rows, channels + inputs)
     forecasts: Forecasts
     terms: Terms
     events: list[Event] = field(default_factory=list)
+    _dts: Floats | None = None  # of each row, if the interval changed among them
 
     @classmethod
     def empty(cls, layout: Layout, dt: float, horizon: int) -> "Results":
@@ -65,6 +68,7 @@ class Results:
             return parts[0]
         events = [event for part in parts for event in part.events]
         dt, parts = parts[-1].dt, [part for part in parts if len(part)] or parts[-1:]
+        is_mixed = any(part.dt != dt or part._dts is not None for part in parts)
         *arrays, reasons = zip(*(part.terms for part in parts), strict=True)
         forecasts = zip(*(part.forecasts for part in parts), strict=True)
         return cls(
@@ -76,17 +80,21 @@ class Results:
             Forecasts._make(map(np.concatenate, forecasts)),
             Terms._make([*map(np.concatenate, arrays), list(chain.from_iterable(reasons))]),
             events,
+            np.concatenate([part.dts for part in parts]) if is_mixed else None,
         )
 
     def __len__(self) -> int:
         return len(self.seq)
 
-    def __getitem__(self, rows: slice) -> "Results":
+    def __getitem__(self, rows: slice | Ints) -> "Results":
         """Some of the rows, without the events."""
         forecasts = Forecasts._make(column[rows] for column in self.forecasts)
-        terms = Terms._make(column[rows] for column in self.terms)
+        *arrays, reasons = self.terms
+        reasons = reasons[rows] if isinstance(rows, slice) else [reasons[k] for k in rows]
+        terms = Terms._make([*(column[rows] for column in arrays), reasons])
+        dts = None if self._dts is None else self._dts[rows]
         samples = self.seq[rows], self.t[rows], self.values[rows]
-        return Results(self.layout, self.dt, *samples, forecasts, terms)
+        return Results(self.layout, self.dt, *samples, forecasts, terms, [], dts)
 
     def __repr__(self) -> str:
         rows, horizon, _ = self.forecast.shape
@@ -99,6 +107,16 @@ class Results:
     @property
     def inputs(self) -> tuple[str, ...]:
         return self.layout.inputs
+
+    @property
+    def dts(self) -> Floats:
+        """(rows,): the interval that each row's steps are in."""
+        return np.full(len(self), self.dt) if self._dts is None else self._dts
+
+    @property
+    def times(self) -> Floats:
+        """(rows, horizon): the time that each forecast is for."""
+        return self.t[:, None] + self.dts[:, None] * np.arange(1, self.forecast.shape[1] + 1)
 
     @property
     def x(self) -> Floats:

@@ -1,0 +1,166 @@
+"""Fills in what is missing, corrects the history in hindsight, and says which rows are intact.
+
+It acts on one sample at a time, when every row before that sample's own has been served. So what
+it reads and what it changes do not depend on how the samples were cut into blocks.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.core.conditioner import Conditioner
+from streamer.core.results import STATUSES, Results
+from streamer.kernels import admit, guard
+from streamer.kernels.blend import RECENT
+from streamer.models.contract import NEVER
+from streamer.models.history import History
+from streamer.models.state import stateful
+
+SHORT = 4  # filled rows in a row that can be learnt across, once dropouts are frequent
+FREQUENT = 4.0  # dropouts within about…
+PATIENCE = 256  # …this many rows
+MODE = "B"
+_OK, _GAP = STATUSES.index("ok"), STATUSES.index("gap")
+_HINDSIGHT = guard.REAL | guard.EARLY | guard.FIRST
+
+
+@stateful
+class Mender:
+    def __init__(self, conditioner: Conditioner, history: History) -> None:
+        self._conditioner, self._history = conditioner, history
+        self._unseen = list(range(history.channels))  # channels that have never had a value
+        self._dead: list[int] = []
+        self._held: list[tuple[int, int, float]] = []  # row, column, value
+        self._doubt: tuple[int, int] | None = None  # the first row spoilt only by holds; the run
+        self._filled = -RECENT - 1  # the newest row that was filled in
+        self._streak = 0  # filled rows in a row, up to that one
+        self._burden = 0.0  # recent dropouts
+        self.wary_until = NEVER  # results from rows below this need `qualify`
+
+    def mend(
+        self,
+        found: int,
+        measured: Floats,
+        forecast: Callable[[bool], Floats],
+        reveal: Callable[[int], None],
+    ) -> int:
+        """Complete the rows of the newest sample, and reveal all but the last.
+
+        `forecast` gives the path from the newest revealed row; with True, it also brings every
+        model up to that row, so that none depends on whether it was read before a correction.
+        Returns the oldest row that was changed.
+        """
+        history, conditioner = self._history, self._conditioner
+        verdicts = conditioner.verdicts.tolist() if found & admit.VALUES else []
+        changed = history.count
+        if history.count and any(verdict & _HINDSIGHT for verdict in verdicts):
+            forecast(True)
+        for column, verdict in enumerate(verdicts):
+            if verdict:
+                changed = min(changed, self._settle(column, verdict))
+        if found & admit.NEW_GRID and conditioner.is_uneven:
+            history.intact[history.span(max(history.oldest, history.count - 64))] = 0
+
+        is_resampled = conditioner.is_uneven
+        fills = [c for c, v in enumerate(verdicts[: history.channels]) if v & guard.FILL]
+        while found & admit.LOST and (lost := history.stored - 1 - history.count) > 0:
+            self._doubt = None
+            if not is_resampled:
+                path = forecast(False)[:lost]
+                lost = len(path)
+                history.values[
+                    history.span(history.count, history.count + lost), : path.shape[1]
+                ] = path
+            for row in range(history.count, history.count + lost):
+                self._grade(row, is_filled=True, is_break=history.stored - row > SHORT + 1)
+            reveal(history.count + lost)
+        is_break = bool(found & admit.BREAK) or any(verdict & guard.BACK for verdict in verdicts)
+        for row in range(history.count, history.stored):
+            if fills:
+                reveal(row)
+                history.values[row - history.base, fills] = forecast(False)[0, fills]
+            self._hold(row, verdicts, measured, is_break or is_resampled)
+            self._grade(row, bool(conditioner.tally[admit.IS_SPOILT]), is_break)
+        return changed
+
+    def qualify(self, results: Results, origins: Ints) -> None:
+        """Withhold what is not known of silent channels, and own up to recent filling."""
+        forecasts, terms = results.forecasts, results.terms
+        is_recent = (origins < self._filled + RECENT) | bool(self._dead)
+        forecasts.status[is_recent & (forecasts.status == _OK)] = _GAP
+        if silent := self._unseen + self._dead:
+            for array in (forecasts.lower, forecasts.upper, *terms[:5]):
+                array[..., silent] = np.nan
+            terms.g[:, silent] = np.nan
+            for array in (forecasts.forecast, forecasts.members, results.values):
+                array[..., self._unseen] = np.nan
+
+    def _settle(self, column: int, verdict: int) -> int:
+        """Act on what a value tells of earlier ones. Returns the oldest row that was changed."""
+        history, fields = self._history, self._conditioner.guard[column]
+        changed = history.count
+        if verdict & guard.FIRST:
+            changed = history.oldest
+            history.values[history.span(changed, history.stored), column] = fields[guard.LAST]
+            self._unseen = [c for c in self._unseen if c != column]
+        if verdict & guard.BACK:
+            self._dead = [c for c in self._dead if c != column]
+        if verdict & guard.DEAD and column < history.channels and column not in self._unseen:
+            self._dead.append(column)
+        if verdict & (guard.REAL | guard.SPIKE):
+            for row, _, value in (held for held in self._held if held[1] == column):
+                if verdict & guard.REAL and row >= history.oldest:
+                    history.values[row - history.base, column] = value
+                    changed = min(changed, row)
+            self._held = [held for held in self._held if held[1] != column]
+            if verdict & guard.SPIKE:
+                self._doubt = None
+        if verdict & guard.EARLY:
+            changed = min(changed, self._remove_early_spike(column, fields))
+        self.wary_until = NEVER if self._unseen or self._dead else self._filled + RECENT
+        return changed
+
+    def _remove_early_spike(self, column: int, fields: Floats) -> int:
+        history, odd = self._history, int(fields[guard.ODD])
+        row = int(fields[odd + guard.OPENING])
+        if row < history.oldest:
+            return history.count
+        until = min(int(fields[odd + guard.OPENING + 1]), history.count)
+        since = history.oldest if odd == guard.VALUES else row  # a first value is copied back
+        history.values[history.span(since, max(until, row + 1)), column] = fields[odd + 1]
+        runs = history.intact[history.span(row)]
+        np.minimum(runs, np.arange(len(runs)), out=runs)
+        tally = self._conditioner.tally
+        tally[admit.RUN], self._doubt = min(tally[admit.RUN], len(runs) - 1), None
+        return since
+
+    def _hold(self, row: int, verdicts: list[int], measured: Floats, is_final: bool) -> None:
+        """Keep the values that are held back; once all have proved real, their rows are intact."""
+        history, tally = self._history, self._conditioner.tally
+        held = [(row, c, float(measured[c])) for c, v in enumerate(verdicts) if v & guard.HELD]
+        if is_final or tally[admit.IS_SPOILT] & admit.BY_DROPOUT:
+            self._doubt = None
+        elif held and not self._held and self._doubt is None:
+            self._doubt = row, int(tally[admit.RUN])
+        if not is_final:
+            self._held += held
+        if self._doubt is not None and not self._held:
+            first, run = self._doubt
+            history.intact[history.span(first, row)] = run + 1 + np.arange(row - first)
+            tally[admit.RUN], self._doubt, self._filled = run + row - first, None, first - RECENT
+
+    def _grade(self, row: int, is_filled: bool, is_break: bool) -> None:
+        """A filled row is never learnt. It ends the run too, unless runs would be too short."""
+        tally = self._conditioner.tally
+        if is_filled:
+            self._streak = self._streak + 1 if row == self._filled + 1 else 1
+            self._burden *= 0.5 ** ((row - self._filled) / PATIENCE)
+            self._burden += self._streak == 1
+            self._filled = row
+            is_break |= self._burden < FREQUENT or self._streak > SHORT or MODE == "A"
+            self.wary_until = max(self.wary_until, row + RECENT)
+        tally[admit.RUN] = 0 if is_break else tally[admit.RUN] + 1
+        self._history.intact[row - self._history.base] = (
+            0 if is_filled and MODE != "C" else tally[admit.RUN]
+        )

@@ -1,0 +1,22 @@
+"""Results for unevenly sampled streams, whose rows lie on a grid between the samples."""
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.core.results import Results
+from streamer.kernels.resample import retime
+
+
+def for_samples(rows: Results, seq: Ints, t: Floats, values: Floats) -> Results:
+    """Given the result of each sample's newest row, the result for that sample's own time."""
+    lead, start = np.clip((t - rows.t) / rows.dt, 0, 1), np.ascontiguousarray(rows.x)
+    old = rows.forecasts
+    forecast = retime(old.forecast, start, lead)
+    members = np.empty_like(old.members)
+    for i in range(members.shape[1]):
+        members[:, i] = retime(np.ascontiguousarray(old.members[:, i]), start, lead)
+    later = np.minimum(np.arange(forecast.shape[1]) + 1, forecast.shape[1] - 1)
+    lower, upper = (forecast + (bound - old.forecast)[:, later] for bound in (old.lower, old.upper))
+    forecasts = old._replace(forecast=forecast, lower=lower, upper=upper, members=members)
+    values = np.where(np.isnan(values), rows.values, values)
+    return Results(rows.layout, rows.dt, seq, t, values, forecasts, rows.terms)

@@ -1,0 +1,199 @@
+"""Judge each value as it comes: measured, missing, a spike, or from a sensor that is stuck.
+
+A value's surprise is its distance from the line through the last two, or from the last one if
+that is nearer. One that is far more surprising than anything recent is held back. If the signal
+then returns it was a spike; otherwise it was real. "Anything recent" is measured after a median of
+three, which keeps steps and beats and drops lone values, so spikes never come to excuse each other.
+Only differences are compared, so scale and offset do not matter.
+
+`guard` has a row of the fields below for each channel and input.
+"""
+
+import math
+
+from streamer.arrays import Floats
+from streamer.kernels.jit import kernel
+
+LARGEST = 1e36  # instruments send 9.9e37, and files 9.97e36 or 3.4e38, for "no reading"
+OPENING = 16  # a column's first values are judged again, together, when this many have come
+MEMORY = 1024  # values; the envelope and the range cover one to two times this
+LONGEST_DROPOUT = 128  # missing values in a row that are filled with forecasts
+DEAD_AFTER = 256
+STUCK_AFTER = 256
+
+# What was found of a value, as bits.
+MISSING, FILL, HELD, SPIKE, REAL, EARLY, FIRST, DEAD, BACK, STUCK, WOKE = (
+    1 << bit for bit in range(11)
+)
+BROKEN, UNKNOWN, UNBROKEN = range(3)
+
+(
+    SEEN, LAST, SLOPE, PRIOR, SINCE,  # accepted values, and samples since the last of them
+    MEDIAN, MEDIAN_SLOPE, ENVELOPE, LOW, HIGH, OLD_ENVELOPE, OLD_LOW, OLD_HIGH,
+    MEAN, RECENT,  # the mean surprise, and the newest
+    QUANTUM,  # the smallest move ever
+    HOLDS, HELD_VALUE,  # values held back, and the first of them
+    PULSE_AT, PULSE_GAP, PULSE_SIZE, BEATS,  # the last spike, and how many came in rhythm
+    SAME, LONGEST_SAME, IS_STUCK,
+    ABSENCE,  # the recent share of missing values
+    KICK,  # the row at which an input last moved as it never had before
+    ODD,  # which of the opening values was a spike
+    VALUES,  # where the opening values start; their row numbers follow
+) = range(29)  # fmt: skip
+GUARD_FIELDS = VALUES + 2 * OPENING
+
+
+@kernel
+def judge(guard: Floats, c: int, x: float, row: int, channels: int, limit: float) -> int:
+    """Take a measured value of column c. Unless the result has HELD, it was accepted."""
+    seen, since, holds = guard[c, SEEN], guard[c, SINCE] + 1, guard[c, HOLDS]
+    is_input = c >= channels
+    found = FIRST if seen == 0 else BACK if since > DEAD_AFTER else 0
+    move = x - guard[c, LAST]
+    surprise = min(abs(move), abs(move - guard[c, SLOPE] * since))
+    reach = _reach(guard, c)
+    if is_input:  # they switch at will
+        usual = max(reach, guard[c, QUANTUM]) if reach > 0 else math.inf
+        if seen and surprise > 2 * max(reach, guard[c, QUANTUM]):
+            guard[c, KICK] = row
+    elif guard[c, QUANTUM] == 0:  # never moved: all that is known is its size
+        usual = 0.05 * abs(guard[c, LAST])
+    else:
+        envelope = max(guard[c, ENVELOPE], guard[c, OLD_ENVELOPE], guard[c, RECENT])
+        usual = max(envelope, 2.5 * guard[c, MEAN], guard[c, QUANTUM], 0.005 * reach)
+        usual = min(usual * since * since, max(usual, reach))
+    is_suspect = seen >= 3 and surprise > limit * usual * (1 + 1000 / (seen * seen * seen))
+    if is_suspect and not is_input and not 0 < 1e4 * usual < surprise:
+        for i in range(channels, len(guard)):  # a new kind of input may bring a new kind of answer
+            is_suspect &= not 0 < guard[i, KICK] < row <= guard[i, KICK] + 8
+
+    if holds:
+        held = guard[c, HELD_VALUE] - guard[c, LAST]
+        is_step = 0.25 < move / held < 8 and (is_input or not 0 < 5 * reach < abs(held))
+        if not is_suspect and surprise < 0.25 * abs(held):
+            found |= SPIKE
+            _note_pulse(guard, c, held, seen - 1)
+        elif holds < 2 and not is_step:
+            guard[c, HOLDS], guard[c, SINCE] = holds + 1, since
+            guard[c, HELD_VALUE] = x if abs(move) > abs(held) else guard[c, HELD_VALUE]
+            return found | HELD
+        else:
+            is_echo = abs(held) < 8 * max(abs(move), limit * usual)
+            found |= REAL if is_echo else SPIKE
+            guard[c, ENVELOPE] = max(guard[c, ENVELOPE], surprise)
+        guard[c, HOLDS] = 0
+    elif is_suspect and not found & BACK:
+        if guard[c, BEATS] < 3 or not _is_on_beat(guard, c, move, seen):
+            guard[c, HOLDS], guard[c, HELD_VALUE], guard[c, SINCE] = 1, x, since
+            return found | HELD
+        _note_pulse(guard, c, move, seen)
+
+    if move == 0 and seen > 0:
+        guard[c, SAME] += 1
+        is_long = guard[c, SAME] >= max(STUCK_AFTER, 2 * guard[c, LONGEST_SAME])
+        if is_long and not is_input and not guard[c, IS_STUCK]:
+            guard[c, IS_STUCK], found = 1, found | STUCK
+    elif guard[c, SAME]:
+        found |= WOKE if guard[c, IS_STUCK] else 0
+        guard[c, LONGEST_SAME] = max(guard[c, LONGEST_SAME], min(guard[c, SAME], 8 * STUCK_AFTER))
+        guard[c, SAME], guard[c, IS_STUCK] = 0, 0
+    _accept(guard, c, x, since, is_input)
+    if seen < OPENING:
+        guard[c, VALUES + int(seen)], guard[c, VALUES + OPENING + int(seen)] = x, row
+        if seen == OPENING - 1 and _review_opening(guard, c, is_input, limit):
+            found |= EARLY
+    return found
+
+
+@kernel
+def miss(guard: Floats, c: int) -> int:
+    """Take a missing value of column c."""
+    guard[c, SINCE] += 1
+    found = MISSING if guard[c, SINCE] == 1 or guard[c, SINCE] == guard[c, HOLDS] + 1 else 0
+    return found | (DEAD if guard[c, SINCE] == DEAD_AFTER else 0)
+
+
+@kernel
+def continuity(guard: Floats, sample: Floats, channels: int, excess: float) -> int:
+    """Whether the signal ran on unbroken over a jump in time, as far as its values can tell."""
+    verdict = UNKNOWN
+    for c in range(channels):
+        if guard[c, SEEN] >= 3 and guard[c, SINCE] == 0 and abs(sample[c]) < LARGEST:
+            usual = max(4 * guard[c, MEAN], 2 * guard[c, RECENT], 2 * guard[c, QUANTUM])
+            surprise = abs(sample[c] - guard[c, LAST] - guard[c, SLOPE])
+            if surprise > usual:
+                return BROKEN
+            drift = (abs(guard[c, SLOPE]) - usual / 2) * abs(excess)
+            if _reach(guard, c) > 8 * usual if abs(excess) > 8 else drift > 2 * usual:
+                verdict = UNBROKEN
+    return verdict
+
+
+@kernel
+def _reach(guard: Floats, c: int) -> float:
+    return float(max(guard[c, HIGH], guard[c, OLD_HIGH]) - min(guard[c, LOW], guard[c, OLD_LOW]))
+
+
+@kernel
+def _accept(guard: Floats, c: int, x: float, since: float, is_input: bool) -> None:
+    seen, last = guard[c, SEEN], guard[c, LAST]
+    prior, move = guard[c, PRIOR], x - last
+    median = max(min(x, last), min(max(x, last), prior))
+    if seen == 2:
+        guard[c, MEDIAN], guard[c, MEDIAN_SLOPE], guard[c, ENVELOPE] = median, 0, 0
+        guard[c, LOW], guard[c, HIGH] = median, median
+        guard[c, OLD_LOW], guard[c, OLD_HIGH] = median, median
+    if seen >= 2:
+        if int(seen) % MEMORY == 0 and not is_input:
+            guard[c, OLD_ENVELOPE], guard[c, ENVELOPE] = guard[c, ENVELOPE], 0
+            guard[c, OLD_LOW], guard[c, OLD_HIGH] = guard[c, LOW], guard[c, HIGH]
+            guard[c, LOW], guard[c, HIGH] = median, median
+        slope = median - guard[c, MEDIAN]
+        bend = abs(slope - guard[c, MEDIAN_SLOPE]) / since
+        guard[c, MEDIAN], guard[c, MEDIAN_SLOPE] = median, slope
+        guard[c, ENVELOPE] = max(guard[c, ENVELOPE], bend)
+        guard[c, LOW], guard[c, HIGH] = min(guard[c, LOW], median), max(guard[c, HIGH], median)
+        guard[c, RECENT] = abs(move / since - guard[c, SLOPE])
+        guard[c, MEAN] += (guard[c, RECENT] - guard[c, MEAN]) / min(seen - 1, 256)
+    if seen >= 1:
+        guard[c, SLOPE] = move / since
+        if move != 0 and not 0 < guard[c, QUANTUM] <= abs(move):
+            guard[c, QUANTUM] = abs(move)
+    guard[c, SEEN], guard[c, PRIOR], guard[c, LAST], guard[c, SINCE] = seen + 1, last, x, 0
+
+
+@kernel
+def _is_on_beat(guard: Floats, c: int, size: float, seen: float) -> bool:
+    gap = seen - guard[c, PULSE_AT]
+    is_alike = 0.7 < size / guard[c, PULSE_SIZE] < 1.4
+    return bool(is_alike and gap <= 256 and abs(gap - guard[c, PULSE_GAP]) <= 1 + 0.1 * gap)
+
+
+@kernel
+def _note_pulse(guard: Floats, c: int, size: float, seen: float) -> None:
+    """Like pulses in a quick, steady rhythm are a signal, even if each is one sample wide."""
+    guard[c, BEATS] = guard[c, BEATS] + 1 if _is_on_beat(guard, c, size, seen) else 0
+    guard[c, PULSE_GAP] = seen - guard[c, PULSE_AT]
+    guard[c, PULSE_AT], guard[c, PULSE_SIZE] = seen, size
+
+
+@kernel
+def _review_opening(guard: Floats, c: int, is_input: bool, limit: float) -> bool:
+    """Look for one value far outside the range of the others, and learn them again without it."""
+    lowest = highest = VALUES
+    for i in range(VALUES, VALUES + OPENING):
+        lowest = i if guard[c, i] < guard[c, lowest] else lowest
+        highest = i if guard[c, i] > guard[c, highest] else highest
+    for odd in (lowest, highest):
+        low, high = math.inf, -math.inf
+        for i in range(VALUES, VALUES + OPENING):
+            if i != odd:
+                low, high = min(low, guard[c, i]), max(high, guard[c, i])
+        usual = 1.5 * (high - low) if high > low else math.inf if is_input else abs(high) / 20
+        is_last = odd == VALUES + OPENING - 1  # it may be a step, and has been judged as it came
+        if not is_last and max(low - guard[c, odd], guard[c, odd] - high) > limit * usual:
+            guard[c, ODD], guard[c, SEEN], guard[c, QUANTUM] = odd, 0, 0
+            for i in range(VALUES, VALUES + OPENING):
+                _accept(guard, c, guard[c, i + (i == odd)], 1.0, is_input)
+            return True
+    return False
