@@ -3,6 +3,8 @@
 The work is done by `kernels.admit`. This holds its state, and says in words what it found.
 """
 
+from typing import Any
+
 import numpy as np
 
 from streamer.arrays import Floats, Ints
@@ -34,7 +36,7 @@ class Conditioner:
         self.guard = np.zeros((columns, guard.GUARD_FIELDS))
         self.verdicts = np.zeros(columns, np.int64)
         self.knots = np.zeros((KNOTS, columns + channels + 2))
-        self._state = (
+        self._state: tuple[Any, ...] = (
             self.tally, self.timing, self.numbers, np.zeros((REMEMBERED, 2)), self.clock,
             np.zeros((clock.SPANS, 3)), self.guard, self.verdicts, self.knots,
             np.zeros(channels + 1), np.zeros(columns + channels),

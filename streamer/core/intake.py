@@ -142,7 +142,7 @@ def _numbers(given: Any, what: str) -> Floats:
         if hasattr(given, "fillna"):
             given = given.to_numpy(dtype=np.float64, na_value=np.nan)
         elif np.ma.isMaskedArray(given):
-            given = given.astype(np.float64).filled(np.nan)
+            given = np.ma.filled(given.astype(np.float64), np.nan)
         return np.asarray(given, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{what} is not a table of numbers: {str(error)[:200]}") from None

@@ -89,7 +89,7 @@ class Results:
     def __getitem__(self, rows: slice | Ints) -> "Results":
         """Some of the rows, without the events."""
         forecasts = Forecasts._make(column[rows] for column in self.forecasts)
-        *arrays, reasons = self.terms
+        arrays, reasons = self.terms[:-1], self.terms.reason
         reasons = reasons[rows] if isinstance(rows, slice) else [reasons[k] for k in rows]
         terms = Terms._make([*(column[rows] for column in arrays), reasons])
         dts = None if self._dts is None else self._dts[rows]

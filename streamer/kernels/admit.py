@@ -186,8 +186,9 @@ def _place(
             return REPEATED if place == IS_REPEATED else LATE
         begin_run(tally, clock)
         found, place = RESTARTED, FRESH
-    elif stamp <= clock[STAMP] and number == tally[NEXT_SEQ] and has_own_stamp:
-        if clock[COUNT] >= JUDGED and clock[PRECISE] and clock[SINGLE]:
+    elif stamp <= clock[STAMP] and number == tally[NEXT_SEQ]:
+        is_telling = has_own_stamp and clock[COUNT] >= JUDGED and clock[PRECISE] and clock[SINGLE]
+        if is_telling:
             place = place_by_time(marks, tally[KEPT], stamp, mark, clock[PACE])
     tally[SKIPPED] = number - tally[NEXT_SEQ] if tally[KEPT] else 0
     tally[NEXT_SEQ], tally[STRAYS] = number + 1, 0

@@ -1,0 +1,151 @@
+"""A stream's stages, and the order in which rows pass through them.
+
+    conditioner ▶ mender ▶ history ▶ forecaster (members ▶ blend ▶ intervals)
+                                   └▶ splitter (f, g·u)
+
+The same samples and settings give the same results, however they are cut into blocks. Rows are
+served in segments that end at ticks and at faults. The tick at count n comes before the forecast
+from row n - 1, so that this forecast has learnt from its own row.
+"""
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.core.conditioner import Conditioner
+from streamer.core.faults import FaultLog
+from streamer.core.forecaster import Forecaster
+from streamer.core.intake import Block
+from streamer.core.jobs import Schedule, one_blas_thread
+from streamer.core.mender import Mender
+from streamer.core.results import Forecasts, Layout, Results
+from streamer.core.uneven import for_samples
+from streamer.kernels.admit import LATE, NEW_RATE, REPEATED
+from streamer.models.catalog import Models
+from streamer.models.contract import Event, Setup
+from streamer.models.history import History
+from streamer.models.state import stateful
+
+
+@stateful
+class Pipeline:
+    def __init__(self, setup: Setup, models: Models, log: FaultLog, defer_jobs: bool) -> None:
+        self.log, self.splitter, self._formula = log, models.splitter, models.formula
+        self.conditioner = Conditioner(setup, log)
+        self.forecaster = Forecaster(setup, models.members)
+        self.schedule = Schedule(models.learners, defer_jobs)
+        keep = max([self.forecaster.keep, *(learner.keep for learner in models.learners)])
+        self.history = History(len(setup.channels), len(setup.inputs), keep)
+        self.history.dt = self.conditioner.dt
+        self._mender = Mender(self.conditioner, self.history)
+        self._layout = Layout(setup.channels, setup.inputs, self.forecaster.shown)
+        self._horizon = setup.settings.horizon
+        self._answered: int | None = None  # samples so far, while they are being resampled
+
+    def learn(self, block: Block, every: int, parts: list[Results]) -> None:
+        """Take a block, and add to `parts` the results where (seq + 1) % every == 0, if any."""
+        conditioner, k = self.conditioner, 0
+        while k < len(block.x):
+            k, plain, found = conditioner.admit(block, k, self.history)
+            is_dropped = found & (REPEATED | LATE)
+            if self._answered is None:
+                self._reveal(plain, every, parts)
+            else:
+                self._answer(
+                    plain, conditioner.taken - bool(found and not is_dropped), every, parts
+                )
+            if found:
+                conditioner.report(found, block, k - 1, self.history.dt)
+                if not is_dropped:
+                    self._attend(found, block.sample(k - 1), every, parts)
+
+    def _attend(self, found: int, measured: Floats, every: int, parts: list[Results]) -> None:
+        """Serve the sample at which the conditioner stopped."""
+        history, conditioner = self.history, self.conditioner
+        changed = self._mender.mend(found, measured, self._path, self._reveal)
+        self._apply_formula(changed, history.count)
+        history.dt = conditioner.dt
+        if found & NEW_RATE:
+            self.forget(history.count)
+        self._answered = conditioner.taken - 1 if conditioner.is_uneven else None
+        if self._answered is None:
+            self._reveal(history.stored, every, parts)
+        else:
+            self._answer(history.stored, conditioner.taken, every, parts)
+
+    def _reveal(self, stop: int, every: int = 0, parts: list[Results] | None = None) -> None:
+        """Let the models learn from the rows below `stop`, and gather the results asked for."""
+        history, schedule = self.history, self.schedule
+        self._apply_formula(history.count, stop)
+        while (start := history.count) < stop:
+            if start + 1 >= schedule.next_tick:
+                history.count = start + 1
+                self._tick()
+            history.count = min(stop, schedule.next_tick - 1)
+            origins, forecasts = self.forecaster.advance(history, start, every)
+            if len(origins) and parts is not None:
+                parts.append(self._results(origins, forecasts))
+
+    def _answer(self, stop: int, taken: int, every: int, parts: list[Results]) -> None:
+        """As `_reveal`, when samples fall between the rows: each is answered from the newest."""
+        rows, seq, t, values = self.conditioner.samples(self._answered or 0, taken)
+        own = [self._read_row(None)] if every and len(rows) and rows[0] < self.history.count else []
+        self._reveal(stop, min(every, 1), own)
+        self._answered = taken
+        if every and len(wanted := np.flatnonzero((seq + 1) % every == 0)):
+            results = Results.join(own)[np.unique(rows, return_inverse=True)[1][wanted]]
+            parts.append(for_samples(results, seq[wanted], t[wanted], values[wanted]))
+
+    def _apply_formula(self, start: int, stop: int) -> None:
+        if self._formula is not None and start < stop:
+            history, span = self.history, self.history.span(start, stop)
+            history.f[span] = self._formula(
+                history.values[span, : history.channels], history.t[span]
+            )
+
+    def forget(self, since: int) -> None:
+        for learner in self.schedule.learners:
+            learner.forget(since, self.history)
+        self.schedule.plan(self.history.count)
+
+    def _tick(self) -> None:
+        history = self.history
+        events: list[Event] = []
+        with one_blas_thread():
+            self.forecaster.review(history, self.schedule.learners, events)
+            self.schedule.tick(history, events)
+        for event in events:
+            if event.seq is None:
+                at = history.count - 1 - history.base
+                seqs = history.seq[at : history.stored - history.base]  # a filled row has none
+                event.seq, event.t = int(seqs[(seqs >= 0).argmax()]), float(history.t[at])
+            self.log.announce(event)
+
+    def _path(self, thorough: bool) -> Floats:
+        """The forecast from the newest row. If thorough, every model is read."""
+        origins = np.array([self.history.count - 1])
+        if thorough:
+            self.splitter.split(self.history, origins)
+        path: Floats = self.forecaster.read(self.history, origins, None).forecast[0]
+        return path
+
+    def _read_row(self, plan: Floats | None) -> Results:
+        origins = np.array([self.history.count - 1])
+        return self._results(origins, self.forecaster.read(self.history, origins, plan))
+
+    def read_newest(self, plan: Floats | None) -> Results:
+        if (taken := self._answered) is None:
+            return self._read_row(plan)
+        return for_samples(self._read_row(plan), *self.conditioner.samples(taken - 1, taken)[1:])
+
+    def _results(self, origins: Ints, forecasts: Forecasts) -> Results:
+        history = self.history
+        at = origins - history.base
+        terms = self.splitter.split(history, origins)
+        samples = history.seq[at], history.t[at], history.values.take(at, 0)
+        results = Results(self._layout, history.dt, *samples, forecasts, terms)
+        if origins[0] < self._mender.wary_until:
+            self._mender.qualify(results, origins)
+        return results
+
+    def nothing(self) -> Results:
+        return Results.empty(self._layout, self.history.dt, self._horizon)
