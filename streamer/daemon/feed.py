@@ -230,7 +230,8 @@ class Feed:
             self.tell(event)
         rows = block.rows
         self.counts["samples"] += rows
-        tracked.next_seq = (tracked.next_seq if block.seq is None else block.seq) + rows
+        reached = (tracked.next_seq if block.seq is None else block.seq) + rows
+        tracked.next_seq = max(reached, tracked.next_seq) if block.seq else reached  # may be late
         self._unseen = 0
         if (keeper := self.keeper) is not None:
             keeper.is_changed = True

@@ -32,6 +32,8 @@ def relearn(stream: Stream, rows: Window, dt: float) -> None:
     values = np.where(missing[:, None], np.nan, rows.values)
     x, u = np.hsplit(values, [len(stream.channels)])
     t = rows.t[-1] - dt * np.arange(count)[::-1]
+    if stream.settings.model == "lssvm-paper":  # which takes its samples at their own times
+        t = rows.t
     f = rows.f if stream.settings.known_f is None and np.isfinite(rows.f).any() else None
 
     numbered = rows.seq[rows.seq >= 0]

@@ -46,16 +46,15 @@ def encode_results(results: Results, lag: float) -> Iterator[bytes]:
     elif rows:
         bodies = _fill_many(size, np.hstack([column.reshape(rows, -1) for column in columns]))
     codes = forecasts.status.tolist(), forecasts.planned.tolist(), terms.split.tolist()
-    words = zip(*codes, terms.reason, strict=True)
+    words = zip(*codes, terms.reason, results.dts.tolist(), strict=True)
     for seq, said, body in zip(results.seq.tolist(), words, bodies, strict=True):
         end = _LAG_AND_SEQ(b"\xa3lag\xcb", lag, b"\xa3seq\xd3", seq)
-        yield b"".join((_head(layout, results.dt, said), body, end))
+        yield b"".join((_head(layout, *said), body, end))
 
 
 @lru_cache(maxsize=4_096)
-def _head(layout: Layout, dt: float, said: tuple[int, int, int, str]) -> bytes:
+def _head(layout: Layout, status: int, planned: int, split: int, reason: str, dt: float) -> bytes:
     """The header of the whole map, and its words."""
-    status, planned, split, reason = said
     words = {
         "status": STATUSES[status],
         "assumed": "plan" if planned else "forecast" if layout.inputs else "none",
