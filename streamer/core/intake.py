@@ -1,6 +1,6 @@
 """Whatever the user pushes, as checked float64 arrays. Nothing here changes a stream."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.errors import DataError, SettingsError
+from streamer.settings.forecast import MAX_COLUMNS
 
 Names = tuple[str, ...]
 _FLOAT = np.dtype(np.float64)
@@ -35,7 +36,11 @@ def as_names(given: int | str | Sequence[str] | None, stem: str) -> Names | None
     if isinstance(given, int | np.integer):
         if given < 0:
             raise SettingsError(f"A stream cannot have {given} of {stem}.")
+        if given > 1_000 * MAX_COLUMNS:  # too many even to name; the catalog explains the rest
+            raise SettingsError(f"{given:,} of {stem} are over the limit of {MAX_COLUMNS}.")
         return tuple(f"{stem}{i + 1}" for i in range(given))
+    if not isinstance(given, Iterable):
+        raise SettingsError(f"Channels and inputs are names or a count, not {given!r}.")
     return (given,) if isinstance(given, str) else tuple(map(str, given))
 
 
@@ -107,7 +112,7 @@ def as_table(given: Any, names: Names, what: str, rows: int | None = None) -> Fl
     table = _numbers(given, what)
     if table.ndim < 2:
         column = len(names) == 1 or not table.size
-        table = table.reshape(-1, len(names)) if column and names else table.reshape(1, -1)
+        table = table.reshape((table.size, len(names)) if column else (1, -1))
     if table.ndim > 2 or table.shape[1] != len(names):
         raise DataError(
             f"{what} has shape {np.shape(given)}, but each row needs {len(names)} "
@@ -153,7 +158,8 @@ def _seconds(t: Any) -> Floats:
     if isinstance(t, float):
         return np.array((t,))
     try:
-        times = np.asarray(getattr(t, "values", getattr(t, "asm8", t)))
+        is_zoned = getattr(getattr(t, "dtype", None), "tz", None) is not None
+        times = np.asarray(t, "datetime64[ns]" if is_zoned else None)
     except ValueError:
         raise DataError("t is not a list of times.") from None
     if times.dtype.kind == "O" and times.size and isinstance(times.flat[0], datetime | timedelta):

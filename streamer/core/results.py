@@ -86,11 +86,16 @@ class Results:
     def __len__(self) -> int:
         return len(self.seq)
 
-    def __getitem__(self, rows: slice | Ints) -> "Results":
+    def __getitem__(self, rows: int | slice | Ints) -> "Results":
         """Some of the rows, without the events."""
+        rows = np.array([rows]) if isinstance(rows, int | np.integer) else rows
         forecasts = Forecasts._make(column[rows] for column in self.forecasts)
         arrays, reasons = self.terms[:-1], self.terms.reason
-        reasons = reasons[rows] if isinstance(rows, slice) else [reasons[k] for k in rows]
+        reasons = (
+            reasons[rows]
+            if isinstance(rows, slice)
+            else [reasons[k] for k in np.arange(len(self))[rows]]
+        )
         terms = Terms._make([*(column[rows] for column in arrays), reasons])
         dts = None if self._dts is None else self._dts[rows]
         samples = self.seq[rows], self.t[rows], self.values[rows]

@@ -45,7 +45,12 @@ class Stream:
         self._deferred = defer_jobs
         self._started = False
         self._log = FaultLog()
-        self._assemble(self._given[0] or ("x1",), self._given[1] or (), has_f=False, trial=True)
+        self._assemble(
+            ("x1",) if channels is None else self._given[0] or (),
+            self._given[1] or (),
+            has_f=False,
+            trial=True,
+        )
 
     def _assemble(self, channels: Names, inputs: Names, has_f: bool, trial: bool = False) -> None:
         """Build the stages. A trial, before any sample, finds mistakes early."""
