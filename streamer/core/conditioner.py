@@ -92,11 +92,11 @@ class Conditioner:
             log.counters["lost"] += (lost := int(tally[admit.SKIPPED]))
             log.report("gap", lost=lost)
         if found & admit.STEPPED:
-            log.report("clock_step", seconds=float(self.timing[admit.JUMP]))
+            log.report("clock-step", seconds=float(self.timing[admit.JUMP]))
         if found & admit.NEW_RATE:
             log.report("rate", was=dt, dt=self.dt)
         if found & admit.MISMATCH:
-            log.report("dt", dt=self.dt, pace=float(self.clock[clock.PACE]))
+            log.report("dt-mismatch", dt=self.dt, pace=float(self.clock[clock.PACE]))
         if found & admit.NEW_GRID and self.is_uneven:
             log.report("uneven", dt=self.dt)
         if found & admit.VALUES:

@@ -20,11 +20,14 @@ FAULTS = {
     "repeated": ("repeated", "A sample came a second time, and was dropped."),
     "late": ("late", "A sample came after newer ones, and was dropped."),
     "restart": ("restarts", "The publisher began again. What was learnt is kept."),
-    "clock_step": ("clock_steps", "The clock jumped by {seconds:+.6g} s."),
+    "clock-step": ("clock_steps", "The clock jumped by {seconds:+.6g} s."),
     "jitter": ("jitter", "The time stamps come unevenly or in bursts. Their mean pace is used."),
     "uneven": ("uneven", "The sampling itself is uneven. It is resampled every {dt:.6g} s."),
     "rate": ("rate_changes", "The interval changed from {was:.6g} s to {dt:.6g} s. Relearning."),
-    "dt": ("dt_mismatches", "dt is set to {dt:.6g} s, but the times are {pace:.6g} apart."),
+    "dt-mismatch": (
+        "dt_mismatches",
+        "dt is set to {dt:.6g} s, but the times are {pace:.6g} apart.",
+    ),
 }
 
 

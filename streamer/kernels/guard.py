@@ -59,7 +59,8 @@ def judge(guard: Floats, c: int, x: float, row: int, channels: int, limit: float
     elif guard[c, QUANTUM] == 0:  # never moved: all that is known is its size
         usual = 0.05 * abs(guard[c, LAST])
     else:
-        envelope = max(guard[c, ENVELOPE], guard[c, OLD_ENVELOPE], guard[c, RECENT])
+        envelope = min(max(guard[c, ENVELOPE], guard[c, OLD_ENVELOPE]), reach)
+        envelope = max(envelope, guard[c, RECENT])
         usual = max(envelope, 2.5 * guard[c, MEAN], guard[c, QUANTUM], 0.005 * reach)
         usual = min(usual * since * since, max(usual, reach))
     is_suspect = seen >= 3 and surprise > limit * usual * (1 + 1000 / (seen * seen * seen))

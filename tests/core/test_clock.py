@@ -119,7 +119,7 @@ def test_a_clock_step_loses_nothing_and_leaves_dt(seconds):
     out = stream.push(x, t=t, seq=0)
 
     assert faults(stream) == {"clock_steps": 1}
-    [event] = [event for event in out.events if event.kind == "clock_step"]
+    [event] = [event for event in out.events if event.kind == "clock-step"]
     assert event.data["seconds"] == pytest.approx(seconds)
     assert_array_equal(kept(stream), x)
     assert_allclose(out.times[300:, 0], t[300:] + DT)
