@@ -1,21 +1,27 @@
-"""Telling f(x) from g(x)u. What the user supplies decides how."""
+"""Telling f(x) from g(x)u. What the user supplies decides how.
 
-from streamer.arrays import Ints
-from streamer.models.contract import Setup, Splitter, Terms
+known.py    f is supplied: filters.py differentiates what it leaves unexplained
+learnt.py   f is not: a search (survey ▶ refinement) finds a model, and a tracker follows it
+"""
+
+from streamer.errors import SettingsError
+from streamer.models.contract import Setup, Splitter
 from streamer.models.dynamics.formula import Formula
 from streamer.models.dynamics.known import KnownF, KnownFormula
-from streamer.models.history import History
-from streamer.models.state import stateful
-
-
-@stateful
-class UnknownF(Splitter):
-    def split(self, history: History, origins: Ints) -> Terms:
-        return Terms.withheld(len(origins), history.channels, history.inputs, "f is not known.")
+from streamer.models.dynamics.learnt import LearntPlant
 
 
 def build(setup: Setup) -> Splitter:
     """The splitter for a stream. It is a `Member` as well where it can forecast."""
-    if setup.settings.known_f is not None:
-        return KnownFormula(setup, Formula(setup.settings.known_f, setup.channels))
-    return KnownF(setup) if setup.has_f else UnknownF()
+    settings = setup.settings
+    if settings.known_f is not None:
+        return KnownFormula(setup, Formula(settings.known_f, setup.channels))
+    if setup.has_f:
+        return KnownF(setup)
+    delays = settings.input_delay
+    if setup.inputs and delays is not None and len(delays) not in (1, len(setup.inputs)):
+        raise SettingsError(
+            f"input_delay has {len(delays)} values, and the inputs are "
+            f"{', '.join(map(repr, setup.inputs))}. Give one delay for all, or one for each."
+        )
+    return LearntPlant(setup)

@@ -67,10 +67,10 @@ def _solve(size: int, kernel: Kernel, trend: int, ridges: Floats) -> Bank:
     system[:, size:, :size] = t ** powers[:, None]
 
     def value(at: float) -> Floats:
-        return np.r_[kernel(at - t)[0], at**powers]
+        return np.append(kernel(at - t)[0], at**powers)
 
     def slope(at: float) -> Floats:
-        return np.r_[kernel(at - t)[1], powers * at ** np.maximum(powers - 1, 0)]
+        return np.append(kernel(at - t)[1], powers * at ** np.maximum(powers - 1, 0))
 
     readings = np.stack([value(1.0), slope(0.0), slope(-SETTLE), value(0.0)])
     w = np.linalg.solve(system, readings.T).transpose(0, 2, 1)  # (ridges, readings, size + trend)

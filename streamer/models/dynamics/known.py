@@ -2,11 +2,11 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.linalg import solve_triangular
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.known_f import LEAD_IN, Filters, forecast_known, increments, recover
 from streamer.models.contract import SPLITS, Event, Member, Setup, Splitter, Terms
+from streamer.models.dynamics.autoregression import autoregression
 from streamer.models.dynamics.filters import SIZES, SLOPE, STEP, TAPS, bank
 from streamer.models.dynamics.formula import Formula
 from streamer.models.history import History
@@ -57,7 +57,7 @@ class KnownF(Splitter):
 
     def _tune(self, d: Floats, runs: Ints) -> None:
         """Score every filter on the same rows: those that the longest usable one can predict."""
-        sound = np.count_nonzero(runs)
+        sound = int(np.count_nonzero(runs))
         usable = [n for n in SIZES if np.count_nonzero(runs >= n) >= max(4, sound // 4)]
         if not usable:
             return
@@ -67,7 +67,7 @@ class KnownF(Splitter):
             scale = np.abs(lagged).max() or 1.0
             lagged = lagged / scale
             self._choose(channel, lagged.T @ lagged / len(lagged), scale)
-            self.filters.predictor[channel] = _autoregression(lagged)
+            self.filters.predictor[channel] = autoregression(lagged, TAPS)
             self.filters.predictor[channel, -1] *= scale
         self.ready = True
 
@@ -127,15 +127,3 @@ class KnownFormula(KnownF, Member):
             arrays = (history.values, history.f, history.t, history.intact)
             rows = origins - history.base
             forecast_known(self.filters, self.formula.program, *arrays, history.dt, rows, out[0])
-
-
-def _autoregression(lagged: Floats) -> Floats:
-    """Predict column 0 from 1 and as many of the next columns as Akaike's criterion allows."""
-    rows = len(lagged)
-    most = min(lagged.shape[1] - 1, rows // 4)
-    table = np.c_[np.ones(rows), lagged[:, 1 : most + 1], lagged[:, 0]]
-    L = np.linalg.cholesky(table.T @ table + 1e-12 * rows * np.eye(most + 2))
-    left = np.cumsum(L[-1, ::-1] ** 2)[-2::-1]  # the squared error at orders 0…most
-    terms = 1 + int(np.argmin(rows * np.log(left) + 3 * np.arange(most + 1)))
-    w = solve_triangular(L[:terms, :terms].T, L[-1, :terms], check_finite=False)
-    return np.r_[w[1:], np.zeros(TAPS + 1 - terms), w[0]]

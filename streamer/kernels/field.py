@@ -1,0 +1,195 @@
+"""A learnt vector field, evaluated and integrated at eight points at once.
+
+States z and inputs v are standardised, and time is counted in samples. At order 2 the states are
+the positions and then their velocities. The field is a weighted sum of terms, and a term is the
+product of four rows of a table: 1, the states, the inputs, then the atoms, which are functions of
+the states. At most one factor is an input, so the field is affine in the inputs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.kernels.jit import kernel
+from streamer.kernels.packs import exp, larger, load, packs, sin, smaller, splat, store
+from streamer.kernels.simd import LANES
+
+# With s = gain·z + shift: exp(−s²), exp(−gain·‖z − centre‖²), sin s, tanh s and s·|s|.
+BELL, BALL, SINE, TANH, DRAG = range(5)
+STENCIL = 4  # samples of an input behind each step
+
+
+class Field(NamedTuple):
+    states: int
+    inputs: int
+    atoms: Ints  # (atoms, 2): kind, state
+    shapes: Floats  # (atoms, 2 + states): gain, shift, centre
+    terms: Ints  # (terms, 5): the state that it drives, ascending; three factors; 0 or an input
+    weights: Floats  # (terms,)
+    rates: Floats  # position' = rate · velocity; empty at order 1
+
+
+class Wiring(NamedTuple):
+    """How the user's columns become states and inputs: (value − offset) / scale."""
+
+    offset: Floats  # (states + inputs,)
+    scale: Floats
+    delays: Ints  # (inputs,) in samples
+    smooth: bool  # whether inputs move between samples, or are held
+
+
+@kernel
+def new_table(field: Field) -> Floats:
+    """The table, followed by the rows that `step` works in."""
+    table = packs(1 + 4 * field.states + (1 + STENCIL) * field.inputs + len(field.atoms))
+    store(table, 0, 1.0)
+    return table
+
+
+@kernel
+def fill_atoms(field: Field, table: Floats) -> None:
+    atoms, shapes, first = field.atoms, field.shapes, 1 + field.states + field.inputs
+    for a in range(len(atoms)):
+        kind = atoms[a, 0]
+        s = load(table, 1 + atoms[a, 1]) * shapes[a, 0] + shapes[a, 1]
+        if kind == BELL:
+            s = exp(s * s * -1.0)
+        elif kind == BALL:
+            s = splat(0.0)
+            for i in range(field.states):
+                offset = load(table, 1 + i) - shapes[a, 2 + i]
+                s -= offset * offset
+            s = exp(s * shapes[a, 0])
+        elif kind == SINE:
+            s = sin(s)
+        elif kind == TANH:
+            s = 1.0 - 2.0 / (exp(smaller(2.0 * s, 30.0)) + 1.0)
+        else:
+            s *= larger(s, s * -1.0)
+        store(table, first + a, s)
+
+
+@kernel
+def term(terms: Ints, j: int, table: Floats) -> Floats:
+    left = load(table, terms[j, 1]) * load(table, terms[j, 2])
+    return left * (load(table, terms[j, 3]) * load(table, terms[j, 4]))  # type: ignore[no-any-return]
+
+
+@kernel
+def stencil_row(field: Field) -> int:
+    """Where the caller of `step` puts each input's last samples, oldest first."""
+    return 1 + field.states + field.inputs + len(field.atoms)
+
+
+@kernel
+def step(field: Field, smooth: bool, table: Floats) -> None:
+    """Advance the table's states by one sample of RK4.
+
+    A held input stays at its last sample but one. A smooth one follows the cubic through all four.
+    """
+    n, q, terms, weights, rates = field.states, field.inputs, field.terms, field.weights, field.rates
+    stencil = stencil_row(field)
+    start = stencil + STENCIL * q
+    total, slope = start + n, start + 2 * n
+    for i in range(n):
+        store(table, start + i, load(table, 1 + i))
+        store(table, total + i, 0.0)
+        store(table, slope + i, 0.0)
+    for stage in range(4):
+        for i in range(q):
+            at = stencil + STENCIL * i
+            v = load(table, at + (3 if smooth and stage == 3 else 2))
+            if smooth and 0 < stage < 3:
+                v = load(table, at) + 5.0 * (load(table, at + 3) - load(table, at + 1)) + 15.0 * v
+                v *= 1 / 16
+            store(table, 1 + n + i, v)
+        if len(field.atoms):
+            fill_atoms(field, table)
+        for i in range(len(rates)):
+            store(table, slope + i, rates[i] * load(table, 1 + len(rates) + i))
+        sum_, driven = splat(0.0), -1
+        for j in range(len(terms)):
+            if terms[j, 0] != driven:
+                sum_, driven = splat(0.0), terms[j, 0]
+            sum_ += weights[j] * term(terms, j, table)
+            store(table, slope + driven, sum_)
+        for i in range(n):
+            k = load(table, slope + i)
+            mean = load(table, total + i) + k * (1 / 3 if 0 < stage < 3 else 1 / 6)
+            store(table, total + i, mean)
+            move = mean if stage == 3 else k * (0.5 if stage < 2 else 1.0)
+            store(table, 1 + i, load(table, start + i) + move)
+
+
+@kernel
+def tabulate(field: Field, points: Floats) -> Floats:
+    """Each term, unweighted, at each row of states and inputs: (points, terms)."""
+    table, values = new_table(field), packs(len(field.terms))
+    out = np.empty((len(points), len(field.terms)))
+    for first in range(0, len(points), LANES):
+        lanes = min(LANES, len(points) - first)
+        for lane in range(lanes):
+            for i in range(points.shape[1]):
+                table[1 + i, lane] = points[first + lane, i]
+        fill_atoms(field, table)
+        for j in range(len(values)):
+            store(values, j, term(field.terms, j, table))
+        for lane in range(lanes):
+            for j in range(len(values)):
+                out[first + lane, j] = values[j, lane]
+    return out
+
+
+@kernel
+def simulate(
+    field: Field,
+    wiring: Wiring,
+    predictor: Floats,
+    trail: Floats,
+    values: Floats,
+    base: int,
+    origins: Ints,
+    plans: Floats,
+    out: Floats,
+) -> None:
+    """out[k, h − 1] from the observer's state at origins[k], in the user's units.
+
+    Inputs follow the plans. With none, predictor[i] continues input i from its last values and 1.
+    """
+    n, q, (_, horizon, channels) = field.states, field.inputs, out.shape
+    offset, scale, delays, order = wiring.offset, wiring.scale, wiring.delays, predictor.shape[1] - 1
+    past = order
+    for i in range(q):
+        past = max(past, delays[i] + STENCIL)
+    length, stencil = past + horizon, stencil_row(field)
+    table, paths = new_table(field), packs(q * length)
+    for first in range(0, len(origins), LANES):
+        lanes = min(LANES, len(origins) - first)
+        for lane in range(lanes):
+            origin = origins[first + lane]
+            for i in range(n):
+                table[1 + i, lane] = trail[origin % len(trail), 0, i]
+            for i in range(q):
+                gain = 1 / scale[n + i]
+                for j in range(past):
+                    u = values[max(origin - base - past + 1 + j, 0), channels + i]
+                    paths[i * length + j, lane] = (u - offset[n + i]) * gain
+                for h in range(horizon if len(plans) else 0):
+                    u = plans[first + lane, h, i]
+                    paths[i * length + past + h, lane] = (u - offset[n + i]) * gain
+        for h in range(horizon):
+            for i in range(q):
+                now = i * length + past + h
+                if not len(plans):
+                    v = splat(predictor[i, order])
+                    for j in range(order - 1, -1, -1):
+                        v += predictor[i, j] * load(paths, now - 1 - j)
+                    store(paths, now, v)
+                for j in range(STENCIL):
+                    v = load(paths, now - delays[i] - STENCIL + 1 + j)
+                    store(table, stencil + STENCIL * i + j, v)
+            step(field, wiring.smooth, table)
+            for lane in range(lanes):
+                for c in range(channels):
+                    out[first + lane, h, c] = offset[c] + scale[c] * table[1 + c, lane]

@@ -1,0 +1,138 @@
+"""Eight numbers as one value, for kernels whose loops are too short for the vectoriser.
+
+A pack is LLVM's portable vector type, so it becomes AVX-512, AVX2 or NEON as the machine allows.
+Packs take + − * / with each other and with numbers, and live only inside kernels. `load` and
+`store` address the last axis of a C-contiguous array, which must be 8 long, and check no bounds.
+No lane's result depends on another lane, or on which lane it is.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from streamer.arrays import Floats
+from streamer.kernels.jit import kernel
+from streamer.kernels.simd import LANES
+
+Pack: TypeAlias = Any
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class _PackType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("Pack")
+
+
+_PACK = _PackType()
+register_model(_PackType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _as_vector(context: Any, b: Any, kind: Any, value: Any) -> Any:
+    if kind == _PACK:
+        return value
+    number = context.cast(b, value, kind, types.float64)
+    one = b.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
+    return b.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _address(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+    kind, index_kind = signature.args[:2]
+    many = isinstance(index_kind, types.BaseTuple)
+    index = cgutils.unpack_tuple(b, arguments[1]) if many else [arguments[1]]
+    array = context.make_array(kind)(context, b, arguments[0])
+    flat = index[0]
+    for size, i in zip(cgutils.unpack_tuple(b, array.shape)[1:-1], index[1:], strict=True):
+        flat = b.add(b.mul(flat, size), i)
+    return b.gep(b.bitcast(array.data, _VECTOR.as_pointer()), [flat])
+
+
+def _load(typing: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+        return b.load(_address(context, b, signature, arguments), align=8)
+
+    return _PACK(array, index), build
+
+
+def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    def build(context: Any, b: Any, signature: Any, arguments: Any) -> None:
+        vector = _as_vector(context, b, value, arguments[2])
+        b.store(vector, _address(context, b, signature, arguments), align=8)
+
+    return types.void(array, index, value), build
+
+
+def _splat(typing: Any, number: Any) -> Any:
+    return _PACK(number), lambda context, b, _, values: _as_vector(context, b, number, values[0])
+
+
+def _nearest(typing: Any, pack: Any) -> Any:
+    def build(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        rint = cgutils.get_or_insert_function(b.module, kind, f"llvm.rint.v{LANES}f64")
+        return b.call(rint, arguments)
+
+    return _PACK(pack), build
+
+
+def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
+    def typed(typing: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+            pairs = zip(signature.args, arguments, strict=True)
+            return emit(b, *(_as_vector(context, b, *pair) for pair in pairs))
+
+        return _PACK(left, right), build
+
+    return intrinsic(typed)
+
+
+def _arithmetic(instruction: str, *symbols: Any) -> None:
+    apply = _binary(lambda b, x, y: getattr(b, instruction)(x, y, flags=["contract"]))
+    for symbol in symbols:
+        overload(symbol)(lambda x, y: (lambda x, y: apply(x, y)) if _PACK in (x, y) else None)
+
+
+load, store, splat, nearest = map(intrinsic, (_load, _store, _splat, _nearest))
+smaller = _binary(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), y, x))
+larger = _binary(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), y, x))
+_arithmetic("fadd", operator.add, operator.iadd)
+_arithmetic("fsub", operator.sub, operator.isub)
+_arithmetic("fmul", operator.mul, operator.imul)
+_arithmetic("fdiv", operator.truediv)
+
+
+@kernel
+def packs(count: int) -> Floats:
+    """Zeroed room for packs, each on a cache line of its own."""
+    room = np.zeros((count + 1) * LANES)
+    first = -(np.int64(room.ctypes.data) // 8) % LANES
+    return room[first : first + count * LANES].reshape(count, LANES)
+
+
+@kernel
+def exp(x: Pack) -> Pack:
+    """For x up to 30: a Taylor series of exp(x / 64), squared six times."""
+    z = larger(x, -40.0) * (1 / 64)
+    p = splat(1.0)
+    for k in range(7, 0, -1):
+        p = 1.0 + z * (1 / k) * p
+    for _ in range(6):
+        p *= p
+    return p
+
+
+@kernel
+def sin(x: Pack) -> Pack:
+    """A Taylor series on the angle folded into ±π/2: within 1e-9."""
+    z = x - 2 * math.pi * nearest(x * (0.5 / math.pi))
+    z = larger(smaller(z, math.pi - z), -math.pi - z)
+    p = splat(1.0)
+    for k in range(12, 0, -2):
+        p = 1.0 - z * z * (1 / (k * (k + 1))) * p
+    return z * p

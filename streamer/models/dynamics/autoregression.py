@@ -1,0 +1,40 @@
+"""Linear prediction of what a forecast cannot be told: future inputs, or a future g·u."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import solve_triangular
+
+from streamer.arrays import Floats
+from streamer.kernels.field import Wiring
+from streamer.models.dynamics.motion import Window
+
+INPUT_LAGS = 24
+
+
+def autoregression(lagged: Floats, size: int) -> Floats:
+    """Weights that predict column 0 from the next columns, padded to `size`, and then from 1.
+
+    The order is chosen by a stricter form of Akaike's criterion. Values should be of size 1.
+    """
+    rows = len(lagged)
+    most = min(lagged.shape[1] - 1, rows // 4)
+    table = np.column_stack([np.ones(rows), lagged[:, 1 : most + 1], lagged[:, 0]])
+    gram = table.T @ table
+    L = np.linalg.cholesky(gram + 1e-13 * gram.diagonal().max() * np.eye(most + 2))
+    left = np.cumsum(L[-1, ::-1] ** 2)[-2::-1]  # the squared error at orders 0…most
+    terms = 1 + int(np.argmin(rows * np.log(left) + 3 * np.arange(most + 1)))
+    w = solve_triangular(L[:terms, :terms].T, L[-1, :terms], check_finite=False)
+    return np.concatenate([w[1:], np.zeros(size + 1 - terms), w[:1]])
+
+
+def input_predictor(window: Window, wiring: Wiring) -> Floats:
+    """For each standardised input, its autoregression: (inputs, INPUT_LAGS + 1)."""
+    inputs = len(wiring.delays)
+    weights, recent = np.zeros((inputs, INPUT_LAGS + 1)), window.last(1_024)
+    sound = recent.intact[INPUT_LAGS:] > INPUT_LAGS
+    weights[:, 0] = 1.0
+    for i in range(-inputs, 0) if sound.sum() > INPUT_LAGS else ():
+        v = (recent.values[:, i] - wiring.offset[i]) / wiring.scale[i]
+        lagged = sliding_window_view(v, INPUT_LAGS + 1)[sound, ::-1]
+        weights[i] = autoregression(lagged, INPUT_LAGS)
+    return weights

@@ -1,0 +1,129 @@
+"""A learnt field as equations in the user's names and units."""
+
+import math
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.kernels.field import BALL, BELL, DRAG, SINE, Field, tabulate
+from streamer.models.contract import Setup
+from streamer.models.dynamics.plant import state_names, user_scales
+from streamer.models.dynamics.tracker import Tracker
+from streamer.models.dynamics.verdict import Verdict
+from streamer.models.state import stateful
+
+NEWS = 0.1  # change in a coefficient, as a share of it, that makes the equations new
+
+
+@stateful
+@dataclass(frozen=True)
+class Term:
+    """coefficient · name, in the equation of one channel."""
+
+    channel: str
+    name: str  # such as "1", "x1^3" or "cos(x1)*u"
+    coefficient: float
+    sd: float
+    input: str | None  # the input of a term of g·u
+
+
+@stateful
+@dataclass(frozen=True)
+class Equations:
+    """`str()` gives the equations, or the reason why there are none."""
+
+    split: str
+    reason: str
+    order: int | None = None
+    terms: tuple[Term, ...] = ()
+    lines: tuple[str, ...] = ()  # an equation for each channel
+    kernel_share: dict[str, float] = field(default_factory=dict)  # of each derivative's rms
+    delays: dict[str, float] = field(default_factory=dict)  # seconds, by input
+    hold: str | None = None  # "held" or "smooth"
+
+    def __str__(self) -> str:
+        if not self.lines:
+            return f"No equations ({self.split}). {self.reason}"
+        notes = [f"{name} acts {late:.4g} s late." for name, late in self.delays.items() if late]
+        return "\n".join([*self.lines, *notes, f"({self.split}) {self.reason}"])
+
+    def coefficients(self, channel: str) -> dict[str, float]:
+        """One channel's terms, by name."""
+        return {term.name: term.coefficient for term in self.terms if term.channel == channel}
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain numbers, lists and strings."""
+        return asdict(self) | {"terms": list(map(asdict, self.terms)), "lines": list(self.lines)}
+
+    def resembles(self, other: "Equations") -> bool:
+        mine, theirs = ({(t.channel, t.name): t for t in side.terms} for side in (self, other))
+        if (self.order, self.delays, mine.keys()) != (other.order, other.delays, theirs.keys()):
+            return False
+        pairs = ((term.coefficient, theirs[key].coefficient) for key, term in mine.items())
+        return all(math.isclose(a, b, rel_tol=NEWS) for a, b in pairs)
+
+
+def describe(tracker: Tracker, setup: Setup, verdict: Verdict, dt: float) -> Equations:
+    learnt, wiring, m = tracker.model.field, tracker.model.wiring, len(setup.channels)
+    n, order = learnt.states, learnt.states // m
+    scale, names = user_scales(wiring, m, dt), (*state_names(setup, n), *setup.inputs)
+    factors = _factors(learnt, names, wiring.offset, scale)
+    sds = np.sqrt(np.abs(tracker.reading.covariance.diagonal()))
+    parts = tabulate(learnt, tracker.points) * learnt.weights
+    terms, lines, shares = [], [], {}
+    for top, channel in enumerate(setup.channels, n - m):
+        own, named, kernels = np.flatnonzero(learnt.terms[:, 0] == top), [], {}
+        for j in own:
+            rows = [row for row in learnt.terms[j, 1:].tolist() if row]
+            powers = Counter(factors[row][0] for row in rows)
+            name = "*".join(text + f"^{k}" * (k > 1) for text, k in powers.items()) or "1"
+            gain = scale[top] / dt * math.prod(factors[row][1] for row in rows)
+            drive = names[learnt.terms[j, 4] - 1] if learnt.terms[j, 4] else None
+            if math.isnan(gain):
+                kernels[j] = name
+            else:
+                value, sd = float(learnt.weights[j] * gain), float(sds[j] * gain)
+                named.append(Term(channel, name, value, sd, drive))
+        named.sort(key=lambda term: term.input is not None)
+        size = np.linalg.norm(parts[:, own].sum(axis=1)) or 1.0
+        shares[channel] = float(np.linalg.norm(parts[:, list(kernels)].sum(axis=1)) / size)
+        line = channel + "'" * order + " = " + _sum(named, list(dict.fromkeys(kernels.values())))
+        lines.append(line + f"   [kernel terms: {shares[channel]:.0%}]" * bool(kernels))
+        terms += named
+    delays = dict(zip(setup.inputs, (wiring.delays * dt).tolist(), strict=True))
+    hold = ("smooth" if wiring.smooth else "held") if setup.inputs else None
+    return Equations(*verdict, order, tuple(terms), tuple(lines), shares, delays, hold)
+
+
+def _factors(
+    learnt: Field, names: tuple[str, ...], offset: Floats, scale: Floats
+) -> list[tuple[str, float]]:
+    """Each row of the field's table as text, and the number by which that is multiplied."""
+    names = tuple(name if name.rstrip("'").isidentifier() else f"`{name}`" for name in names)
+    factors = [("1", 1.0)]
+    for name, centre, size in zip(names, offset, scale, strict=True):
+        moved = f"({name} {'-' if centre > 0 else '+'} {abs(centre):.12g})"
+        factors.append((moved if centre else name, 1 / size))
+    for (kind, i), (gain, shift) in zip(learnt.atoms, learnt.shapes[:, :2], strict=True):
+        if kind in (BELL, BALL):
+            arguments = names[i] if kind == BELL else ", ".join(names[: learnt.states])
+            factors.append((f"kernel({arguments})", math.nan))
+        elif kind == SINE:
+            factors.append((f"{'cos' if shift - offset[i] > 1 else 'sin'}({names[i]})", 1.0))
+        elif kind == DRAG:
+            factors.append((f"{names[i]}*abs({names[i]})", scale[i] ** -2))
+        else:
+            factors.append((f"tanh({names[i]}/{scale[i] / gain:.3g})", 1.0))
+    return factors
+
+
+def _sum(named: list[Term], kernels: list[str]) -> str:
+    text = ""
+    for term in named:
+        product = f"{abs(term.coefficient):.4g}" + f"*{term.name}" * (term.name != "1")
+        text += f" {'-' if term.coefficient < 0 else '+'} {product}"
+    text += "".join(f" + {name}" for name in kernels)
+    return "-" * text.startswith(" -") + text[3:] or "0"

@@ -1,0 +1,192 @@
+"""Maximum likelihood through the observer: the prediction-error method.
+
+The observer turns a model into whitened one-step errors, which are linear in the weights to first
+order. So every step is a weighted least-squares fit, whose rows know how noise in the state, an
+unmeasured velocity and a gap each bear on the next sample.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.kernels import observer
+from streamer.kernels.field import Field, Wiring
+from streamer.kernels.observer import Noise
+from streamer.kernels.packs import packs
+from streamer.kernels.simd import LANES, padded
+from streamer.models.dynamics.motion import Window
+from streamer.models.gram import solve_ridge
+from streamer.models.state import stateful
+
+CHUNK = 256  # rows whose slopes are held at once
+
+
+@stateful
+@dataclass(frozen=True)
+class Model:
+    """A field, its observer, and a prior that costs (w − centre)ᵀ·hold·(w − centre) + ridge·w²."""
+
+    field: Field
+    wiring: Wiring
+    noise: Noise
+    ridge: Floats
+    hold: Floats
+    centre: Floats
+
+    @property
+    def channels(self) -> int:
+        return len(self.noise.sensor)
+
+    def weighted(self, weights: Floats) -> "Model":
+        return replace(self, field=self.field._replace(weights=weights))
+
+    def price(self, w: Floats) -> float:
+        return float(self.ridge @ w**2 + (w - self.centre) @ self.hold @ (w - self.centre))
+
+    def posterior(self, gram: Floats, moments: Floats) -> tuple[Floats, Floats]:
+        """The weights' mean and covariance, from JᵀJ and Jᵀ(errors + J·weights)."""
+        if not len(gram):
+            return moments.copy(), gram.copy()
+        total = gram + self.hold
+        sides = np.column_stack([moments + self.hold @ self.centre, np.eye(len(gram))])
+        solution = solve_ridge(total, sides, self.ridge + 1e-13 * total.diagonal() + 1e-12)
+        return solution[:, 0].copy(), solution[:, 1:].copy()
+
+
+def new_trail(rows: int, states: int, channels: int) -> Floats:
+    width = observer.MATRICES + 2 * states + channels
+    return packs(rows * width).reshape(rows, width, LANES)
+
+
+def new_sensitivity(field: Field) -> Floats:
+    blocks = padded(len(field.terms)) // LANES
+    return packs(field.states * blocks).reshape(field.states, blocks, LANES)
+
+
+def slopes(field: Field, trail: Floats, S: Floats, start: int, stop: int) -> tuple[Floats, Floats]:
+    """J and the whitened errors, a row for each channel of each sample."""
+    m = trail.shape[1] - observer.MATRICES - 2 * field.states
+    J = np.empty(((stop - start) * m, S.shape[1], LANES))
+    observer.differentiate(field, trail, S, start, J)
+    errors = trail[np.arange(start, stop) % len(trail), observer.ERROR, :m]
+    return J.reshape(len(J), S.shape[1] * LANES)[:, : len(field.terms)], errors.ravel()
+
+
+class Score(NamedTuple):
+    model: Model
+    costs: Floats  # (channels,) −2 ln likelihood
+    level: Floats  # (channels,) mean squared whitened error
+    count: int  # of measured rows
+    peak: float  # of the surprise
+
+    @property
+    def cost(self) -> float:
+        cost = float(self.costs.sum()) + self.model.price(self.model.field.weights)
+        return cost if np.isfinite(cost) else np.inf
+
+
+class Fitter:
+    """Runs models of one order over rows start to stop − 1 of a window."""
+
+    def __init__(self, window: Window, start: int, states: int) -> None:
+        self.window, self.start, self.stop = window, start, window.stop
+        self.trail = new_trail(self.stop - start + 1, states, window.channels)
+        self.slots = np.arange(start, self.stop) % len(self.trail)
+        self._ran: Score | None = None
+
+    def score(self, model: Model) -> Score:
+        """Filter the rows, and leave the trail."""
+        if self._ran is not None and self._ran.model is model:
+            return self._ran
+        window, memory, m = self.window, packs(observer.MEMORY), model.channels
+        observer.observe(
+            model.field, model.wiring, model.noise, memory, self.trail,
+            window.values, window.intact, window.base, self.start, self.stop,
+        )  # fmt: skip
+        squares, logs, count = observer.likelihood(self.trail, self.start, self.stop, m)
+        peak = memory[observer.TALLY, observer.PEAK]
+        self._ran = Score(model, squares - 2 * logs, squares / max(count, 1), count, peak)
+        return self._ran
+
+    def gram(self, model: Model, field: Field) -> Floats:
+        """[J y]ᵀ[J y] for the terms of `field`, with y = errors + J·weights, about the model."""
+        self.score(model)
+        S, size = new_sensitivity(field), len(field.terms)
+        gram = np.zeros((size + 1, size + 1))
+        for start in range(self.start, self.stop, CHUNK):
+            J, errors = slopes(field, self.trail, S, start, min(start + CHUNK, self.stop))
+            gram[:-1, :-1] += J.T @ J
+            gram[-1, :-1] += errors @ J
+            gram[-1, -1] += errors @ errors
+        shift = gram[:-1, :-1] @ field.weights
+        gram[-1, -1] += field.weights @ (shift + 2 * gram[-1, :-1])
+        gram[:-1, -1] = gram[-1, :-1] = gram[-1, :-1] + shift
+        return gram
+
+    def bandwidth(self, model: Model) -> Floats:
+        """Each channel's mean gain: the share of rows that bring news of the field's errors."""
+        self.score(model)
+        channels = np.arange(model.channels)
+        rows = self.trail[self.slots[:: 1 + len(self.slots) // 256]]
+        gains = rows[:, observer.MATRICES + 2 * model.field.states + channels, channels]
+        measured = rows[:, observer.PRECISION, channels] > 0
+        return np.asarray(np.where(measured, gains, 0.0).mean(axis=0))
+
+    def fit(self, model: Model, steps: int) -> Score:
+        """Gauss-Newton steps, shortened where they overshoot."""
+        best = self.score(model)
+        for _ in range(steps):
+            model, old = best.model, best.model.field.weights
+            gram = self.gram(model, model.field)
+            move = model.posterior(gram[:-1, :-1], gram[:-1, -1])[0] - old
+            if not move @ gram[:-1, :-1] @ move > 1:
+                break
+            for length in (1.0, 0.3):
+                trial = self.score(model.weighted(old + length * move))
+                if trial.cost < best.cost:
+                    break
+            else:
+                break
+            gain, best = best.cost - trial.cost, trial
+            if gain < 0.002 * trial.count:
+                break
+        return best
+
+    def tune(self, model: Model, least: Noise, ratios: tuple[float, ...]) -> Score:
+        """Share each channel's errors between sensor and process noise, all channels at once."""
+
+        def attempt(sensor: Floats, process: Floats) -> Score:
+            sensor, process = np.maximum(sensor, least.sensor), np.maximum(process, least.process)
+            noise = model.noise._replace(sensor=sensor, process=process)
+            return self.score(replace(model, noise=noise))
+
+        def rescaled(score: Score) -> tuple[Floats, Floats, Floats]:
+            """Both variances, scaled to make the level 1, and the cost that this would give."""
+            noise = score.model.noise
+            room = np.minimum(least.sensor / noise.sensor, least.process / noise.process)
+            scale = np.maximum(score.level, room)
+            costs = score.costs + score.count * (np.log(scale) + score.level * (1 / scale - 1))
+            return noise.sensor * scale, noise.process * scale, costs
+
+        now = self.score(model)
+        if not 0.5 < now.level.min() <= now.level.max() < 2:
+            now = attempt(*rescaled(now)[:2])
+        sensor, process, costs = rescaled(now)
+        for ratio in ratios:
+            steps, turned = np.full(len(costs), 1 / ratio), np.zeros(len(costs), np.bool_)
+            for _ in range(6):
+                at_floor = (steps < 1) & (process <= 1.5 * least.process)
+                steps = np.where(at_floor, np.where(turned, 1.0, ratio), steps)
+                turned |= at_floor
+                if (steps == 1).all():
+                    break
+                spread = process * (model.field.rates**2 if len(model.field.rates) else 1)
+                share = spread**0.5 / (spread**0.5 + sensor**0.5)  # keeps the level near 1
+                trial = rescaled(attempt(sensor / steps**share, process * steps ** (1 - share)))
+                better = trial[2] < costs - 1
+                sensor, process, costs = np.where(better, trial, (sensor, process, costs))
+                steps = np.where(better, steps, np.where(turned, 1.0, ratio))
+                turned[:] = True
+        return attempt(sensor, process)

@@ -1,0 +1,116 @@
+"""The terms from which a field is chosen.
+
+Named terms enter one at a time, and are what the equations print. Kernel terms are Gaussians that
+enter in groups under one ridge: a fixed-size LS-SVM, for whatever has no name. Any term of g is a
+term times an input.
+"""
+
+import math
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.kernels.field import BALL, BELL, DRAG, SINE, TANH, Field, Wiring
+from streamer.kernels.geometry import farthest_points
+
+NAMED = -1  # the group of a named term
+FEW_STATES = 4  # beyond this, only pure powers are cubic and kernels are coarse
+ANGLE_SPREADS = (0.2, 50.0)  # a channel with an sd in this range may be an angle in radians
+
+
+class Choice(NamedTuple):
+    """Terms of a library, sorted by the state that they drive."""
+
+    driven: Ints
+    columns: Ints
+    weights: Floats
+    ridge: Floats  # the precision of each weight's prior
+
+    def where(self, mask: np.ndarray) -> "Choice":
+        return Choice(*(array[mask] for array in self))
+
+
+class Library:
+    """Candidate terms for points of states, at the order that `rates` implies."""
+
+    def __init__(self, points: Floats, rates: Floats, wiring: Wiring, inputs: list[int]) -> None:
+        self.states, self.inputs, self.rates = points.shape[1], len(wiring.delays), rates
+        self._atoms: list[tuple[int, int]] = []
+        self._shapes: list[list[float]] = []
+        self._terms: list[tuple[int, ...]] = []  # four factors, the group, the degree
+        self._drives = [1 + self.states + i for i in inputs]
+        self._add_monomials()
+        self._add_functions(points, wiring)
+        self._add_kernels(points)
+        table = np.array(self._terms)
+        self.factors, self.group, self.degree = table[:, :4], table[:, 4], table[:, 5]
+        self.of_g = self.factors[:, 3] > 0
+        self.monomial = self.factors[:, 0] <= self.states
+        self.varies_g = self.of_g & (self.degree > 0)
+        self.linear = self.monomial & (self.degree + self.of_g <= 1)
+        self.atoms = np.array(self._atoms, np.int64).reshape(-1, 2)
+        self.shapes = np.array(self._shapes).reshape(-1, 2 + self.states)
+
+    def field(self, choice: Choice) -> Field:
+        """The field of some terms, with only the atoms that they need."""
+        first = 1 + self.states + self.inputs
+        terms = np.column_stack([choice.driven, self.factors[choice.columns]])
+        is_atom = terms[:, 1] >= first
+        used, places = np.unique(terms[is_atom, 1] - first, return_inverse=True)
+        terms[is_atom, 1] = first + places
+        atoms, shapes, weights = self.atoms[used], self.shapes[used], choice.weights.copy()
+        return Field(self.states, self.inputs, atoms, shapes, terms, weights, self.rates)
+
+    def unweighted(self, columns: Ints) -> Field:
+        zeros = np.zeros(len(columns))
+        return self.field(Choice(np.zeros_like(columns), columns, zeros, zeros))
+
+    def _add(self, factors: tuple[int, ...], degree: int, in_g: bool, group: int = NAMED) -> None:
+        for drive in [0, *self._drives] if in_g else [0]:
+            own = group if group == NAMED else group * 32 + drive
+            self._terms.append((*factors, *[0] * (3 - len(factors)), drive, own, degree))
+
+    def _atom(self, kind: int, state: int, gain: float, shift: float, *centre: float) -> tuple[int]:
+        self._atoms.append((kind, state))
+        self._shapes.append([gain, shift, *(centre or [0.0] * self.states)])
+        return (self.states + self.inputs + len(self._atoms),)
+
+    def _add_monomials(self) -> None:
+        few = self.states <= FEW_STATES
+        for degree in range(4):
+            for factors in combinations_with_replacement(range(1, 1 + self.states), degree):
+                if degree < 3 or few or len(set(factors)) == 1:
+                    self._add(factors, degree, in_g=degree <= (2 if few else 1))
+
+    def _add_functions(self, points: Floats, wiring: Wiring) -> None:
+        """Gravity on an angle; and dry friction and drag on anything that changes sign."""
+        for i, z in enumerate(points.T):
+            offset, scale = wiring.offset[i], wiring.scale[i]
+            is_position = i < self.states - len(self.rates)
+            if is_position and ANGLE_SPREADS[0] < scale < ANGLE_SPREADS[1]:
+                for phase in (0, math.pi / 2):
+                    self._add(self._atom(SINE, i, scale, offset + phase), 2, in_g=True)
+            if not offset and z.min() < -0.3 and z.max() > 0.3 and i >= len(self.rates):
+                self._add(self._atom(DRAG, i, 1.0, 0.0), 2, in_g=False)
+                for width in (0.1, 0.02):
+                    gain = scale / float(f"{width * scale:.1g}")
+                    self._add(self._atom(TANH, i, gain, 0.0), 2, in_g=False)
+
+    def _add_kernels(self, points: Floats) -> None:
+        """The LS-SVM paper's additive kernel at two widths, and one kernel on the whole state."""
+        few = self.states <= FEW_STATES
+        for i, z in enumerate(points.T):
+            low, high = z.min(), z.max()
+            for count in () if high == low else (8, 20) if few else (8,):
+                gain = (count - 1) / (high - low) / (2.2 if count == 8 else 1.7)
+                for centre in np.linspace(low, high, count).tolist():
+                    atom = self._atom(BELL, i, gain, -gain * centre)
+                    self._add(atom, 2, in_g=count == 8 and few, group=2 * i + (count > 8))
+        if few and self.states > 1:
+            some = points[:: max(1, len(points) // 512)]
+            chosen, cover = farthest_points(some.T.copy(), 16 * min(self.states, 3))
+            for centre in some[chosen].tolist():
+                atom = self._atom(BALL, 0, 1 / (2.5 * cover + 0.1) ** 2, 0.0, *centre)
+                self._add(atom, 2, in_g=self.states == 2, group=2 * self.states)

@@ -1,0 +1,129 @@
+"""A window of rows as smoothed states, at one order and one averaging factor."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.kernels.field import Wiring
+from streamer.kernels.geometry import filter_at
+from streamer.models.history import History
+from streamer.models.state import stateful
+
+FACTORS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+CLEAR = 40.0  # variance of an averaged derivative over that of its noise
+FEWEST = 40  # averaged rows
+FAR = 8.0  # a column is centred only if its mean is this many sd from 0, so x·y stays one term
+SIXTH = np.array([1.0, -6, 15, -20, 15, -6, 1]) / 924**0.5
+
+
+@stateful
+class Window(NamedTuple):
+    """Rows base to stop − 1, as in a history."""
+
+    values: Floats
+    intact: Ints
+    base: int
+    channels: int
+
+    @property
+    def stop(self) -> int:
+        return self.base + len(self.intact)
+
+    @classmethod
+    def of(cls, history: History, start: int) -> "Window":
+        start = max(start, history.oldest)
+        span = history.span(start)
+        return cls(history.values[span].copy(), history.intact[span].copy(), start, history.channels)
+
+    def last(self, rows: int) -> "Window":
+        skip = max(0, len(self.intact) - rows)
+        return Window(self.values[skip:], self.intact[skip:], self.base + skip, self.channels)
+
+    def starts(self, first: int, length: int, stride: int, margin: int = 0) -> Ints:
+        """Positions of spans, every `stride` rows, that hold no break worth the name.
+
+        Long spans may hold a few filled-in rows, or frequent dropouts would leave none. They
+        only seed the search: no weight that is published comes from them.
+        """
+        starts = np.arange(first, len(self.intact) - length - margin + 1, stride)
+        flaws = np.append(0, np.cumsum(self.intact < 2))
+        return starts[flaws[starts + length] - flaws[starts] <= length // 4 * (length > 8)]
+
+
+@cache
+def weak_taps(order: int, factor: int) -> tuple[Floats, Floats]:
+    """Filters D and B with D·y = B·y⁽ᵒʳᵈᵉʳ⁾: Simpson's or Numerov's rule, under a B-spline."""
+    spline = np.ones(1)
+    for _ in range(order + 1):
+        spline = np.convolve(spline, np.full(factor, 1 / factor))
+    difference, mean = ([-0.5, 0, 0.5], [1, 4, 1]) if order == 1 else ([1, -2, 1], [1, 10, 1])
+    return np.convolve(spline, difference), np.convolve(spline, mean) / sum(mean)
+
+
+@cache
+def _quartic(reach: int) -> Floats:
+    """Filters that read the value and the slope at the middle of a quartic fit."""
+    taps = np.linalg.pinv(np.vander(np.linspace(-1, 1, 2 * reach + 1), 5, increasing=True))
+    return np.array([taps[0], taps[1] / reach])
+
+
+def sensor_noise(window: Window) -> Floats:
+    """An upper bound on the variance of each channel's white noise, from sixth differences."""
+    starts = window.starts(0, len(SIXTH), 1 + len(window.intact) // 1024)
+    squares = filter_at(window.values, SIXTH, starts)[:, : window.channels] ** 2
+    if not len(squares):
+        return np.zeros(window.channels)
+    return np.asarray(np.minimum(squares, 9 * squares.mean(axis=0)).mean(axis=0))
+
+
+def choose_factor(window: Window, order: int) -> int | None:
+    """The least averaging under which every channel's derivative stands clear of its noise."""
+    noise, best, clearest = sensor_noise(window), None, 3.0
+    for factor in FACTORS:
+        taps = weak_taps(order, factor)[0]
+        starts = window.starts(0, len(taps), max(factor, len(window.intact) // 512))
+        if len(starts) < FEWEST:
+            continue
+        signal = filter_at(window.values, taps, starts)[:, : window.channels]
+        still = np.ptp(signal, axis=0) == 0
+        hiss = noise * (taps @ taps) + 1e-300
+        clarity = np.where(still, np.inf, np.minimum(signal.var(axis=0), 1e6 * hiss) / hiss).min()
+        if clarity > clearest:
+            best, clearest = factor, clarity
+        if clarity > CLEAR:
+            break
+    return best
+
+
+class Motion:
+    """Standardised states and inputs. The `reach` rows at either end hold no state."""
+
+    def __init__(self, window: Window, order: int, factor: int) -> None:
+        self.window, self.order, self.factor = window, order, factor
+        m, values = window.channels, window.values
+        mean, spread = values.mean(axis=0), (values - values[0]).std(axis=0)
+        self.still = spread <= 1e-13 * np.abs(mean)
+        scale = np.where(self.still, np.abs(mean) + (mean == 0), spread)
+        digit = 10 ** np.floor(np.log10(scale))
+        offset = np.where(np.abs(mean) > FAR * scale, np.round(mean / digit) * digit, 0.0)
+        offset = np.where(self.still, values[0], offset)
+        self.y = (values[:, :m] - offset[:m]) / scale[:m]
+        self.v = (values[:, m:] - offset[m:]) / scale[m:]
+        self.reach = 2 * factor if order == 2 else factor * (factor > 2)
+        self.states = np.zeros((len(values), order * m))
+        self.inner = slice(self.reach, len(values) - self.reach)
+        starts = np.arange(len(values) - 2 * self.reach)
+        for k in range(order):
+            smoothed = filter_at(self.y, _quartic(self.reach)[k], starts) if self.reach else self.y
+            self.states[self.inner, k * m : (k + 1) * m] = smoothed
+        self.rates = np.sqrt((self.states[self.inner, m:] ** 2).mean(axis=0))
+        self.rates[self.rates == 0] = 1.0
+        self.states[:, m:] /= self.rates
+        self.wiring = Wiring(
+            np.concatenate([offset[:m], 0 * self.rates, offset[m:]]),
+            np.concatenate([scale[:m], scale[: len(self.rates)] * self.rates, scale[m:]]),
+            np.zeros(values.shape[1] - m, np.int64),
+            False,
+        )

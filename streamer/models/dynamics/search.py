@@ -1,0 +1,135 @@
+"""The job that finds a plant's structure: order, averaging, delays, hold and terms."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.kernels.field import simulate
+from streamer.models.contract import Job
+from streamer.models.dynamics.autoregression import input_predictor
+from streamer.models.dynamics.excitation import excitation
+from streamer.models.dynamics.motion import Motion, Window, choose_factor
+from streamer.models.dynamics.refinement import Refinement
+from streamer.models.dynamics.survey import Survey, survey
+from streamer.models.dynamics.tracker import Tracker
+from streamer.models.dynamics.verdict import GOOD_FIT, MAX_STATES, POOR_FIT, Evidence
+from streamer.models.state import stateful
+from streamer.settings import Settings
+
+WINDOW = {"fast": 1_024, "balanced": 2_048, "best": 4_096}  # rows, for a signal with no averaging
+LONGEST = 6_144  # rows that a search can see
+PROMISING = 0.75  # the fit in a survey that earns a refinement
+CONCLUSIVE = 0.99  # the fit at order 1 that ends the search
+QUIETEST_ALARM = 50.0
+ANCHOR = 1e-3  # weight of the search's rows for ever after, so a plant at rest is not forgotten
+
+
+def window_for(settings: Settings, factor: int) -> int:
+    if settings.window is not None:
+        return max(settings.window, 512, 100 * factor)
+    return min(max(WINDOW[settings.effort], WINDOW[settings.effort] * factor // 6), LONGEST)
+
+
+@stateful
+@dataclass
+class Finding:
+    evidence: Evidence
+    tracker: Tracker | None = None
+    predictor: Floats | None = None  # continues the inputs when there is no plan
+    miss: float = np.inf  # mean squared error of a simulation, less the sensors' noise
+
+
+@stateful
+@dataclass
+class Search(Job):
+    window: Window
+    settings: Settings
+    reach: int  # of the tracker's trail
+    due: int
+
+    def run(self) -> Finding:
+        with np.errstate(all="ignore"):
+            orders = (1, 2) if self.settings.order == "auto" else (self.settings.order,)
+            orders = tuple(k for k in orders if k * self.window.channels <= MAX_STATES)
+            surveys = [self._survey(orders[0])]
+            if len(orders) > 1 and _fit(surveys[0]) < 0.9:
+                surveys.append(self._survey(2))
+                if _fit(surveys[1]) > GOOD_FIT:
+                    del surveys[0]
+            factor = max(one.motion.factor if one else 1 for one in surveys)
+            findings = [self._refine(one, factor) for one in surveys]
+            if len(findings) == 1 and orders[-1] > findings[0].evidence.order:
+                if findings[0].evidence.fit.min() < CONCLUSIVE:
+                    findings.append(self._refine(self._survey(2), factor))
+            best = _choose(*findings)
+            if best.tracker is not None:
+                best.predictor = input_predictor(self.window, best.tracker.model.wiring)
+            return best
+
+    def _survey(self, order: int) -> Survey | None:
+        """Noise that is not white looks like signal, so a poor fit earns more averaging."""
+        pinned = self.settings.averaging
+        factor = pinned or choose_factor(self.window.last(2 * window_for(self.settings, 1)), order)
+        if factor is None:
+            return None
+        return survey(Motion(self.window.last(window_for(self.settings, factor)), order, factor), self.settings)
+
+    def _refine(self, found: Survey | None, factor: int) -> Finding:
+        m = self.window.channels
+        if found is None:
+            motion = Motion(self.window.last(window_for(self.settings, 1)), 1, 1)
+            shares = excitation(motion, motion.wiring.delays)
+            return Finding(Evidence(np.zeros(m), shares, rows=len(self.window.intact)))
+        motion = found.motion
+        rows = len(motion.window.intact)
+        evidence = Evidence(found.fit, found.excitation, motion.order, motion.factor, rows)
+        if not found.fit.min() >= PROMISING:
+            return Finding(evidence)
+        refinement = Refinement(found, self.settings, 1)
+        score = refinement.run()
+        fitter, model = refinement.fitter, score.model
+        model = replace(
+            model,
+            noise=model.noise._replace(alarm=max(QUIETEST_ALARM, 1.5 * score.peak)),
+            hold=ANCHOR * fitter.gram(model, model.field)[:-1, :-1],
+            centre=model.field.weights,
+        )
+        miss = self._miss(refinement, 20 * max(1, factor // 6))
+        tracker = Tracker(model, window_for(self.settings, motion.factor), self.reach)
+        tracker.drives_all = not evidence.unexcited
+        tracker.train(motion.window, fitter.start)
+        evidence.fit, evidence.doubt = tracker.fit, tracker.doubt
+        if model.wiring.delays.any():
+            evidence.excitation = excitation(motion, model.wiring.delays)
+        return Finding(evidence, tracker if tracker.fit.min() >= POOR_FIT else None, None, miss)
+
+    def _miss(self, refinement: Refinement, horizon: int) -> float:
+        fitter, model, m = refinement.fitter, refinement.best.model, self.window.channels
+        window = fitter.window
+        origins = np.linspace((fitter.start + fitter.stop) // 2, fitter.stop - horizon - 1, 64)
+        origins = np.maximum(origins.astype(np.int64), fitter.start)
+        ahead = origins[:, None] - window.base + np.arange(1, horizon + 1)
+        later = window.values.take(ahead, axis=0, mode="clip")
+        paths, unused = np.empty((len(origins), horizon, m)), np.zeros((model.field.inputs, 1))
+        simulate(
+            model.field, model.wiring, unused, fitter.trail, window.values, window.base,
+            origins, later[:, :, m:].copy(), paths,
+        )  # fmt: skip
+        squares = np.fmin(((paths - later[:, :, :m]) / model.wiring.scale[:m]) ** 2, 4.0)
+        return float(np.maximum(squares.mean(axis=(0, 1)) - model.noise.sensor, 1e-8).mean())
+
+
+def _fit(found: Survey | None) -> float:
+    return 0.0 if found is None else float(found.fit.min())
+
+
+def _choose(first: Finding, second: Finding | None = None) -> Finding:
+    """Order 2 must halve the error of a simulation, or fit where order 1 does not."""
+    if second is None:
+        return first
+    one, two = first.evidence.fit.min(), second.evidence.fit.min()
+    if first.tracker is None or second.tracker is None:
+        return second if first.tracker is None and (two > one or second.tracker) else first
+    halves = second.miss < first.miss / 4
+    return second if halves or (one < GOOD_FIT <= two and second.miss < first.miss) else first

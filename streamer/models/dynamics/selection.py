@@ -1,0 +1,100 @@
+"""Which terms the evidence supports, from the Gram matrix of the candidates and the target."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Flags, Floats, Ints
+from streamer.kernels.stepwise import admit, settle, weigh_group
+from streamer.models.dynamics.library import NAMED, Library
+
+MAX_GROUPS = 3  # of kernel terms, for one channel
+GROUP_PRICE = 4.0  # in prices of a monomial
+WORTH = 0.02
+
+
+class Selection(NamedTuple):
+    inside: Flags
+    weights: Floats
+    ridge: Floats
+    residual: float  # sum of squares
+    price: float  # of the terms
+    cost: float  # rows·ln(residual) + price
+
+
+def prices(library: Library, columns: Ints, rows: float, news: float = 0.0) -> Floats:
+    """What each term must gain in rows·ln(RSS): BIC, a toll for the many tried, and for oddity.
+
+    On a real plant nearly any term is significant, so it must also explain a share of the `news`,
+    the number of rows that tell of the field's errors and not of the sensors'.
+    """
+    oddity = 0.1 * library.degree + 0.5 * ~library.monomial + 0.3 * library.varies_g
+    return np.asarray((math.log(rows) + 2 * math.log(30) + WORTH * news) * (1 + oddity[columns]))
+
+
+class Selector:
+    """Stepwise searches on [A y]ᵀ[A y]. `fixed` columns stay in, with the given ridge."""
+
+    def __init__(
+        self, gram: Floats, group: Ints, price: Floats, rows: float, floor: float,
+        fixed: Flags, ridge: Floats,
+    ) -> None:  # fmt: skip
+        self.group, self.rows, self.floor = group, float(rows), floor
+        squares = gram.diagonal()[:-1].copy()
+        for label in np.unique(group[group != NAMED]):
+            squares[group == label] = squares[group == label].mean()
+        self.norms = np.sqrt(np.where(squares > 0, squares, 1.0))
+        unit = np.append(1 / self.norms, 1.0)
+        self.M, self.inside = gram * unit * unit[:, None], np.zeros(len(group), np.bool_)
+        self.price = np.where((group == NAMED) & ~fixed, price, np.inf)
+        self.group_price = GROUP_PRICE * price.min()
+        self.fixed, self.ridge = fixed, ridge * fixed / self.norms**2
+        admit(self.M, self.inside, np.flatnonzero(fixed), self.ridge[fixed])
+
+    def best(self, varying: Flags, margin: float, starts: list[Flags], plain: Flags) -> Selection:
+        """The best terms. Those that make g vary must, together, gain `margin` as well."""
+        best = self._best(~varying, starts, plain)
+        if (varying & ~self.fixed).any():
+            rival = self._best(np.ones_like(varying), [best.inside, *starts], plain)
+            toll = margin * (rival.inside & varying & ~self.fixed).any()
+            if rival.cost + toll < best.cost:
+                return rival._replace(price=rival.price + toll, cost=rival.cost + toll)
+        return best
+
+    def _best(self, allowed: Flags, starts: list[Flags], plain: Flags) -> Selection:
+        """The best of a search from each start, and of one that tries kernels before names."""
+        labels = np.unique(self.group[allowed & (self.group != NAMED) & ~self.fixed])
+        groups = [np.flatnonzero(self.group == label) for label in labels]
+        price = np.where(allowed, self.price, np.inf)
+        found = [self._search(start, price, price, []) for start in starts]
+        best = min(found, key=lambda selection: selection.cost)
+        if groups:
+            found = [
+                self._search(best.inside, price, price, groups),
+                self._search(plain, np.where(plain, price, np.inf), price, groups),
+            ]
+        return min(found, key=lambda selection: selection.cost)
+
+    def _search(self, start: Flags, first: Floats, price: Floats, groups: list[Ints]) -> Selection:
+        M, inside, ridge = self.M.copy(), self.inside.copy(), self.ridge.copy()
+        columns = np.flatnonzero(start & np.isfinite(first))
+        admit(M, inside, columns, np.zeros(len(columns)))
+        settle(M, inside, first, self.rows, self.floor)
+        paid = 0.0
+        for _ in range(MAX_GROUPS):
+            left = [group for group in groups if not inside[group].any()]
+            offers = [(weigh_group(M, group, self.rows, self.floor), k) for k, group in enumerate(left)]
+            (change, strength, occam), k = min(offers, default=((0.0, 0.0, 0.0), 0))
+            if change + self.group_price > 0:
+                break
+            ridge[left[k]] = strength
+            admit(M, inside, left[k], ridge[left[k]])
+            paid += occam + self.group_price
+        if groups:
+            settle(M, inside, price, self.rows, self.floor)
+        residual = max(M[-1, -1], 0.0)
+        paid += price[inside & np.isfinite(price)].sum()
+        cost = self.rows * math.log(residual + self.floor) + paid
+        weights = np.where(inside, M[-1, :-1] / self.norms, 0.0)
+        return Selection(inside, weights, ridge * self.norms**2, residual, paid, cost)

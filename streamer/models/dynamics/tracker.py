@@ -1,0 +1,128 @@
+"""One model, followed along the stream: its observer, its ring of Gram blocks, and its record."""
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.kernels import observer
+from streamer.kernels.field import tabulate
+from streamer.kernels.geometry import farthest_points
+from streamer.kernels.observer import COUNT, DRIVE, ONSET, PEAK, STATE, TALLY, Reading
+from streamer.kernels.packs import packs
+from streamer.kernels.simd import LANES
+from streamer.models.dynamics.fitting import Model, new_sensitivity, new_trail, slopes
+from streamer.models.dynamics.motion import Window
+from streamer.models.gram import GramRing
+from streamer.models.history import History
+from streamer.models.state import stateful
+
+LANDMARKS = 48
+SAMPLE = 192  # points kept, to say how large each term is in use
+
+
+@stateful
+class Tracker:
+    """The trail reaches `reach` rows back, so `learn` must come at least that often."""
+
+    def __init__(self, model: Model, window: int, reach: int) -> None:
+        field, m = model.field, model.channels
+        self.model, self.window, self.reach = model, window, reach
+        self.trail = new_trail(reach + 1, field.states, m)
+        self.memory, self.sensitivity = packs(observer.MEMORY), new_sensitivity(field)
+        self.ring = GramRing(len(field.terms), 1, window * m)
+        self.cursor = self.learnt = self.unsolved = 0
+        self.drives_all = True  # whether every input was free to enter the model
+        self.points = np.zeros((0, field.states + field.inputs))
+        self.visited: list[Floats] = []  # points since the last solution
+        self.known = self.points[:, : field.states]
+        self.power = np.zeros(m)  # the greatest variance of the slope yet
+        self.fit, self.doubt = np.zeros(m), 0.0
+        size = len(field.terms)
+        self.g_moments = np.zeros((size, size))
+        self.reading = Reading(self.g_moments, np.zeros((2, m)), np.zeros((0, 0, 0)), 0.0, 0.0)
+
+    def restart(self, row: int) -> None:
+        self.cursor = self.learnt = row
+        self.trail[:] = np.nan
+        self.memory[TALLY, observer.STARTED] = 0
+
+    def train(self, window: Window, start: int) -> None:
+        """Take in the rows on which the model was fitted."""
+        self.restart(start)
+        self.learn(window, window.stop)
+        points = np.concatenate(self.visited)
+        self.points = points[:: -(-len(points) // SAMPLE)].copy()
+        terms = self.model.field.terms
+        parts = tabulate(self.model.field, self.points) * (terms[:, 4] > 0)
+        parts -= parts.mean(axis=0)
+        self.g_moments = parts.T @ parts / len(parts) * (terms[:, :1] == terms[:, 0])
+        self.solve()
+
+    def advance(self, rows: History | Window, stop: int) -> None:
+        if self.cursor < stop:
+            model = self.model
+            observer.observe(
+                model.field, model.wiring, model.noise, self.memory, self.trail,
+                rows.values, rows.intact, rows.base, self.cursor, stop,
+            )  # fmt: skip
+            self.cursor = stop
+
+    def learn(self, rows: History | Window, stop: int) -> None:
+        field, n = self.model.field, self.model.field.states
+        for start in range(self.learnt, stop, self.reach):
+            end = min(stop, start + self.reach)
+            self.advance(rows, end)
+            J, errors = slopes(field, self.trail, self.sensitivity, start, end)
+            self.ring.add(J, (errors + J @ field.weights)[:, None])
+            some = self.trail[np.arange(start, end, 1 + self.window // 512) % len(self.trail)]
+            self.visited.append(np.hstack([some[:, STATE, :n], some[:, DRIVE, : field.inputs]]))
+        self.unsolved += stop - self.learnt
+        self.learnt = stop
+
+    def skip(self) -> None:
+        """Leave the rows filtered since the last `learn` out of the weights."""
+        self.learnt = self.cursor
+        self.sensitivity[:] = 0
+
+    def take_alarm(self) -> int | None:
+        """If the model has been surprised since the last call, the row at which that began."""
+        tally = self.memory[TALLY]
+        peak, tally[PEAK] = tally[PEAK], 0.0
+        return int(tally[ONSET]) + 1 if peak > self.model.noise.alarm else None
+
+    def solve(self) -> None:
+        """New weights from the ring. The state moves to where they would have put it."""
+        model, n = self.model, self.model.field.states
+        gram, moments = self.ring.total[:, :-1], self.ring.total[:, -1]
+        weights, covariance = model.posterior(gram, moments)
+        move = self.sensitivity.reshape(n, -1)[:, : len(weights)] @ (weights - model.field.weights)
+        self.trail[(self.cursor - 1) % len(self.trail), STATE, :n] += move
+        self.model = model.weighted(weights)
+        self.reading = self.reading._replace(covariance=covariance, alarm=model.noise.alarm)
+        self._mark_land()
+        self.assess()
+
+    def assess(self) -> None:
+        """The fit is the share of the slope that needed no correction, on rows not yet learnt."""
+        field, memory, m = self.model.field, self.memory, self.model.channels
+        sums = memory[observer.SUM_SLOPE : TALLY, field.states - m : field.states]
+        mean, square, unexplained = sums / max(memory[TALLY, COUNT], 1)
+        self.power = np.maximum(self.power, square - 0.99 * mean**2)
+        self.fit = np.nan_to_num(1 - unexplained / (self.power + 1e-30))
+        self.reading = self.reading._replace(floor=np.array([unexplained, self.power + 1e-30]))
+        driven = np.unique(field.terms[field.terms[:, 4] > 0, 0]) - (field.states - m)
+        variance = np.vdot(self.g_moments, self.reading.covariance) + unexplained[driven].sum()
+        size = field.weights @ self.g_moments @ field.weights
+        self.doubt = float(np.sqrt(abs(variance) / size)) if size > 0 else np.nan
+        fading = np.exp(-2 * min(self.unsolved, self.window / 4) / self.window)
+        sums *= fading
+        memory[TALLY, COUNT] *= fading
+        self.unsolved = 0
+
+    def _mark_land(self) -> None:
+        """Landmarks that cover every state learnt from."""
+        n = self.model.field.states
+        points = np.concatenate([self.known, *(part[:, :n] for part in self.visited)])
+        chosen, cover = farthest_points(points.T.copy(), LANDMARKS)
+        self.known, self.visited = points[chosen], []
+        landmarks = self.known.reshape(-1, LANES, n).transpose(0, 2, 1).copy()
+        self.reading = self.reading._replace(landmarks=landmarks, margin=min(cover, 1.0))

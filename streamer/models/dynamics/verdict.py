@@ -1,0 +1,124 @@
+"""Whether a learnt split may be published, and the words that say why."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.models.contract import Setup
+from streamer.models.state import stateful
+
+MAX_STATES, MAX_INPUTS = 8, 8
+FEWEST_ROWS = 480
+UNEXCITED, WELL_EXCITED = 0.1, 0.3  # share of an input's spread that is its own
+POOR_FIT, GOOD_FIT = 0.8, 0.95  # share of a derivative's variance that is explained
+SURE, GUESSED = 0.15, 0.5  # sd of g·u over its size
+
+
+@stateful
+class Verdict(NamedTuple):
+    split: str
+    reason: str
+
+    @property
+    def gives_numbers(self) -> bool:
+        return self.split in ("ok", "weak", "no-input")
+
+
+@stateful
+@dataclass
+class Evidence:
+    """What a verdict rests on."""
+
+    fit: Floats  # (channels,)
+    excitation: Floats  # (inputs,)
+    order: int = 1
+    factor: int = 1  # samples averaged
+    rows: int = 0  # learnt from
+    doubt: float = 0.0  # sd of g·u over its size; NaN if the model has no g
+
+    @property
+    def rows_needed(self) -> int:
+        return max(FEWEST_ROWS, 80 * self.factor)
+
+    @property
+    def unexcited(self) -> bool:
+        return bool((self.excitation < UNEXCITED).any())
+
+
+WARMING = Verdict("warming", f"f and g·u need about {FEWEST_ROWS + 32} samples.")
+RELEARNING = Verdict("weak", "The plant has changed, and is being learnt again.")
+# For single rows, in the order of the observer's grades after SOUND.
+ROW_VERDICTS = (
+    Verdict("weak", "The state is not well known at this sample, after a gap or a jolt."),
+    Verdict("weak", "The state is at the edge of those seen so far."),
+    Verdict("weak", "The latest samples surprise the model: the plant may have changed."),
+    Verdict("untrusted", "The state is far from any seen so far. It is learnt as samples come."),
+)
+
+
+def too_large(setup: Setup) -> Verdict | None:
+    order = 2 if setup.settings.order == 2 else 1
+    if order * len(setup.channels) <= MAX_STATES and len(setup.inputs) <= MAX_INPUTS:
+        return None
+    return Verdict(
+        "untrusted",
+        f"f and g·u are learnt for at most {MAX_STATES} channels ({MAX_STATES // 2} at order 2) "
+        f"and {MAX_INPUTS} inputs; this stream has {len(setup.channels)} and {len(setup.inputs)}. "
+        "Send one plant's channels as a stream of their own, or supply f.",
+    )
+
+
+def judge(evidence: Evidence, setup: Setup, relearning: bool = False) -> Verdict:
+    fit = float(evidence.fit.min())
+    if evidence.rows < evidence.rows_needed and not relearning:
+        if evidence.rows < FEWEST_ROWS or fit >= POOR_FIT:
+            reason = f"f and g·u need about {evidence.rows_needed + 32} samples of this signal."
+            return Verdict("warming", reason)
+    if evidence.unexcited:
+        return Verdict("unidentifiable", _excitation(evidence, setup, "cannot be told apart"))
+    if not fit >= (POOR_FIT if setup.inputs else GOOD_FIT):
+        return Verdict("untrusted", _misfit(evidence, setup))
+    if evidence.doubt > GUESSED:
+        reason = "The input's effect is lost in what the model cannot explain. Drive it harder."
+        return Verdict("unidentifiable", reason)
+    if relearning:
+        return RELEARNING
+    explained = f"The model explains {_percent(fit)} of the motion"
+    if not setup.inputs:
+        return Verdict("no-input", f"{explained}. With no input measured, f is the whole field.")
+    if fit < GOOD_FIT:
+        return Verdict("weak", _misfit(evidence, setup))
+    if evidence.excitation.min() < WELL_EXCITED:
+        return Verdict("weak", _excitation(evidence, setup, "are hard to tell apart"))
+    if np.isnan(evidence.doubt):
+        return Verdict("weak", "No effect of the input can be seen, so g is 0. Drive it harder.")
+    if evidence.doubt > SURE:
+        reason = f"g·u is uncertain by {evidence.doubt:.0%}. Drive the input harder."
+        return Verdict("weak", reason)
+    return Verdict("ok", f"{explained}, and the input moves freely of the state.")
+
+
+def _percent(share: float) -> str:
+    return "over 99%" if share > 0.99 else f"{share:.0%}" if share > 0 else "none"
+
+
+def _excitation(evidence: Evidence, setup: Setup, how: str) -> str:
+    name, share = setup.inputs[evidence.excitation.argmin()], evidence.excitation.min()
+    cause = f"{name} is constant"
+    if share:
+        source = "the state" + " or the other inputs" * (len(setup.inputs) > 1)
+        cause = f"All but {max(share, 0.01):.0%} of {name} follows from {source}"
+    return f"{cause}, so f and g·u {how}. Add dither to {name}, or move the set point."
+
+
+def _misfit(evidence: Evidence, setup: Setup) -> str:
+    name, share = setup.channels[int(evidence.fit.argmin())], _percent(evidence.fit.min())
+    limit = ""
+    if 2 * len(setup.channels) > MAX_STATES:
+        limit = f" Unmeasured velocities are tried for at most {MAX_STATES // 2} channels."
+    return (
+        f"The best model explains {share} of how {name} moves: the channels are not a whole state, "
+        f"or are too noisy. Measure another state, or any input that is missing.{limit}"
+    )
