@@ -28,6 +28,7 @@ class Field(NamedTuple):
     terms: Ints  # (terms, 5): the state that it drives, ascending; three factors; 0 or an input
     weights: Floats  # (terms,)
     rates: Floats  # position' = rate · velocity; empty at order 1
+    substeps: int = 1  # of RK4 in a sample
 
 
 class Wiring(NamedTuple):
@@ -92,18 +93,20 @@ def step(field: Field, smooth: bool, table: Floats) -> None:
     stencil = stencil_row(field)
     start = stencil + STENCIL * q
     total, slope = start + n, start + 2 * n
+    h = 1 / field.substeps
     for i in range(n):
-        store(table, start + i, load(table, 1 + i))
-        store(table, total + i, 0.0)
         store(table, slope + i, 0.0)
-    for stage in range(4):
+    for turn in range(4 * field.substeps):
+        stage = turn & 3
+        for i in range(0 if stage else n):
+            store(table, start + i, load(table, 1 + i))
+            store(table, total + i, 0.0)
+        s = ((turn >> 2) + ((stage + 1) >> 1) / 2) * h if smooth else 0.0
         for i in range(q):
             at = stencil + STENCIL * i
-            v = load(table, at + (3 if smooth and stage == 3 else 2))
-            if smooth and 0 < stage < 3:
-                v = load(table, at) + 5.0 * (load(table, at + 3) - load(table, at + 1)) + 15.0 * v
-                v *= 1 / 16
-            store(table, 1 + n + i, v)
+            a, b, c, d = load(table, at), load(table, at + 1), load(table, at + 2), load(table, at + 3)
+            bend, twist = d - 2.0 * c + b, d - a + 3.0 * (b - c)
+            store(table, 1 + n + i, c + s * (d - c + (s - 1) * (0.5 * bend + (s + 1) / 6 * twist)))
         if len(field.atoms):
             fill_atoms(field, table)
         for i in range(len(rates)):
@@ -115,7 +118,7 @@ def step(field: Field, smooth: bool, table: Floats) -> None:
             sum_ += weights[j] * term(terms, j, table)
             store(table, slope + driven, sum_)
         for i in range(n):
-            k = load(table, slope + i)
+            k = h * load(table, slope + i)
             mean = load(table, total + i) + k * (1 / 3 if 0 < stage < 3 else 1 / 6)
             store(table, total + i, mean)
             move = mean if stage == 3 else k * (0.5 if stage < 2 else 1.0)

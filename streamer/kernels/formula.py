@@ -142,4 +142,4 @@ def evaluate_rows(program: Program, x: Floats, t: Floats, out: Floats) -> None:
         run_program(program, point, stack, f, lanes)
         for i in range(lanes):
             for c in range(channels):
-                out[first + i, c] = f[c, i] if math.isfinite(f[c, i]) else math.nan
+                out[first + i, c] = f[c, i] if abs(f[c, i]) < math.inf else math.nan

@@ -40,7 +40,7 @@ def increments(
         for c in range(channels if run else 0):
             drift = 9 * f[k, c] + 19 * f[k - 1, c] - 5 * f[k - 2, c] + f[k - 3, c]
             step = x[k, c] - x[k - 1, c] - dt / 24 * drift
-            if math.isfinite(step):
+            if abs(step) < math.inf:
                 d[c, last - k] = step
             else:
                 run = 0

@@ -30,7 +30,7 @@ STATE, MIDDLE, DRIVE, ERROR, PRECISION, NOTES, MATRICES = range(7)
 FRESH, SURPRISE = range(2)  # lanes of NOTES
 # Packs of the filter's memory. The sums are of the low-passed slope and correction.
 SLOPE, CORRECTION, SUM_SLOPE, SUM_SLOPE2, SUM_CORRECTION2, TALLY, MEMORY = range(7)
-COUNT, ONSET, PEAK, STARTED = range(4)  # lanes of TALLY
+COUNT, ONSET, PEAK, AGE = range(4)  # lanes of TALLY
 # What a row's terms are worth, from best to worst.
 SOUND, UNSURE, EDGE, SURPRISED, LOST = range(5)
 
@@ -161,7 +161,7 @@ def observe(
         store(trail, (slot, PRECISION), 0.0)
 
         fresh = blind or intact[k] < 2
-        lost, surprise = not memory[TALLY, STARTED], trail[last, NOTES, SURPRISE]
+        lost, surprise = not memory[TALLY, AGE], trail[last, NOTES, SURPRISE]
         if intact[k] and row % noise.stride == 0:
             squares = 0.0
             for c in range(m):
@@ -179,11 +179,11 @@ def observe(
             for i in range(n):
                 trail[slot, STATE, i] = (values[k, i] - offset[i]) / scale[i] if i < m else 0.0
                 trail[slot, P + i, i] = sensor[i] if i < m and intact[k] else 1.0
-            diverged = memory[TALLY, STARTED] and intact[k] > noise.stride
-            surprise = trail[last, NOTES, SURPRISE] if memory[TALLY, STARTED] else 0.0
+            diverged = memory[TALLY, AGE] and intact[k] > noise.stride
+            surprise = trail[last, NOTES, SURPRISE] if memory[TALLY, AGE] else 0.0
             surprise = min(surprise + (OUTLIER if diverged else 0.0), 1.5 * noise.alarm)
-            memory[TALLY, STARTED] = 1.0
-        elif not fresh:
+            memory[TALLY, AGE] = 0.0
+        elif not fresh and memory[TALLY, AGE] * (1 - noise.memory) > 4:  # past the first guesses
             now, pole = load(trail, (slot, STATE)), noise.memory
             slope = pole * load(memory, SLOPE) + (1 - pole) * (now - previous)
             correction = pole * load(memory, CORRECTION) + (1 - pole) * (now - predicted)
@@ -193,6 +193,7 @@ def observe(
             store(memory, SUM_SLOPE2, load(memory, SUM_SLOPE2) + slope * slope)
             store(memory, SUM_CORRECTION2, load(memory, SUM_CORRECTION2) + correction * correction)
             memory[TALLY, COUNT] += 1
+        memory[TALLY, AGE] += 1
         trail[slot, NOTES, FRESH], trail[slot, NOTES, SURPRISE] = fresh or lost, surprise
         memory[TALLY, PEAK] = max(memory[TALLY, PEAK], surprise)
         if surprise == 0:

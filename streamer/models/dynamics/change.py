@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamer.kernels.field import STENCIL, tabulate
-from streamer.kernels.observer import DRIVE, EDGE_DISTANCE, MIDDLE
+from streamer.kernels.observer import DRIVE, MIDDLE
 from streamer.models.dynamics.fitting import Fitter, Model
 from streamer.models.dynamics.motion import Window
 from streamer.models.dynamics.tracker import Tracker
@@ -36,20 +36,19 @@ class Refit:
             process = np.maximum(old.noise.process, share * former.power)
             scores.append(self.fitter.fit(replace(model, noise=old.noise._replace(process=process)), 3))
             model = scores[-1].model
-        self.after = scores[-1] if scores[-1].level.max() < NORMAL else min(scores, key=lambda s: s.cost)
+        self.explains = bool(scores[-1].level.max() < NORMAL)
+        self.after = scores[-1] if self.explains else min(scores, key=lambda score: score.cost)
 
     @property
     def is_change(self) -> bool:
-        """Whether a different field explains the rows, at states where the old one was known."""
+        """Whether a different field explains the rows, and not merely more noise."""
         fitter, field = self.fitter, self.after.model.field
         fitter.score(self.after.model)
         rows = fitter.trail[fitter.slots[1:]]
         states = rows[:, MIDDLE, : field.states]
-        distances = np.linalg.norm(states[:, None] - self.former.known, axis=2).min(axis=1)
-        known = distances < EDGE_DISTANCE + self.former.reading.margin
-        if known.mean() < 0.5 or self.before.cost - self.after.cost < self.former.reading.alarm:
+        if self.before.cost - self.after.cost < self.former.reading.alarm:
             return False
-        parts = tabulate(field, np.hstack([states, rows[:, DRIVE, : field.inputs]])[known])
+        parts = tabulate(field, np.hstack([states, rows[:, DRIVE, : field.inputs]]))
         drives = field.terms[:, :1] == np.arange(field.states)[-len(self.former.power) :]
         moved = (parts * (field.weights - self.former.model.field.weights)) @ drives
         return bool(((moved**2).mean(axis=0) > MATERIAL**2 * self.former.power).any())

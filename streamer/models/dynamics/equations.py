@@ -72,7 +72,9 @@ def describe(tracker: Tracker, setup: Setup, verdict: Verdict, dt: float) -> Equ
     scale, names = user_scales(wiring, m, dt), (*state_names(setup, n), *setup.inputs)
     factors = _factors(learnt, names, wiring.offset, scale)
     sds = np.sqrt(np.abs(tracker.reading.covariance.diagonal()))
-    parts = tabulate(learnt, tracker.points) * learnt.weights
+    parts = tabulate(learnt, tracker.points)
+    weights = _fold_kernels(learnt, parts)
+    left = parts * (learnt.weights - weights)
     terms, lines, shares = [], [], {}
     for top, channel in enumerate(setup.channels, n - m):
         own, named, kernels = np.flatnonzero(learnt.terms[:, 0] == top), [], {}
@@ -85,17 +87,32 @@ def describe(tracker: Tracker, setup: Setup, verdict: Verdict, dt: float) -> Equ
             if math.isnan(gain):
                 kernels[j] = name
             else:
-                value, sd = float(learnt.weights[j] * gain), float(sds[j] * gain)
+                value, sd = float(weights[j] * gain), float(sds[j] * gain)
                 named.append(Term(channel, name, value, sd, drive))
         named.sort(key=lambda term: term.input is not None)
-        size = np.linalg.norm(parts[:, own].sum(axis=1)) or 1.0
-        shares[channel] = float(np.linalg.norm(parts[:, list(kernels)].sum(axis=1)) / size)
+        size = np.linalg.norm(parts[:, own] @ learnt.weights[own]) or 1.0
+        shares[channel] = float(np.linalg.norm(left[:, own].sum(axis=1)) / size)
         line = channel + "'" * order + " = " + _sum(named, list(dict.fromkeys(kernels.values())))
         lines.append(line + f"   [kernel terms: {shares[channel]:.0%}]" * bool(kernels))
         terms += named
     delays = dict(zip(setup.inputs, (wiring.delays * dt).tolist(), strict=True))
     hold = ("smooth" if wiring.smooth else "held") if setup.inputs else None
     return Equations(*verdict, order, tuple(terms), tuple(lines), shares, delays, hold)
+
+
+def _fold_kernels(learnt: Field, parts: Floats) -> Floats:
+    """Weights of the named terms alone, with whatever of the kernels they can express.
+
+    A kernel and a named term can trade places freely, so only this split of them has a meaning.
+    """
+    kinds = np.append(np.full(1 + learnt.states + learnt.inputs, -1), learnt.atoms[:, 0])
+    is_kernel = np.isin(kinds[learnt.terms[:, 1]], (BELL, BALL))
+    weights, places = learnt.weights * ~is_kernel, learnt.terms[:, [0, 4]]
+    for place in np.unique(places[is_kernel], axis=0):
+        here = (places == place).all(axis=1)
+        kernels = parts @ (learnt.weights * (here & is_kernel))
+        weights[here & ~is_kernel] += np.linalg.lstsq(parts[:, here & ~is_kernel], kernels)[0]
+    return np.asarray(weights)
 
 
 def _factors(

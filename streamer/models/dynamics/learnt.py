@@ -20,7 +20,6 @@ from streamer.models.dynamics.tracker import Tracker
 from streamer.models.dynamics.verdict import (
     FEWEST_ROWS,
     GOOD_FIT,
-    POOR_FIT,
     ROW_VERDICTS,
     WARMING,
     Evidence,
@@ -54,6 +53,9 @@ class LearntPlant(Splitter, Member):
         self.announced = Equations(*self.verdict)
         self.since = 0  # the first row of the plant as it is now
         self.onset: int | None = None  # of a surprise that has not passed
+        self.surprises = (0, 0)  # its rows above the alarm, and those of them at known states
+        self.suspected: int | None = None  # the onset of a surprise left to the next search
+        self.soundest = 0.0  # the fit that the last search found
         self.searching = False
         self.searched = self.checked = self.examined = 0  # row counts at which each was last done
         self.patience = 4 * BLOCK  # rows to wait before errors may start a search
@@ -61,7 +63,7 @@ class LearntPlant(Splitter, Member):
         self.next_search = FEWEST_ROWS if settings.effort == "fast" else 7 * BLOCK
         self.reach = max(self.pace + settings.horizon + 1, 128)
         if self.verdict is WARMING:
-            self.seen = min(window_for(settings, 64), LONGEST) // (1 + (settings.effort == "fast"))
+            self.seen = min(window_for(settings, 4.0), LONGEST)
             self.keep = max(self.seen, self.reach + MAX_DELAY + STENCIL + INPUT_LAGS)
             self.next_tick = self.next_search
 
@@ -126,9 +128,12 @@ class LearntPlant(Splitter, Member):
         with np.errstate(all="ignore"):
             if self.tracker is not None:
                 self._follow(self.tracker, history, events)
+            if self.former is not None and count - self.since > self._relearning:
+                self._end_relearning(self.former, history, events)
             if count - self.checked >= IDLE_PACE and self.searched:
                 self._check_signals(history)
-        if count >= self.next_search and not self.searching:
+        undecided = self.onset is not None and count - self.onset < self._lasting
+        if count >= self.next_search and not self.searching and not undecided:
             job = self._search(history)
         self._plan(count)
         return job
@@ -138,6 +143,15 @@ class LearntPlant(Splitter, Member):
         if self.searched <= self.since:  # the plant changed while the search ran
             return
         current, found = self.tracker, result.tracker
+        suspected, self.suspected = self.suspected, None
+        if suspected is not None and result.evidence.fit.min() < min(GOOD_FIT, self.soundest - 0.03):
+            # No one model explains the rows before the surprise and after it.
+            self._declare_change(suspected, history, events)
+            self.tracker = self.former = None
+            self.evidence.rows, self.next_search = 0, suspected + FEWEST_ROWS
+            self._judge()
+            return
+        self.soundest = float(result.evidence.fit.min())
         if current is not None and self._prefers_current(current, result):
             self.evidence.excitation = np.minimum(self.evidence.excitation, result.evidence.excitation)
             self.evidence.rows = result.evidence.rows
@@ -164,44 +178,80 @@ class LearntPlant(Splitter, Member):
 
     def _follow(self, tracker: Tracker, history: History, events: list[Event]) -> None:
         count = history.count
-        if self.former is not None and count - self.since <= 8 * BLOCK * self._slowness:
+        if self.former is not None and count - self.since <= self._relearning:
             if count - self.examined >= (count - self.since) // 5:
-                self.tracker, self.examined = Refit(self.former, history, self.since).tracker(), count
-                self._judge()
+                self._take(Refit(self.former, history, self.since), count)
                 return
         tracker.advance(history, count)
         onset = tracker.take_alarm()
-        if onset is None:
-            self.onset = None
-            if self.evidence.unexcited and tracker.drives_all:
-                tracker.skip()
-                return
-            tracker.learn(history, count)
-            if tracker.unsolved >= self._solve_every(count):
-                tracker.solve()
-                self._judge()
+        if onset is not None:
+            self._doubt(tracker, onset, history, events)
             return
+        if self.onset is not None and self.surprises[0] >= BLOCK:
+            self._hasten(count)
+        self.onset = None
+        if self.evidence.unexcited and tracker.drives_all:
+            tracker.skip()
+            return
+        tracker.learn(history, count)
+        if tracker.unsolved >= self._solve_every(count):
+            tracker.solve()
+            self._judge()
+
+    def _doubt(self, tracker: Tracker, onset: int, history: History, events: list[Event]) -> None:
+        """A surprise that lasts, at states that were known, is a change. Others call for a search."""
+        count, before = history.count, self.surprises if self.onset is not None else (0, 0)
+        above, known = tracker.count_surprises(tracker.learnt)
+        self.surprises = (before[0] + above, before[1] + known)
         tracker.skip()
         self.onset = onset = max(onset, self.since, history.oldest + MAX_DELAY * bool(history.oldest))
-        if count - onset >= BLOCK * self._slowness and count - self.examined >= (count - onset) // 2:
-            self._examine(tracker, onset, history, events)
-
-    def _examine(self, tracker: Tracker, onset: int, history: History, events: list[Event]) -> None:
-        count = self.examined = history.count
-        if self.verdict.gives_numbers and count - onset <= 16 * BLOCK * self._slowness:
+        if count - onset < self._lasting or count - self.examined < (count - onset) // 4:
+            return
+        self.examined = count
+        if self._is_established(tracker, onset) and self.surprises[1] >= 0.3 * (count - onset):
             refit = Refit(tracker, history, onset)
             if refit.is_change:
-                self.former, self.tracker = self.former or tracker, refit.tracker()
-                self.since, self.onset = onset, None
-                self.next_search = onset + 8 * BLOCK * self._slowness
-                seq = int(history.seq[onset - history.base])
-                message = f"The plant changed about {count - onset} samples ago. Learning it again."
-                events.append(Event("plant-change", message, {"since": seq}))
-                self._judge()
+                self.former = self.former or tracker
+                self._declare_change(onset, history, events)
+                self._take(refit, count)
                 return
+        if self.verdict.gives_numbers and self.suspected is None:
+            self.suspected = onset
         self._hasten(count)
         tracker.assess()
         self._judge()
+
+    def _declare_change(self, onset: int, history: History, events: list[Event]) -> None:
+        self.since, self.onset, self.suspected = onset, None, None
+        seq = int(history.seq[max(onset, history.oldest) - history.base])
+        message = f"The plant changed about {history.count - onset} samples ago. Learning it again."
+        events.append(Event("plant-change", message, {"since": seq}))
+
+    def _is_established(self, tracker: Tracker, row: int) -> bool:
+        """Whether a surprise says more about the plant than about a young or middling model."""
+        if self.verdict.split in ("ok", "no-input") or self.former is not None:
+            return True
+        return self.verdict.gives_numbers and row - self.since >= tracker.window // 2
+
+    def _take(self, refit: Refit, count: int) -> None:
+        """If the old terms explain the changed plant, no search on so few rows would do better."""
+        self.tracker, self.examined = refit.tracker(), count
+        wait = min(self.tracker.window, self.seen) if refit.explains else self._relearning
+        self.next_search = self.since + wait
+        self._judge()
+
+    def _end_relearning(self, former: Tracker, history: History, events: list[Event]) -> None:
+        count, middle = history.count, (self.since + history.count) // 2
+        if still_holds(former.model, history, middle):
+            self.tracker, self.former, self.since, self.next_search = former, None, middle, NEVER
+            former.restart(max(middle, count - self.reach))
+            former.advance(history, count)
+            former.skip()
+            events.append(Event("plant-restored", "The plant behaves as it did before the change."))
+        elif count - self.since >= self.evidence.rows_needed:
+            self.former, self.evidence.rows = None, count - self.since
+        self._judge()
+        self._announce(history, events)
 
     def _check_signals(self, history: History) -> None:
         """Search when a still signal starts to move, and keep the excitation up to date."""
@@ -225,17 +275,8 @@ class LearntPlant(Splitter, Member):
                     self.evidence = now
                     self._judge()
 
-    def _search(self, history: History) -> Search | None:
+    def _search(self, history: History) -> Search:
         count = history.count
-        if self.former is not None and still_holds(self.former.model, history, (self.since + count) // 2):
-            self.tracker, self.former = self.former, None
-            self.tracker.restart(max(self.since, count - self.reach))
-            self.tracker.advance(history, count)
-            self.tracker.skip()
-            self.since = (self.since + count) // 2
-            self.next_search = NEVER
-            self._judge()
-            return None
         window = Window.of(history, max(self.since, count - self.seen))
         self.searching, self.searched, self.checked, self.next_search = True, count, count, NEVER
         self.spread = np.ptp(window.values, axis=0)
@@ -271,21 +312,27 @@ class LearntPlant(Splitter, Member):
         return self.setup.settings.refit_every or min((count - self.since) // 8, 4 * self.pace)
 
     @property
-    def _slowness(self) -> int:
-        return max(1, round(self.evidence.factor / 6))
+    def _lasting(self) -> int:
+        """Rows after which a surprise is no passing thing."""
+        return int(72 * self.evidence.order * self.evidence.slowness)
+
+    @property
+    def _relearning(self) -> int:
+        """Rows after a change in which all of them are fitted afresh."""
+        return self._lasting + int(192 * self.evidence.slowness)
 
     def _judge(self) -> None:
         tracker, evidence = self.tracker, self.evidence
         if tracker is not None:
             evidence.fit, evidence.doubt = tracker.fit, tracker.doubt
         self.verdict = judge(evidence, self.setup, relearning=self.former is not None)
-        useful = tracker is not None and tracker.fit.min() >= POOR_FIT
+        useful = tracker is not None and evidence.fits
         self.ready = useful and self.setup.settings.effort != "fast"
         self.follows_plan = (self.ready and tracker is not None and tracker.drives_all,)
 
     def _announce(self, history: History, events: list[Event]) -> None:
         now = self.equations(history)
-        if now.terms and not now.resembles(self.announced):
+        if now.lines and self.former is None and not now.resembles(self.announced):
             self.announced = now
             events.append(Event("equations", str(now), now.as_dict()))
 

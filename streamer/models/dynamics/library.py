@@ -53,7 +53,7 @@ class Library:
         self.atoms = np.array(self._atoms, np.int64).reshape(-1, 2)
         self.shapes = np.array(self._shapes).reshape(-1, 2 + self.states)
 
-    def field(self, choice: Choice) -> Field:
+    def field(self, choice: Choice, substeps: int = 1) -> Field:
         """The field of some terms, with only the atoms that they need."""
         first = 1 + self.states + self.inputs
         terms = np.column_stack([choice.driven, self.factors[choice.columns]])
@@ -61,7 +61,7 @@ class Library:
         used, places = np.unique(terms[is_atom, 1] - first, return_inverse=True)
         terms[is_atom, 1] = first + places
         atoms, shapes, weights = self.atoms[used], self.shapes[used], choice.weights.copy()
-        return Field(self.states, self.inputs, atoms, shapes, terms, weights, self.rates)
+        return Field(self.states, self.inputs, atoms, shapes, terms, weights, self.rates, substeps)
 
     def unweighted(self, columns: Ints) -> Field:
         zeros = np.zeros(len(columns))

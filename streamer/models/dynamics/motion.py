@@ -78,23 +78,26 @@ def sensor_noise(window: Window) -> Floats:
     return np.asarray(np.minimum(squares, 9 * squares.mean(axis=0)).mean(axis=0))
 
 
-def choose_factor(window: Window, order: int) -> int | None:
-    """The least averaging under which every channel's derivative stands clear of its noise."""
-    noise, best, clearest = sensor_noise(window), None, 3.0
+def choose_factor(window: Window, order: int) -> tuple[int | None, bool]:
+    """The least averaging under which every channel's derivative stands clear of its noise.
+
+    Failing that the best, or None if there is only noise; and whether more rows would allow more.
+    """
+    noise, best, clearest, tried = sensor_noise(window), None, 3.0, 0
     for factor in FACTORS:
         taps = weak_taps(order, factor)[0]
         starts = window.starts(0, len(taps), max(factor, len(window.intact) // 512))
-        if len(starts) < FEWEST:
+        if len(starts) < FEWEST + 8:
             continue
         signal = filter_at(window.values, taps, starts)[:, : window.channels]
-        still = np.ptp(signal, axis=0) == 0
+        still, tried = np.ptp(signal, axis=0) == 0, factor
         hiss = noise * (taps @ taps) + 1e-300
         clarity = np.where(still, np.inf, np.minimum(signal.var(axis=0), 1e6 * hiss) / hiss).min()
+        if clarity > CLEAR:
+            return factor, False
         if clarity > clearest:
             best, clearest = factor, clarity
-        if clarity > CLEAR:
-            break
-    return best
+    return best, best == tried < FACTORS[-1]
 
 
 class Motion:

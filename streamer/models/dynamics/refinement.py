@@ -15,7 +15,9 @@ from streamer.models.dynamics.survey import VARYING_G, Survey
 from streamer.settings import Settings
 
 EXACT = 1e-6  # process noise, as a share of the slope's power, below which nothing is sought
-ROUNDS = {"fast": 1, "balanced": 2, "best": 4}
+BOLD = 0.02  # share of the process noise under which offers are made as a last resort
+MAX_SUBSTEPS = 4
+ROUNDS = {"fast": 1, "balanced": 3, "best": 5}
 
 
 class Refinement:
@@ -31,27 +33,40 @@ class Refinement:
         sensor = sensor_noise(window) / motion.wiring.scale[:m] ** 2 + self.least.sensor
         process = (1 - survey.fit + EXACT) * power * motion.factor
         noise = self.least._replace(sensor=sensor, process=process)
-        self.paid = np.full(m, np.inf)  # the price of each channel's terms
+        self.substeps = 1
+        self.kernel_prices = np.zeros(m)
         self.best = self.fitter.score(self._model(self.choice, survey.wiring, noise))
 
     def run(self) -> Score:
         self._settle((30.0,))
         for _ in range(ROUNDS[self.settings.effort]):
-            moved = self._shift_inputs()
-            if not self._reselect() and not moved:
+            moved = self._subdivide() | self._shift_inputs()
+            if not (self._reselect(1.0) or moved or self._reselect(BOLD)):
                 break
-            self._settle((10.0,))
-        self._settle((3.0,))
+        self._settle((10.0, 3.0))
         return self.best
 
     def _model(self, choice: Choice, wiring: Wiring, noise: Noise) -> Model:
-        size, field = len(choice.columns), self.survey.library.field(choice)
+        size, field = len(choice.columns), self.survey.library.field(choice, self.substeps)
         return Model(field, wiring, noise, choice.ridge, np.zeros((size, size)), np.zeros(size))
 
     def _settle(self, ratios: tuple[float, ...]) -> None:
         fitter = self.fitter
         tuned = fitter.tune(fitter.fit(self.best.model, 2).model, self.least, ratios)
         self.best = fitter.fit(tuned.model, 2)
+
+    def _subdivide(self) -> bool:
+        """Halve RK4's step if samples are far apart and that pays."""
+        model = self.best.model
+        if self.substeps == MAX_SUBSTEPS or self.survey.power.max() < (0.08 * self.substeps) ** 2:
+            return False
+        field = model.field._replace(substeps=2 * self.substeps)
+        trial = self.fitter.fit(replace(model, field=field), 1)
+        if trial.cost > self.best.cost - 20 - 0.02 * trial.count:
+            return False
+        self.best, self.substeps = trial, field.substeps
+        self._settle((10.0,))
+        return True
 
     def _shift_inputs(self) -> bool:
         """Climb in half samples: a held input acts half a sample later than a smooth one."""
@@ -89,48 +104,70 @@ class Refinement:
         self.best = trial
         return True
 
-    def _reselect(self) -> bool:
-        changed = False
+    def _reselect(self, share: float) -> bool:
+        before = self.choice.columns
         for channel in range(self.best.model.channels):
             self.choice = self.choice._replace(weights=self.best.model.field.weights)
-            choice, price = self._select(channel)
-            if np.array_equal(choice.columns, self.choice.columns):
-                self.paid[channel] = price
-                continue
-            model = self.best.model
-            trial = self.fitter.fit(self._model(choice, model.wiring, model.noise), 2)
-            if trial.cost + price < self.best.cost + min(self.paid[channel], price + 100):
-                self.paid[channel] = price
-                self.best, self.choice, changed = trial, choice, True
-        return changed
+            self._reselect_channel(channel, share)
+        return not np.array_equal(before, self.choice.columns)
 
-    def _select(self, channel: int) -> tuple[Choice, float]:
-        """The best terms for one channel beside the others', and their price."""
-        library, model, rows = self.survey.library, self.best.model, max(self.best.count, 2)
-        driven = library.states - model.channels + channel
-        own = self.choice.where(self.choice.driven == driven)
-        offered = self.survey.allowed.copy()
-        exact = model.noise.process[channel] < 30 * self.least.process[channel]
-        if exact and library.monomial[own.columns].all():
-            offered &= library.monomial & ~library.varies_g
-        offered[own.columns] = True
-        columns = np.flatnonzero(offered)
-        weights = np.zeros(len(offered))
-        weights[own.columns] = own.weights
-        mine = Choice(np.full(len(columns), driven), columns, weights[columns], 0.0 * columns)
-        parts = (self.choice.where(self.choice.driven < driven), mine)
-        parts += (self.choice.where(self.choice.driven > driven),)
-        pool = Choice(*map(np.concatenate, zip(*parts, strict=True)))
+    def _reselect_channel(self, channel: int, share: float) -> None:
+        """Offer one channel every term, and keep what lowers the cost once the noise has adapted.
 
+        A Gram matrix understates a term's worth where the observer is slow, because the process
+        noise would fall as well. So offers are made at a discount, or under a `share` of that
+        noise, and judged at full price.
+        """
+        library, fitter, model = self.survey.library, self.fitter, self.best.model
+        rows, driven = max(self.best.count, 2), library.states - model.channels + channel
+        pool, bandwidth = self._pool(driven, channel), fitter.bandwidth(model)[channel]
+        if share < 1:
+            if bandwidth > 0.7 or self._is_exact(channel):
+                return
+            process = model.noise.process.copy()
+            process[channel] *= share
+            model = fitter.fit(replace(model, noise=model.noise._replace(process=process)), 1).model
+            self.choice = self.choice._replace(weights=model.field.weights)
+            pool = self._pool(driven, channel)
         fixed, columns = pool.driven != driven, pool.columns
-        gram = self.fitter.gram(model, library.field(pool))
-        news = rows * self.fitter.bandwidth(model)[channel]
-        count, price = rows * model.channels, prices(library, columns, rows, news)
+        price = prices(library, columns, rows, rows * bandwidth**3)
+        toll = VARYING_G * rows * bandwidth * (self.settings.plant_size != "full")
+
+        def full_price(choice: Choice) -> float:
+            own = choice.columns[choice.driven == driven]
+            named = prices(library, own[library.group[own] == NAMED], rows, rows * bandwidth**3)
+            return float(named.sum() + toll * library.varies_g[own].any())
+
+        gram, count = fitter.gram(model, library.field(pool)), rows * model.channels
         group = np.where(fixed, NAMED, library.group[columns])
         selector = Selector(gram, group, price, count, 0.1 * count, fixed, pool.ridge)
         linear, varying = library.linear[columns], library.varies_g[columns]
-        starts = [np.isin(columns, own.columns), linear, library.monomial[columns] & ~varying]
-        margin = VARYING_G * news * (self.settings.plant_size != "full")
-        best = selector.best(varying, margin, starts, linear)
-        chosen = Choice(pool.driven, columns, best.weights, best.ridge).where(best.inside)
-        return chosen, best.price
+        starts = [pool.weights != 0, linear, library.monomial[columns] & ~varying]
+        to_beat = self.best.cost + full_price(self.choice) + self.kernel_prices[channel]
+        for offer in selector.offers(varying, toll, starts, linear):
+            choice = Choice(pool.driven, columns, offer.weights, offer.ridge).where(offer.inside)
+            if np.array_equal(choice.columns, self.choice.columns):
+                continue
+            trial = fitter.fit(self._model(choice, model.wiring, model.noise), 2)
+            if trial.cost < self.best.cost - 20 or share < 1:
+                trial = fitter.fit(fitter.tune(trial.model, self.least, (10.0,)).model, 1)
+            total = trial.cost + full_price(choice) + offer.kernel_price
+            if total < to_beat:
+                self.best, self.choice, to_beat = trial, choice, total
+                self.kernel_prices[channel] = offer.kernel_price
+
+    def _is_exact(self, channel: int) -> bool:
+        return bool(self.best.model.noise.process[channel] < 30 * self.least.process[channel])
+
+    def _pool(self, driven: int, channel: int) -> Choice:
+        """The terms in use, and the candidates for one state. An exact polynomial gets no others."""
+        library, choice = self.survey.library, self.choice
+        own, offered = choice.where(choice.driven == driven), self.survey.allowed.copy()
+        if self._is_exact(channel) and library.monomial[own.columns].all():
+            offered &= library.monomial & ~library.varies_g
+        offered[own.columns] = True
+        columns, weights = np.flatnonzero(offered), np.zeros(len(offered))
+        weights[own.columns] = own.weights
+        mine = Choice(np.full(len(columns), driven), columns, weights[columns], 0.0 * columns)
+        parts = choice.where(choice.driven < driven), mine, choice.where(choice.driven > driven)
+        return Choice(*map(np.concatenate, zip(*parts, strict=True)))

@@ -13,22 +13,23 @@ from streamer.models.dynamics.motion import Motion, Window, choose_factor
 from streamer.models.dynamics.refinement import Refinement
 from streamer.models.dynamics.survey import Survey, survey
 from streamer.models.dynamics.tracker import Tracker
-from streamer.models.dynamics.verdict import GOOD_FIT, MAX_STATES, POOR_FIT, Evidence
+from streamer.models.dynamics.verdict import GOOD_FIT, MAX_STATES, Evidence, slowness
 from streamer.models.state import stateful
 from streamer.settings import Settings
 
 WINDOW = {"fast": 1_024, "balanced": 2_048, "best": 4_096}  # rows, for a signal with no averaging
 LONGEST = 6_144  # rows that a search can see
-PROMISING = 0.75  # the fit in a survey that earns a refinement
+PROMISING = (0.9, 0.75)  # the fit in a survey that earns a refinement: with no input, and with
 CONCLUSIVE = 0.99  # the fit at order 1 that ends the search
+ASTRAY = 0.3  # squared error of a simulation, over the variance, at which a fit is disbelieved
 QUIETEST_ALARM = 50.0
 ANCHOR = 1e-3  # weight of the search's rows for ever after, so a plant at rest is not forgotten
 
 
-def window_for(settings: Settings, factor: int) -> int:
+def window_for(settings: Settings, slowness: float = 1.0) -> int:
     if settings.window is not None:
-        return max(settings.window, 512, 100 * factor)
-    return min(max(WINDOW[settings.effort], WINDOW[settings.effort] * factor // 6), LONGEST)
+        return max(settings.window, int(512 * slowness))
+    return min(int(WINDOW[settings.effort] * slowness), LONGEST)
 
 
 @stateful
@@ -57,34 +58,41 @@ class Search(Job):
                 surveys.append(self._survey(2))
                 if _fit(surveys[1]) > GOOD_FIT:
                     del surveys[0]
-            factor = max(one.motion.factor if one else 1 for one in surveys)
-            findings = [self._refine(one, factor) for one in surveys]
+            slow = max(slowness(s.motion.order, s.motion.factor) if s else 1.0 for s in surveys)
+            findings = [self._refine(one, slow) for one in surveys]
             if len(findings) == 1 and orders[-1] > findings[0].evidence.order:
                 if findings[0].evidence.fit.min() < CONCLUSIVE:
-                    findings.append(self._refine(self._survey(2), factor))
+                    findings.append(self._refine(self._survey(2), slow))
             best = _choose(*findings)
+            best.evidence.cramped = best.tracker is None and any(f.evidence.cramped for f in findings)
             if best.tracker is not None:
                 best.predictor = input_predictor(self.window, best.tracker.model.wiring)
             return best
 
     def _survey(self, order: int) -> Survey | None:
-        """Noise that is not white looks like signal, so a poor fit earns more averaging."""
-        pinned = self.settings.averaging
-        factor = pinned or choose_factor(self.window.last(2 * window_for(self.settings, 1)), order)
+        factor, cramped = self.settings.averaging, False
+        if factor is None:
+            rows = self.window.last(2 * window_for(self.settings))
+            factor, cramped = choose_factor(rows, order)
         if factor is None:
             return None
-        return survey(Motion(self.window.last(window_for(self.settings, factor)), order, factor), self.settings)
+        motion = Motion(self.window.last(window_for(self.settings, slowness(order, factor))), order, factor)
+        found = survey(motion, self.settings)
+        if found is not None:
+            found.cramped = cramped and len(self.window.intact) < window_for(self.settings) - 64
+        return found
 
-    def _refine(self, found: Survey | None, factor: int) -> Finding:
+    def _refine(self, found: Survey | None, slow: float) -> Finding:
         m = self.window.channels
         if found is None:
-            motion = Motion(self.window.last(window_for(self.settings, 1)), 1, 1)
+            motion = Motion(self.window.last(window_for(self.settings)), 1, 1)
             shares = excitation(motion, motion.wiring.delays)
             return Finding(Evidence(np.zeros(m), shares, rows=len(self.window.intact)))
         motion = found.motion
         rows = len(motion.window.intact)
         evidence = Evidence(found.fit, found.excitation, motion.order, motion.factor, rows)
-        if not found.fit.min() >= PROMISING:
+        evidence.cramped = found.cramped
+        if found.cramped or not found.fit.min() >= PROMISING[bool(motion.v.size)]:
             return Finding(evidence)
         refinement = Refinement(found, self.settings, 1)
         score = refinement.run()
@@ -95,14 +103,16 @@ class Search(Job):
             hold=ANCHOR * fitter.gram(model, model.field)[:-1, :-1],
             centre=model.field.weights,
         )
-        miss = self._miss(refinement, 20 * max(1, factor // 6))
-        tracker = Tracker(model, window_for(self.settings, motion.factor), self.reach)
+        miss = self._miss(refinement, int(20 * slow))
+        tracker = Tracker(model, window_for(self.settings, evidence.slowness), self.reach)
         tracker.drives_all = not evidence.unexcited
         tracker.train(motion.window, fitter.start)
         evidence.fit, evidence.doubt = tracker.fit, tracker.doubt
+        if not miss < ASTRAY:
+            evidence.fit = np.minimum(evidence.fit, 1 - miss)
         if model.wiring.delays.any():
             evidence.excitation = excitation(motion, model.wiring.delays)
-        return Finding(evidence, tracker if tracker.fit.min() >= POOR_FIT else None, None, miss)
+        return Finding(evidence, tracker if evidence.fits else None, None, miss)
 
     def _miss(self, refinement: Refinement, horizon: int) -> float:
         fitter, model, m = refinement.fitter, refinement.best.model, self.window.channels

@@ -10,7 +10,7 @@ from streamer.kernels.stepwise import admit, settle, weigh_group
 from streamer.models.dynamics.library import NAMED, Library
 
 MAX_GROUPS = 3  # of kernel terms, for one channel
-GROUP_PRICE = 4.0  # in prices of a monomial
+GROUP_PRICE = 2.0  # in prices of a monomial
 WORTH = 0.02
 
 
@@ -19,8 +19,8 @@ class Selection(NamedTuple):
     weights: Floats
     ridge: Floats
     residual: float  # sum of squares
-    price: float  # of the terms
-    cost: float  # rows·ln(residual) + price
+    kernel_price: float
+    cost: float  # rows·ln(residual) + the price of all terms
 
 
 def prices(library: Library, columns: Ints, rows: float, news: float = 0.0) -> Floats:
@@ -52,15 +52,19 @@ class Selector:
         self.fixed, self.ridge = fixed, ridge * fixed / self.norms**2
         admit(self.M, self.inside, np.flatnonzero(fixed), self.ridge[fixed])
 
-    def best(self, varying: Flags, margin: float, starts: list[Flags], plain: Flags) -> Selection:
-        """The best terms. Those that make g vary must, together, gain `margin` as well."""
-        best = self._best(~varying, starts, plain)
+    def offers(
+        self, varying: Flags, margin: float, starts: list[Flags], plain: Flags
+    ) -> list[Selection]:
+        """The best terms with a constant g, then the best with one that varies, if that is better.
+
+        The first is left out if the second is better by `margin`.
+        """
+        constant = self._best(~varying, starts, plain)
         if (varying & ~self.fixed).any():
-            rival = self._best(np.ones_like(varying), [best.inside, *starts], plain)
-            toll = margin * (rival.inside & varying & ~self.fixed).any()
-            if rival.cost + toll < best.cost:
-                return rival._replace(price=rival.price + toll, cost=rival.cost + toll)
-        return best
+            rival = self._best(np.ones_like(varying), [constant.inside, *starts], plain)
+            if rival.cost < constant.cost:
+                return [rival] if rival.cost + margin < constant.cost else [constant, rival]
+        return [constant]
 
     def _best(self, allowed: Flags, starts: list[Flags], plain: Flags) -> Selection:
         """The best of a search from each start, and of one that tries kernels before names."""
@@ -70,11 +74,15 @@ class Selector:
         found = [self._search(start, price, price, []) for start in starts]
         best = min(found, key=lambda selection: selection.cost)
         if groups:
+            # Kernels can mimic a linear term. Where one was wanted it stays, to be read.
+            price = np.where(best.inside & plain & np.isfinite(price), 0.0, price)
             found = [
                 self._search(best.inside, price, price, groups),
                 self._search(plain, np.where(plain, price, np.inf), price, groups),
             ]
-        return min(found, key=lambda selection: selection.cost)
+            best = min(found, key=lambda selection: selection.cost)
+            best = best._replace(cost=best.cost + self.price[price == 0].sum())
+        return best
 
     def _search(self, start: Flags, first: Floats, price: Floats, groups: list[Ints]) -> Selection:
         M, inside, ridge = self.M.copy(), self.inside.copy(), self.ridge.copy()
@@ -94,7 +102,7 @@ class Selector:
         if groups:
             settle(M, inside, price, self.rows, self.floor)
         residual = max(M[-1, -1], 0.0)
-        paid += price[inside & np.isfinite(price)].sum()
-        cost = self.rows * math.log(residual + self.floor) + paid
+        named = price[inside & np.isfinite(price)].sum()
+        cost = self.rows * math.log(residual + self.floor) + paid + named
         weights = np.where(inside, M[-1, :-1] / self.norms, 0.0)
         return Selection(inside, weights, ridge * self.norms**2, residual, paid, cost)

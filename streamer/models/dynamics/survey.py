@@ -37,6 +37,7 @@ class Survey:
     fit: Floats  # (channels,) share of each derivative's variance explained
     power: Floats  # (channels,) its mean square
     cost: float
+    cramped: bool = False  # the noise needs more averaging than so few rows allow
 
 
 def survey(motion: Motion, settings: Settings) -> Survey | None:
@@ -148,7 +149,7 @@ class _WeakForm:
             nothing = np.zeros(size, np.bool_)
             floor = BIAS * rows * power
             selector = Selector(gram[np.ix_(own, own)], group, price, rows, floor, nothing, 0 * price)
-            best = selector.best(varying, VARYING_G * rows * (not any_g), starts, linear)
+            best = selector.offers(varying, VARYING_G * rows * (not any_g), starts, linear)[0]
             driven = np.full(size, library.states - len(self.power) + c)
             parts.append(Choice(driven, columns, best.weights, 0 * price).where(best.inside))
             spread = self.target[:, c].var() + 0.01 * power

@@ -16,6 +16,7 @@ from streamer.models.history import History
 from streamer.models.state import stateful
 
 LANDMARKS = 48
+KNOWN = 0.25  # sd beyond the landmarks' reach within which a surprise is not mere novelty
 SAMPLE = 192  # points kept, to say how large each term is in use
 
 
@@ -43,7 +44,7 @@ class Tracker:
     def restart(self, row: int) -> None:
         self.cursor = self.learnt = row
         self.trail[:] = np.nan
-        self.memory[TALLY, observer.STARTED] = 0
+        self.memory[TALLY, observer.AGE] = 0
 
     def train(self, window: Window, start: int) -> None:
         """Take in the rows on which the model was fitted."""
@@ -89,6 +90,14 @@ class Tracker:
         peak, tally[PEAK] = tally[PEAK], 0.0
         return int(tally[ONSET]) + 1 if peak > self.model.noise.alarm else None
 
+    def count_surprises(self, start: int) -> tuple[int, int]:
+        """How many rows from `start` on were above the alarm, and how many of those at known states."""
+        rows = self.trail[np.arange(max(start, self.cursor - self.reach), self.cursor) % len(self.trail)]
+        above = rows[:, observer.NOTES, observer.SURPRISE] > self.model.noise.alarm
+        states = rows[above, STATE, : self.model.field.states]
+        distances = np.linalg.norm(states[:, None] - self.known, axis=2).min(axis=1)
+        return len(states), int(np.count_nonzero(distances < KNOWN + self.reading.margin))
+
     def solve(self) -> None:
         """New weights from the ring. The state moves to where they would have put it."""
         model, n = self.model, self.model.field.states
@@ -107,7 +116,7 @@ class Tracker:
         sums = memory[observer.SUM_SLOPE : TALLY, field.states - m : field.states]
         mean, square, unexplained = sums / max(memory[TALLY, COUNT], 1)
         self.power = np.maximum(self.power, square - 0.99 * mean**2)
-        self.fit = np.nan_to_num(1 - unexplained / (self.power + 1e-30))
+        self.fit = np.nan_to_num(1 - unexplained / (self.power + 1e-30)) * (memory[TALLY, COUNT] > 0)
         self.reading = self.reading._replace(floor=np.array([unexplained, self.power + 1e-30]))
         driven = np.unique(field.terms[field.terms[:, 4] > 0, 0]) - (field.states - m)
         variance = np.vdot(self.g_moments, self.reading.covariance) + unexplained[driven].sum()

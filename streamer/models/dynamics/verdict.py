@@ -13,7 +13,13 @@ MAX_STATES, MAX_INPUTS = 8, 8
 FEWEST_ROWS = 480
 UNEXCITED, WELL_EXCITED = 0.1, 0.3  # share of an input's spread that is its own
 POOR_FIT, GOOD_FIT = 0.8, 0.95  # share of a derivative's variance that is explained
+WHOLE_FIT = 0.97  # with no input, where there is no weak verdict to fall back on
 SURE, GUESSED = 0.15, 0.5  # sd of g·u over its size
+
+
+def slowness(order: int, factor: int) -> float:
+    """How many times the usual rows a signal needs, given the averaging that it needs."""
+    return min(max(1.0, factor / (2 if order == 1 else 6)), 4.0)
 
 
 @stateful
@@ -37,10 +43,19 @@ class Evidence:
     factor: int = 1  # samples averaged
     rows: int = 0  # learnt from
     doubt: float = 0.0  # sd of g·u over its size; NaN if the model has no g
+    cramped: bool = False  # the noise needs more averaging than so few rows allow
+
+    @property
+    def slowness(self) -> float:
+        return slowness(self.order, self.factor)
+
+    @property
+    def fits(self) -> bool:
+        return bool(self.fit.min() >= (POOR_FIT if len(self.excitation) else WHOLE_FIT))
 
     @property
     def rows_needed(self) -> int:
-        return max(FEWEST_ROWS, 80 * self.factor)
+        return max(int(FEWEST_ROWS * self.slowness), 2 * self.rows * self.cramped)
 
     @property
     def unexcited(self) -> bool:
@@ -73,12 +88,12 @@ def too_large(setup: Setup) -> Verdict | None:
 def judge(evidence: Evidence, setup: Setup, relearning: bool = False) -> Verdict:
     fit = float(evidence.fit.min())
     if evidence.rows < evidence.rows_needed and not relearning:
-        if evidence.rows < FEWEST_ROWS or fit >= POOR_FIT:
+        if evidence.rows < FEWEST_ROWS or evidence.cramped or fit >= POOR_FIT:
             reason = f"f and g·u need about {evidence.rows_needed + 32} samples of this signal."
             return Verdict("warming", reason)
     if evidence.unexcited:
         return Verdict("unidentifiable", _excitation(evidence, setup, "cannot be told apart"))
-    if not fit >= (POOR_FIT if setup.inputs else GOOD_FIT):
+    if not evidence.fits:
         return Verdict("untrusted", _misfit(evidence, setup))
     if evidence.doubt > GUESSED:
         reason = "The input's effect is lost in what the model cannot explain. Drive it harder."
