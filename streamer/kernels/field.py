@@ -89,7 +89,13 @@ def step(field: Field, smooth: bool, table: Floats) -> None:
 
     A held input stays at its last sample but one. A smooth one follows the cubic through all four.
     """
-    n, q, terms, weights, rates = field.states, field.inputs, field.terms, field.weights, field.rates
+    n, q, terms, weights, rates = (
+        field.states,
+        field.inputs,
+        field.terms,
+        field.weights,
+        field.rates,
+    )
     stencil = stencil_row(field)
     start = stencil + STENCIL * q
     total, slope = start + n, start + 2 * n
@@ -104,7 +110,12 @@ def step(field: Field, smooth: bool, table: Floats) -> None:
         s = ((turn >> 2) + ((stage + 1) >> 1) / 2) * h if smooth else 0.0
         for i in range(q):
             at = stencil + STENCIL * i
-            a, b, c, d = load(table, at), load(table, at + 1), load(table, at + 2), load(table, at + 3)
+            a, b, c, d = (
+                load(table, at),
+                load(table, at + 1),
+                load(table, at + 2),
+                load(table, at + 3),
+            )
             bend, twist = d - 2.0 * c + b, d - a + 3.0 * (b - c)
             store(table, 1 + n + i, c + s * (d - c + (s - 1) * (0.5 * bend + (s + 1) / 6 * twist)))
         if len(field.atoms):
@@ -161,7 +172,12 @@ def simulate(
     Inputs follow the plans. With none, predictor[i] continues input i from its last values and 1.
     """
     n, q, (_, horizon, channels) = field.states, field.inputs, out.shape
-    offset, scale, delays, order = wiring.offset, wiring.scale, wiring.delays, predictor.shape[1] - 1
+    offset, scale, delays, order = (
+        wiring.offset,
+        wiring.scale,
+        wiring.delays,
+        predictor.shape[1] - 1,
+    )
     past = order
     for i in range(q):
         past = max(past, delays[i] + STENCIL)

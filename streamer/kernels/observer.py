@@ -325,7 +325,9 @@ def read_terms(
                 store(sums, 0, term(terms, j, table))
                 plain[j] = sums[0, LANES - 1]
         distance = _distance(reading.landmarks, trail, slot, sums) - reading.margin
-        grade = LOST if not distance < LOST_DISTANCE else SOUND if distance < EDGE_DISTANCE else EDGE
+        grade = (
+            LOST if not distance < LOST_DISTANCE else SOUND if distance < EDGE_DISTANCE else EDGE
+        )
         if trail[slot, NOTES, SURPRISE] > reading.alarm:
             grade = max(grade, SURPRISED)
 

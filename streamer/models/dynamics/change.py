@@ -34,7 +34,9 @@ class Refit:
         scores = [self.before]
         for share in (1e-1, 1e-3, 0.0):
             process = np.maximum(old.noise.process, share * former.power)
-            scores.append(self.fitter.fit(replace(model, noise=old.noise._replace(process=process)), 3))
+            scores.append(
+                self.fitter.fit(replace(model, noise=old.noise._replace(process=process)), 3)
+            )
             model = scores[-1].model
         self.explains = bool(scores[-1].level.max() < NORMAL)
         self.after = scores[-1] if self.explains else min(scores, key=lambda score: score.cost)

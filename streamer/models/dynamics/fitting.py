@@ -78,7 +78,7 @@ class Score(NamedTuple):
     model: Model
     costs: Floats  # (channels,) −2 ln likelihood
     level: Floats  # (channels,) mean squared whitened error
-    count: int  # of measured rows
+    rows: int  # measured
     peak: float  # of the surprise
 
     @property
@@ -150,7 +150,7 @@ class Fitter:
             else:
                 break
             gain, best = best.cost - trial.cost, trial
-            if gain < 0.002 * trial.count:
+            if gain < 0.002 * trial.rows:
                 break
         return best
 
@@ -167,7 +167,7 @@ class Fitter:
             noise = score.model.noise
             room = np.minimum(least.sensor / noise.sensor, least.process / noise.process)
             scale = np.maximum(score.level, room)
-            costs = score.costs + score.count * (np.log(scale) + score.level * (1 / scale - 1))
+            costs = score.costs + score.rows * (np.log(scale) + score.level * (1 / scale - 1))
             return noise.sensor * scale, noise.process * scale, costs
 
         now = self.score(model)

@@ -70,7 +70,10 @@ class LearntPlant(Splitter, Member):
     def split(self, history: History, origins: Ints) -> Terms:
         verdict, tracker, rows = self.verdict, self.tracker, len(origins)
         out = np.full((5, rows, history.channels), np.nan)
-        g, codes = np.full((rows, history.channels, history.inputs), np.nan), np.empty(rows, np.uint8)
+        g, codes = (
+            np.full((rows, history.channels, history.inputs), np.nan),
+            np.empty(rows, np.uint8),
+        )
         reasons = [verdict.reason] * rows
         if tracker is None or not verdict.gives_numbers:
             codes.fill(SPLITS.index(verdict.split))
@@ -121,7 +124,9 @@ class LearntPlant(Splitter, Member):
         elif self.tracker is None and since > self.since:
             self.since = since
             self._hasten(since + FEWEST_ROWS)
-        self.next_tick = min(self.next_tick, _after(max(self.next_search - 1, history.count), BLOCK))
+        self.next_tick = min(
+            self.next_tick, _after(max(self.next_search - 1, history.count), BLOCK)
+        )
 
     def tick(self, history: History, events: list[Event]) -> Search | None:
         count, job = history.count, None
@@ -144,7 +149,9 @@ class LearntPlant(Splitter, Member):
             return
         current, found = self.tracker, result.tracker
         suspected, self.suspected = self.suspected, None
-        if suspected is not None and result.evidence.fit.min() < min(GOOD_FIT, self.soundest - 0.03):
+        if suspected is not None and result.evidence.fit.min() < min(
+            GOOD_FIT, self.soundest - 0.03
+        ):
             # No one model explains the rows before the surprise and after it.
             self._declare_change(suspected, history, events)
             self.tracker = self.former = None
@@ -153,7 +160,9 @@ class LearntPlant(Splitter, Member):
             return
         self.soundest = float(result.evidence.fit.min())
         if current is not None and self._prefers_current(current, result):
-            self.evidence.excitation = np.minimum(self.evidence.excitation, result.evidence.excitation)
+            self.evidence.excitation = np.minimum(
+                self.evidence.excitation, result.evidence.excitation
+            )
             self.evidence.rows = result.evidence.rows
         else:
             self.evidence, self.tracker, self.onset = result.evidence, found, None
@@ -174,14 +183,19 @@ class LearntPlant(Splitter, Member):
         """A plant at rest or under bare feedback teaches nothing, so a good model outlasts it."""
         healthy = self.onset is None and current.fit.min() >= GOOD_FIT
         barren = result.evidence.fit.min() < GOOD_FIT or result.evidence.unexcited
-        return bool(healthy and barren and current.drives_all and self.evidence.rows >= FEWEST_ROWS * (self.former is None))
+        return bool(
+            healthy
+            and barren
+            and current.drives_all
+            and self.evidence.rows >= FEWEST_ROWS * (self.former is None)
+        )
 
     def _follow(self, tracker: Tracker, history: History, events: list[Event]) -> None:
         count = history.count
-        if self.former is not None and count - self.since <= self._relearning:
-            if count - self.examined >= (count - self.since) // 5:
-                self._take(Refit(self.former, history, self.since), count)
-                return
+        age = count - self.since
+        if self.former and age <= self._relearning and count - self.examined >= age // 5:
+            self._take(Refit(self.former, history, self.since), count)
+            return
         tracker.advance(history, count)
         onset = tracker.take_alarm()
         if onset is not None:
@@ -199,12 +213,14 @@ class LearntPlant(Splitter, Member):
             self._judge()
 
     def _doubt(self, tracker: Tracker, onset: int, history: History, events: list[Event]) -> None:
-        """A surprise that lasts, at states that were known, is a change. Others call for a search."""
+        """A surprise that lasts at known states is a change. Any other calls for a search."""
         count, before = history.count, self.surprises if self.onset is not None else (0, 0)
         above, known = tracker.count_surprises(tracker.learnt)
         self.surprises = (before[0] + above, before[1] + known)
         tracker.skip()
-        self.onset = onset = max(onset, self.since, history.oldest + MAX_DELAY * bool(history.oldest))
+        self.onset = onset = max(
+            onset, self.since, history.oldest + MAX_DELAY * bool(history.oldest)
+        )
         if count - onset < self._lasting or count - self.examined < (count - onset) // 4:
             return
         self.examined = count
@@ -296,10 +312,12 @@ class LearntPlant(Splitter, Member):
         sound = self.verdict.split in ("ok", "no-input")
         if tracker is not None and sound and age >= min(tracker.window, self.seen):
             return
-        growth = 3 if self.setup.settings.effort == "fast" or not tracker and age > 2_048 else 1
+        growth = 3 if self.setup.settings.effort == "fast" or (not tracker and age > 2_048) else 1
         wanted = self.searched + min(growth * age, LONGEST_WAIT)
         if self.evidence.rows < self.evidence.rows_needed:
-            wanted = min(wanted, max(self.since + self.evidence.rows_needed, self.searched + 4 * BLOCK))
+            wanted = min(
+                wanted, max(self.since + self.evidence.rows_needed, self.searched + 4 * BLOCK)
+            )
         self.next_search = min(self.next_search, wanted)
 
     def _plan(self, count: int) -> None:

@@ -6,6 +6,7 @@ term times an input.
 """
 
 import math
+from collections.abc import Sequence
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -27,6 +28,10 @@ class Choice(NamedTuple):
     columns: Ints
     weights: Floats
     ridge: Floats  # the precision of each weight's prior
+
+    @classmethod
+    def join(cls, parts: Sequence["Choice"]) -> "Choice":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def where(self, mask: np.ndarray) -> "Choice":
         return Choice(*(array[mask] for array in self))

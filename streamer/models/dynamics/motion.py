@@ -35,7 +35,9 @@ class Window(NamedTuple):
     def of(cls, history: History, start: int) -> "Window":
         start = max(start, history.oldest)
         span = history.span(start)
-        return cls(history.values[span].copy(), history.intact[span].copy(), start, history.channels)
+        return cls(
+            history.values[span].copy(), history.intact[span].copy(), start, history.channels
+        )
 
     def last(self, rows: int) -> "Window":
         skip = max(0, len(self.intact) - rows)
@@ -49,7 +51,9 @@ class Window(NamedTuple):
         """
         starts = np.arange(first, len(self.intact) - length - margin + 1, stride)
         flaws = np.append(0, np.cumsum(self.intact < 2))
-        return starts[flaws[starts + length] - flaws[starts] <= length // 4 * (length > 8)]
+        return np.compress(
+            flaws[starts + length] - flaws[starts] <= length // 4 * (length > 8), starts
+        )
 
 
 @cache

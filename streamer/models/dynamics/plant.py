@@ -36,7 +36,7 @@ class Plant:
         self._field, wiring = tracker.model.field, tracker.model.wiring
         self.states, self.inputs = state_names(setup, self._field.states), setup.inputs
         self.order = len(self.states) // len(setup.channels)
-        self.delays: Floats = wiring.delays * dt
+        self.delays = wiring.delays * dt
         self.split, self.reason = verdict
         self._dt, self._offset = dt, wiring.offset
         self._scale = user_scales(wiring, len(setup.channels), dt)
@@ -70,13 +70,17 @@ class Plant:
         states = _columns(x, self.states, "A state")
         inputs = np.zeros(len(self.inputs)) if u is None else _columns(u, self.inputs, "u")
         if inputs.ndim > 1 and inputs.shape[:-1] != states.shape[:-1]:
-            raise DataError(f"u of shape {inputs.shape} does not go with x of shape {states.shape}.")
+            raise DataError(
+                f"u of shape {inputs.shape} does not go with x of shape {states.shape}."
+            )
         inputs = np.broadcast_to(inputs, (*states.shape[:-1], len(self.inputs)))
         return np.concatenate([states, inputs], axis=-1)
 
     def _slope(self, points: Floats) -> Floats:
         field, n = self._field, len(self.states)
-        z = np.ascontiguousarray((points - self._offset) / self._scale).reshape(-1, len(self._scale))
+        z = np.ascontiguousarray((points - self._offset) / self._scale).reshape(
+            -1, len(self._scale)
+        )
         slope = (tabulate(field, z) * field.weights) @ (field.terms[:, :1] == np.arange(n))
         positions = len(field.rates)
         slope[:, :positions] = field.rates * z[:, positions : 2 * positions]

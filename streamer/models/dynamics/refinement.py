@@ -62,7 +62,7 @@ class Refinement:
             return False
         field = model.field._replace(substeps=2 * self.substeps)
         trial = self.fitter.fit(replace(model, field=field), 1)
-        if trial.cost > self.best.cost - 20 - 0.02 * trial.count:
+        if trial.cost > self.best.cost - 20 - 0.02 * trial.rows:
             return False
         self.best, self.substeps = trial, field.substeps
         self._settle((10.0,))
@@ -98,7 +98,7 @@ class Refinement:
             return False
         wiring = model.wiring._replace(delays=delays, smooth=smooth)
         trial = self.fitter.fit(replace(model, wiring=wiring), 1)
-        toll = 2 * math.log(trial.count + 2) * (np.count_nonzero(delays) - np.count_nonzero(old))
+        toll = 2 * math.log(trial.rows + 2) * (np.count_nonzero(delays) - np.count_nonzero(old))
         if trial.cost + toll >= self.best.cost:
             return False
         self.best = trial
@@ -119,7 +119,7 @@ class Refinement:
         noise, and judged at full price.
         """
         library, fitter, model = self.survey.library, self.fitter, self.best.model
-        rows, driven = max(self.best.count, 2), library.states - model.channels + channel
+        rows, driven = max(self.best.rows, 2), library.states - model.channels + channel
         pool, bandwidth = self._pool(driven, channel), fitter.bandwidth(model)[channel]
         if share < 1:
             if bandwidth > 0.7 or self._is_exact(channel):
@@ -160,7 +160,7 @@ class Refinement:
         return bool(self.best.model.noise.process[channel] < 30 * self.least.process[channel])
 
     def _pool(self, driven: int, channel: int) -> Choice:
-        """The terms in use, and the candidates for one state. An exact polynomial gets no others."""
+        """The terms in use, and one state's candidates: only monomials, if those are exact."""
         library, choice = self.survey.library, self.choice
         own, offered = choice.where(choice.driven == driven), self.survey.allowed.copy()
         if self._is_exact(channel) and library.monomial[own.columns].all():
@@ -168,6 +168,8 @@ class Refinement:
         offered[own.columns] = True
         columns, weights = np.flatnonzero(offered), np.zeros(len(offered))
         weights[own.columns] = own.weights
-        mine = Choice(np.full(len(columns), driven), columns, weights[columns], 0.0 * columns)
+        mine = Choice(
+            np.full(len(columns), driven), columns, weights[columns], np.zeros(len(columns))
+        )
         parts = choice.where(choice.driven < driven), mine, choice.where(choice.driven > driven)
-        return Choice(*map(np.concatenate, zip(*parts, strict=True)))
+        return Choice.join(parts)

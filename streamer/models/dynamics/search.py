@@ -51,8 +51,8 @@ class Search(Job):
 
     def run(self) -> Finding:
         with np.errstate(all="ignore"):
-            orders = (1, 2) if self.settings.order == "auto" else (self.settings.order,)
-            orders = tuple(k for k in orders if k * self.window.channels <= MAX_STATES)
+            wanted = (1, 2) if self.settings.order == "auto" else (self.settings.order,)
+            orders = [order for order in wanted if order * self.window.channels <= MAX_STATES]
             surveys = [self._survey(orders[0])]
             if len(orders) > 1 and _fit(surveys[0]) < 0.9:
                 surveys.append(self._survey(2))
@@ -60,11 +60,13 @@ class Search(Job):
                     del surveys[0]
             slow = max(slowness(s.motion.order, s.motion.factor) if s else 1.0 for s in surveys)
             findings = [self._refine(one, slow) for one in surveys]
-            if len(findings) == 1 and orders[-1] > findings[0].evidence.order:
-                if findings[0].evidence.fit.min() < CONCLUSIVE:
-                    findings.append(self._refine(self._survey(2), slow))
+            last = findings[-1].evidence
+            if len(findings) == 1 and last.order < orders[-1] and last.fit.min() < CONCLUSIVE:
+                findings.append(self._refine(self._survey(2), slow))
             best = _choose(*findings)
-            best.evidence.cramped = best.tracker is None and any(f.evidence.cramped for f in findings)
+            best.evidence.cramped = best.tracker is None and any(
+                f.evidence.cramped for f in findings
+            )
             if best.tracker is not None:
                 best.predictor = input_predictor(self.window, best.tracker.model.wiring)
             return best
@@ -76,7 +78,9 @@ class Search(Job):
             factor, cramped = choose_factor(rows, order)
         if factor is None:
             return None
-        motion = Motion(self.window.last(window_for(self.settings, slowness(order, factor))), order, factor)
+        motion = Motion(
+            self.window.last(window_for(self.settings, slowness(order, factor))), order, factor
+        )
         found = survey(motion, self.settings)
         if found is not None:
             found.cramped = cramped and len(self.window.intact) < window_for(self.settings) - 64
@@ -117,8 +121,8 @@ class Search(Job):
     def _miss(self, refinement: Refinement, horizon: int) -> float:
         fitter, model, m = refinement.fitter, refinement.best.model, self.window.channels
         window = fitter.window
-        origins = np.linspace((fitter.start + fitter.stop) // 2, fitter.stop - horizon - 1, 64)
-        origins = np.maximum(origins.astype(np.int64), fitter.start)
+        last = max(fitter.start, fitter.stop - horizon - 1)
+        origins = np.linspace((fitter.start + last) // 2, last, 64, dtype=np.int64)
         ahead = origins[:, None] - window.base + np.arange(1, horizon + 1)
         later = window.values.take(ahead, axis=0, mode="clip")
         paths, unused = np.empty((len(origins), horizon, m)), np.zeros((model.field.inputs, 1))

@@ -92,7 +92,9 @@ class Selector:
         paid = 0.0
         for _ in range(MAX_GROUPS):
             left = [group for group in groups if not inside[group].any()]
-            offers = [(weigh_group(M, group, self.rows, self.floor), k) for k, group in enumerate(left)]
+            offers = [
+                (weigh_group(M, group, self.rows, self.floor), k) for k, group in enumerate(left)
+            ]
             (change, strength, occam), k = min(offers, default=((0.0, 0.0, 0.0), 0))
             if change + self.group_price > 0:
                 break

@@ -148,13 +148,15 @@ class _WeakForm:
             own = np.append(np.arange(size), size + c)
             nothing = np.zeros(size, np.bool_)
             floor = BIAS * rows * power
-            selector = Selector(gram[np.ix_(own, own)], group, price, rows, floor, nothing, 0 * price)
+            selector = Selector(
+                gram[np.ix_(own, own)], group, price, rows, floor, nothing, 0 * price
+            )
             best = selector.offers(varying, VARYING_G * rows * (not any_g), starts, linear)[0]
             driven = np.full(size, library.states - len(self.power) + c)
             parts.append(Choice(driven, columns, best.weights, 0 * price).where(best.inside))
             spread = self.target[:, c].var() + 0.01 * power
             fit[c], cost = 1 - best.residual / (rows * spread), cost + best.cost
-        return Choice(*map(np.concatenate, zip(*parts, strict=True))), fit, cost
+        return Choice.join(parts), fit, cost
 
 
 def _at_samples(v: Floats, smooth: bool) -> Floats:

@@ -91,8 +91,10 @@ class Tracker:
         return int(tally[ONSET]) + 1 if peak > self.model.noise.alarm else None
 
     def count_surprises(self, start: int) -> tuple[int, int]:
-        """How many rows from `start` on were above the alarm, and how many of those at known states."""
-        rows = self.trail[np.arange(max(start, self.cursor - self.reach), self.cursor) % len(self.trail)]
+        """Rows from `start` on that were above the alarm, and those of them at known states."""
+        rows = self.trail[
+            np.arange(max(start, self.cursor - self.reach), self.cursor) % len(self.trail)
+        ]
         above = rows[:, observer.NOTES, observer.SURPRISE] > self.model.noise.alarm
         states = rows[above, STATE, : self.model.field.states]
         distances = np.linalg.norm(states[:, None] - self.known, axis=2).min(axis=1)
@@ -116,7 +118,9 @@ class Tracker:
         sums = memory[observer.SUM_SLOPE : TALLY, field.states - m : field.states]
         mean, square, unexplained = sums / max(memory[TALLY, COUNT], 1)
         self.power = np.maximum(self.power, square - 0.99 * mean**2)
-        self.fit = np.nan_to_num(1 - unexplained / (self.power + 1e-30)) * (memory[TALLY, COUNT] > 0)
+        self.fit = np.nan_to_num(1 - unexplained / (self.power + 1e-30)) * (
+            memory[TALLY, COUNT] > 0
+        )
         self.reading = self.reading._replace(floor=np.array([unexplained, self.power + 1e-30]))
         driven = np.unique(field.terms[field.terms[:, 4] > 0, 0]) - (field.states - m)
         variance = np.vdot(self.g_moments, self.reading.covariance) + unexplained[driven].sum()

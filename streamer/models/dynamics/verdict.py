@@ -87,10 +87,10 @@ def too_large(setup: Setup) -> Verdict | None:
 
 def judge(evidence: Evidence, setup: Setup, relearning: bool = False) -> Verdict:
     fit = float(evidence.fit.min())
-    if evidence.rows < evidence.rows_needed and not relearning:
-        if evidence.rows < FEWEST_ROWS or evidence.cramped or fit >= POOR_FIT:
-            reason = f"f and g·u need about {evidence.rows_needed + 32} samples of this signal."
-            return Verdict("warming", reason)
+    hopeful = evidence.rows < FEWEST_ROWS or evidence.cramped or fit >= POOR_FIT
+    if evidence.rows < evidence.rows_needed and hopeful and not relearning:
+        reason = f"f and g·u need about {evidence.rows_needed + 32:,} samples of this signal."
+        return Verdict("warming", reason)
     if evidence.unexcited:
         return Verdict("unidentifiable", _excitation(evidence, setup, "cannot be told apart"))
     if not evidence.fits:
