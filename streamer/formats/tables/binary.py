@@ -13,9 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from streamer.errors import DataError
+from streamer.formats.names import listed
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.stated import read_stated
-from streamer.formats.tables.table import Batch, Column, Notes, Table, check_width, listed
+from streamer.formats.tables.table import Batch, Column, Notes, Table, check_width
 
 _BATCH_CELLS = 1 << 18
 _DAMAGE = (
@@ -154,7 +155,7 @@ def _from_arrays(arrays: Mapping[str, Any], options: FileOptions, notes: Notes) 
             raise DataError(f"It has no vector or matrix {unknown[0]!r}.\nIt holds {found}.")
         series = {name: series[name] for name in wanted}
     if not series:
-        raise DataError(f"It has no vector or matrix of numbers.\nIt holds {found or 'nothing'}.")
+        raise DataError(f"It has no vector or matrix of numbers.\nIt holds {found}.")
     rows = max(map(len, series.values()))
     if shorter := [name for name, array in series.items() if len(array) < rows]:
         if options.variables:

@@ -9,13 +9,13 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.errors import DataError
 from streamer.formats.tables import calendar
-from streamer.formats.tables.numerals import seconds_in
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.spool import Spool
 from streamer.formats.tables.stamps import DAY, Stamps
 from streamer.formats.tables.steps import is_counter, is_steady, runs_one_way, share, steps_of
 from streamer.formats.tables.table import Column, Notes, find_columns
 from streamer.formats.tables.timeline import Clock, Timeline
+from streamer.formats.time_units import epoch_scale, in_seconds, seconds_in
 
 _TIME_WORD = re.compile(
     r"\w*(time|timestamp|zeit|zeitstempel)s?(ms|us|ns|s)?|date|datum|fecha|stamp|epoch|unix|utc"
@@ -124,7 +124,7 @@ class _Finder:
         steps = steps_of(values)
         is_regular = share(np.abs(steps - np.median(steps)) < 0.02 * np.median(steps)) > 0.95
         leads = j == self._numbers[0] and not column.named
-        return is_regular or leads or _epoch_scale(values) is not None
+        return is_regular or leads or epoch_scale(np.nanmedian(values)) is not None
 
     def _from_stamps(self, j: int, stamps: Stamps) -> Timeline:
         notes = Notes()
@@ -176,14 +176,13 @@ class _Finder:
 
             line = Timeline([j], read, Clock("number", DAY, zero), notes=notes)
             return self._with_time_of_day(line)
-        scale = scale or _epoch_scale(values) or 1.0
+        scale = scale or epoch_scale(np.nanmedian(values)) or 1.0
         notes.decide(f"time in {_UNITS[scale]}", "--time-unit")
         return Timeline([j], _reader(j, scale), Clock("number", scale), notes=notes)
 
 
 def _reader(j: int, scale: float = 1.0) -> Callable[[Floats], Floats]:
-    per_second = round(1 / scale)  # dividing by 1000 is exact where multiplying by 0.001 is not
-    return lambda chunk: chunk[j] / per_second if scale < 1 else chunk[j] * scale
+    return lambda chunk: in_seconds(chunk[j], scale)
 
 
 def _counts_days(column: Column, values: Floats) -> bool:
@@ -196,9 +195,3 @@ def _counts_days(column: Column, values: Floats) -> bool:
     )
     is_round = abs(float(f"{step:.2g}") - step) < 1e-4 * step
     return whole_seconds and not is_round and DAY % round(step * DAY) == 0
-
-
-def _epoch_scale(values: Floats) -> float | None:
-    """The unit in which the values are Unix times between 1995 and 2065."""
-    middle = np.nanmedian(values)
-    return next((s for s in (1.0, 1e-3, 1e-6, 1e-9) if 0.8e9 < middle * s < 3e9), None)

@@ -6,8 +6,9 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.errors import DataError
+from streamer.formats.names import listed
 from streamer.formats.tables.spool import Spool
-from streamer.formats.tables.table import Notes, listed
+from streamer.formats.tables.table import Notes
 
 # Nines, the ends of 16- and 32-bit ranges, and the overload readings of SCPI and netCDF.
 _USUAL = re.compile(r"-99(\.9+)?|-?9{3,}(\.9+)?|-[67]999|-?3276[78]|-?9\.9\d*e\+3[67]|-2147483648")

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from streamer.errors import DataError
 from streamer.formats.tables.clock import is_time_name
 from streamer.formats.tables.layout import COMMENT, Layout, Row, is_comment, kind_of, split_line
-from streamer.formats.tables.numerals import is_missing, read_numeral, seconds_in
+from streamer.formats.tables.numerals import is_missing, read_numeral
 from streamer.formats.tables.stated import Stated, read_stated
 from streamer.formats.tables.table import Column
+from streamer.formats.time_units import seconds_in
 
 _ROWS_ABOVE = 30
 _UNIT = re.compile(

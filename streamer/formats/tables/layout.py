@@ -118,6 +118,9 @@ def _separator_named(typed: str | None) -> str | None:
 
 def _spread(lines: list[str], most: int = 100) -> list[str]:
     """Lines from the later part, where a preamble has ended."""
+    wordless = [line for line in lines if not re.match(r"[\"'*]*[^\W\d]", line)]
+    if len(set(lines[-20:]) & set(wordless[-20:])) >= 10:  # the table's lines begin with numbers
+        lines = wordless
     later = lines[len(lines) // 3 :] if len(lines) > 6 else lines
     most = min(most, max(200_000 // (1 + len(later[-1])), 4)) if later else most
     return later[:: -(-len(later) // most) or 1]
@@ -174,8 +177,7 @@ def _commonest_shape(rows: list[Row]) -> tuple[int, ...]:
     votes: Counter[tuple[int, ...]] = Counter()
     for weight, row in enumerate(rows, 1):
         shape = tuple(j for j, cell in enumerate(row) if kind_of(cell) == "value")
-        is_setting = len(shape) == 1 and kind_of(row[0]) == "text"
-        votes[shape] += weight * len(shape) * (1 if is_setting else 20)
+        votes[shape] += weight * len(shape)
     return max(votes, key=lambda shape: votes[shape], default=())
 
 
@@ -206,7 +208,7 @@ def _find_start(rows: list[Row], shape: tuple[int, ...]) -> int:
             runs.append([])
             continue
         runs[-1].append(at)
-        if len(runs[-1]) >= _LONG_RUN + 200:
+        if len(runs[-1]) >= 5 * _LONG_RUN and "text" not in _kinds(row, shape):
             break
     runs = [run for run in (_without_settings(run, rows, shape) for run in runs) if run]
     if not runs:

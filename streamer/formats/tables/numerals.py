@@ -96,21 +96,3 @@ def unit_factor(unit: str, wanted: str) -> float:
 def _without_prefix(unit: str) -> tuple[float, str]:
     found = _PREFIXED.fullmatch(unit)
     return (_PREFIXES[found[1]], found[2]) if found else (1.0, unit)
-
-
-_SECONDS = {
-    1e-12: "ps",
-    1e-9: "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
-    1e-6: "us μs usec usecs μsec micros microsec microsecond microseconds",
-    1e-3: "ms msec msecs millis millisec millisecond milliseconds",
-    1.0: "s sec secs second seconds sek sekunden seg с 秒",
-    60.0: "min mins minute minutes minuten мин",
-    3600.0: "h hr hrs hour hours std stunden",
-    86400.0: "d day days tage",
-}
-_TIME_UNITS = {word: seconds for seconds, words in _SECONDS.items() for word in words.split()}
-
-
-def seconds_in(unit: str) -> float | None:
-    """The length of a unit of time, or None if the word is not one."""
-    return _TIME_UNITS.get(unicodedata.normalize("NFKC", unit).lower().strip(". "))

@@ -1,19 +1,18 @@
 """Decides what each column is: time, channel, input, a known f, or something to ignore."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from streamer.errors import DataError
+from streamer.formats.names import INPUT_NAME, listed
 from streamer.formats.tables.clock import is_time_name
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.spool import Spool
 from streamer.formats.tables.steps import is_counter, is_steady
-from streamer.formats.tables.table import find_columns, listed
+from streamer.formats.tables.table import find_columns
 from streamer.formats.tables.timeline import Timeline
 
-_INPUT = re.compile(r"u_?\d*")
 _LABEL_WORDS = {
     "id",
     "label",
@@ -81,7 +80,7 @@ def find_roles(spool: Spool, options: FileOptions, typed: Roles, time: Timeline 
 def _is_input_name(spool: Spool, j: int) -> bool:
     """u, u1, U2 or `u (V)`; but `U (V)` is a voltage."""
     column = spool.columns[j]
-    return bool(_INPUT.fullmatch(column.name.lower()) or _INPUT.fullmatch(column.stem))
+    return bool(INPUT_NAME.fullmatch(column.name.lower()) or INPUT_NAME.fullmatch(column.stem))
 
 
 def _why_not(spool: Spool, j: int, time: Timeline | None) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from streamer.formats.tables.numerals import seconds_in
+from streamer.formats.time_units import seconds_in
 
 _KEYS = {
     "interval": r"(?:.*\b)?(?:sampl(?:e|ing)|time|scan|log(?:ging)?|storage|measurement|x) ?"

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from streamer.arrays import Ints
 from streamer.errors import DataError
+from streamer.formats.names import listed
 
 MAX_FILE_COLUMNS = 2_048
 _MAX_NAME = 200
@@ -111,7 +112,3 @@ def _find(columns: Sequence[Column], wanted: str, flag: str) -> int:
     near = [names[i] for i in alike] or difflib.get_close_matches(wanted, names, n=1)
     hint = f"\nDid you mean {flag} {near[0]!r}?" if near else ""
     raise DataError(f"There is no column {wanted!r}.\nIts columns are {listed(names)}.{hint}")
-
-
-def listed(names: Sequence[str], most: int = 40) -> str:
-    return ", ".join(map(repr, names[:most])) + (", ..." if len(names) > most else "")

@@ -171,7 +171,7 @@ class _Body:
         spoilt = (rows.lengths <= last) & (self._layout.separator == " ")
         if rows.lengths.max() > self._width:
             spoilt |= rows.match(self._width, _STARTS_WITH_NUMBER)
-        for k in np.flatnonzero(spoilt & keep):
+        for k in np.flatnonzero(spoilt & keep).tolist():
             what = "have too many or too few cells to tell which is which, and count as missing"
             self._report(what, numbers[k], lines[k].as_py())
         cells = [rows.column(j, spoilt) for j in range(self._width)]

@@ -1,0 +1,31 @@
+"""Units of time, by name and by the size of a Unix time."""
+
+import unicodedata
+from typing import Any
+
+_SECONDS = {
+    1e-12: "ps",
+    1e-9: "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
+    1e-6: "us μs usec usecs μsec micros microsec microsecond microseconds",
+    1e-3: "ms msec msecs millis millisec millisecond milliseconds",
+    1.0: "s sec secs second seconds sek sekunden seg с 秒",
+    60.0: "min mins minute minutes minuten мин",
+    3600.0: "h hr hrs hour hours std stunden",
+    86400.0: "d day days tage",
+}
+_TIME_UNITS = {word: seconds for seconds, words in _SECONDS.items() for word in words.split()}
+
+
+def seconds_in(unit: str) -> float | None:
+    """The length of a unit of time, or None if the word is not one."""
+    return _TIME_UNITS.get(unicodedata.normalize("NFKC", unit).lower().strip(". "))
+
+
+def epoch_scale(value: float) -> float | None:
+    """The unit in which a number is a Unix time between 1995 and 2065."""
+    return next((s for s in (1.0, 1e-3, 1e-6, 1e-9) if 0.8e9 < value * s < 3e9), None)
+
+
+def in_seconds(values: Any, scale: float) -> Any:
+    """Dividing by 1000 is exact where multiplying by 0.001 is not."""
+    return values / round(1 / scale) if scale < 1 else values * scale
