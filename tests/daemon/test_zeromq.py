@@ -56,8 +56,8 @@ def test_the_source_reconnects_after_an_oversized_frame(rig):
     daemon = rig()
     daemon.publisher.send_frames("a", bytes(wire.MAX_MESSAGE_BYTES + 1))
     assert "frame over" in daemon.event("source-error")["message"]
-    assert daemon.publisher.wait("a", PATIENCE)
-    assert daemon.learn("a", 1.0)["seq"] == 0
+    until(lambda: daemon.status()["events"]["connected"] == 2)
+    until(lambda: daemon.publisher.send("a", 1.0) or daemon.status("a").get("results"))
 
 
 def test_the_source_reconnects_after_a_socket_of_the_wrong_type(rig):
