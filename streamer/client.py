@@ -9,6 +9,7 @@ with Subscriber(topics=["oven"]) as subscriber:
         print(message.kind, message.data)
 """
 
+import json
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
@@ -190,7 +191,13 @@ class Subscriber(_Client):
             return None  # ZeroMQ matches prefixes: `a` also receives `ab`
         if len(frames) != 2:
             raise DataError(f"{self.endpoint} sent {len(frames)} frames. A daemon sends two.")
-        data = wire.unpack(frames[1])
+        data = json.loads(frames[1]) if frames[1][:1] == b"{" else wire.unpack(frames[1])
+        if type(data.get("forecast")) is dict:  # output = "binary"
+            data |= {
+                key: wire.read_numbers(key, data[key]) for key in ("forecast", "lower", "upper")
+            }
+            for name, values in data.get("members", {}).items():
+                data["members"][name] = wire.read_numbers(name, values)
         return Message("end" if data.get("end") else kind, topic, data)
 
     def __iter__(self) -> Iterator[Message]:

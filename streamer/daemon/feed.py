@@ -19,7 +19,7 @@ from streamer.daemon.searches import Search, Searches
 from streamer.daemon.store import Reason, Store
 from streamer.daemon.tracked import Shape, Tracked
 from streamer.errors import StreamerError
-from streamer.formats import journal, wire
+from streamer.formats import journal, outputs, wire
 from streamer.formats.wire import Block
 from streamer.formats.wire_results import encode_results
 from streamer.models.contract import Event
@@ -222,8 +222,13 @@ class Feed:
         results = journal.push_block(tracked.stream, block, report)
         if len(results):
             now = self._published_at = time.monotonic()
-            for payload in encode_results(results, now - arrived):
-                self._host.outlet.send(self._out, payload)
+            options, send = self._host.config.options, self._host.outlet.send
+            encode = outputs.encode_binary if options.output == "binary" else encode_results
+            for payload in encode(results, now - arrived):
+                send(self._out, payload)
+            if options.flat:
+                for topic, payload in outputs.encode_flat(self.topic, results, options.flat):
+                    send(topic, payload)
             self.counts["results"] += len(results)
             self.newest = results if len(results) == 1 else results[-1:]
         for event in results.events:

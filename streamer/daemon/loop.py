@@ -20,20 +20,23 @@ from streamer.core.stream import Stream
 from streamer.core.warm_up import warm_up
 from streamer.daemon import control, systemd
 from streamer.daemon.config import Config
-from streamer.daemon.decoders import Decoder, new_decoder
+from streamer.daemon.decoders import Decoders
 from streamer.daemon.feed import Host
 from streamer.daemon.hub import Hub
 from streamer.daemon.journals import Journals
+from streamer.daemon.listening import open_source
 from streamer.daemon.logs import log
 from streamer.daemon.network import Network
 from streamer.daemon.outlet import Outlet
 from streamer.daemon.reporting import Reporter
 from streamer.daemon.searches import Searches
-from streamer.daemon.sources import Source, open_source
+from streamer.daemon.sources import Source
 from streamer.daemon.status import hub_status
 from streamer.daemon.store import Store
 from streamer.errors import DataError
 from streamer.formats import wire
+from streamer.formats.decoders.options import Decoder
+from streamer.models.contract import Event
 from streamer.sockets import POLLIN
 
 # Draining comes first: a backlog here is shed topic by topic, but one in ZeroMQ is lost blindly.
@@ -43,8 +46,7 @@ FINISH_SECONDS = 2.0  # spent at shutdown on what has already arrived
 
 def check_config(config: Config) -> None:
     """Find, before anything binds, the mistakes that only the formats and the models can see."""
-    for source in config.options.sources:
-        new_decoder(source)
+    Decoders(config.options)
     for settings in config.variants():
         Stream(**settings)
 
@@ -55,7 +57,7 @@ class Daemon:
     def __init__(self, config: Config) -> None:
         self.config = config
         options = config.options
-        decoders = [new_decoder(source) for source in options.sources]
+        self._decoders = Decoders(options)
         with ExitStack() as stack:
             network = Network(options)
             stack.callback(network.close)
@@ -65,10 +67,12 @@ class Daemon:
                 stack.callback(store.close)
                 if options.journal_mb:
                     journals = Journals(store, int(options.journal_mb * 1e6))
-            self._outlet = Outlet(network, options.publish, bind=not options.connect_publish)
+            self._outlet = Outlet(
+                network, options.publish, not options.connect_publish, options.output
+            )
             stack.callback(self._outlet.close)
             self._sources: list[tuple[Source, Decoder]] = []
-            for chosen, decoder in zip(options.sources, decoders, strict=True):
+            for chosen, decoder in zip(options.sources, self._decoders.each, strict=True):
                 self._sources.append((source := open_source(chosen, network), decoder))
                 stack.callback(source.close)
             self._control_socket, control_endpoint = control.listen(network, options)
@@ -200,6 +204,11 @@ class Daemon:
             for event in source.tend(now):
                 is_fault = event.kind == "source-error"
                 (self._reporter.warn if is_fault else self._reporter.note)("", event)
+        for topic, block in self._decoders.overdue(now):
+            self.hub.accept(topic, block, now)
+        for topic in self._decoders.missed():
+            said = f"Nothing has come on {topic!r}, so its stream goes on without that input."
+            self._reporter.warn("", Event("source-error", said))
         self._searches.tend(now)
         self.hub.tend(now)
         if self._metrics is not None and self._metrics.is_due(now):

@@ -1,29 +1,32 @@
 """What can be set of the daemon itself: the same names in TOML and as flags."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from streamer import sockets
-from streamer.settings.group import Group
+from streamer.formats.decoders.options import Decoding, Pairs
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | dict) else value
+    return [value] if isinstance(value, str | int | dict) else value
 
 
-class SourceOptions(Group):
+class SourceOptions(Decoding):
     """A `[[source]]` table. What it leaves unset comes from the daemon's options."""
 
     endpoint: str
     bind: bool | None = None
-    format: str | None = None
     subscribe: tuple[str, ...] | None = None
     keys: Path | None = None
     """A client's folder from `streamer keys`, if the publisher asks for CURVE."""
 
     _listed = field_validator("subscribe", mode="before")(_as_list)
+
+    @property
+    def scheme(self) -> str:
+        return self.endpoint.partition("://")[0]
 
     @model_validator(mode="before")
     @classmethod
@@ -31,7 +34,7 @@ class SourceOptions(Group):
         return {"endpoint": value} if isinstance(value, str) else value
 
 
-class Options(Group):
+class Options(Decoding):
     source: tuple[SourceOptions, ...] = Field(
         default=(SourceOptions(endpoint=sockets.SOURCE),), min_length=1
     )
@@ -40,12 +43,18 @@ class Options(Group):
     """Where results and events go out."""
     control: str | None = None
     """Where `streamer ctl` is answered: tcp://127.0.0.1:5572, or a free port if publish is set."""
-    format: str = "native"
-    """How the sources' messages are written."""
     subscribe: tuple[str, ...] = Field(default=("*",), min_length=1)
     """Read only these topics, by name or pattern. Default: all."""
     bind_source: bool = False
     """Listen for publishers, instead of connecting to them."""
+    join: Pairs = ()
+    """STREAM=TOPIC: the topic's samples are inputs of the stream, matched by time."""
+    join_wait: float = Field(default=0.1, ge=0)
+    """Seconds that a sample waits for its inputs to reach its time."""
+    output: Literal["msgpack", "json", "binary"] = "msgpack"
+    """How results are written. binary is msgpack with the forecasts as raw arrays."""
+    flat: Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(_as_list)] = ()
+    """Also publish these horizons for plotters, each on a topic stamped with its target time."""
     connect_publish: bool = False
     """Connect to the publish endpoint, such as a proxy's, instead of listening on it."""
     lossless: bool = False
@@ -77,11 +86,15 @@ class Options(Group):
 
     @property
     def sources(self) -> list[SourceOptions]:
-        """The sources, with nothing left unset."""
-        shared = {"bind": self.bind_source, "format": self.format, "subscribe": self.subscribe}
-        return [
-            source.model_copy(
-                update={k: v for k, v in shared.items() if getattr(source, k) is None}
-            )
-            for source in self.source
-        ]
+        """The sources, each with the daemon's options in place of what it leaves unset."""
+        shared = {name: getattr(self, name) for name in (*Decoding.model_fields, "subscribe")}
+        shared["bind"] = self.bind_source
+        sources = []
+        for source in self.source:
+            unset = {k: v for k, v in shared.items() if getattr(source, k) is None}
+            if source.scheme == "lsl":  # which its source turns into native messages
+                unset["format"] = None
+            elif source.scheme in ("mqtt", "mqtts") and not (source.format or self.format):
+                unset["format"] = "json"
+            sources.append(source.model_copy(update=unset))
+        return sources

@@ -10,14 +10,15 @@ import zmq
 
 from streamer import sockets
 from streamer.daemon.network import Network
-from streamer.formats import wire
+from streamer.formats import outputs, wire
 from streamer.sockets import NOBLOCK, SNDMORE
 
 _QUEUED_MESSAGES = 4_096  # for each subscriber; room for a block with a result for every row
 
 
 class Outlet:
-    def __init__(self, network: Network, endpoint: str, bind: bool) -> None:
+    def __init__(self, network: Network, endpoint: str, bind: bool, output: str) -> None:
+        self._as_json = output == "json"
         self._socket = network.socket(zmq.XPUB)
         self._socket.sndhwm = _QUEUED_MESSAGES
         self._socket.maxmsgsize = 4_096  # of a subscription
@@ -28,6 +29,8 @@ class Outlet:
         self.is_heard = False  # does anyone listen to forecasts?
 
     def send(self, topic: bytes, payload: bytes) -> None:
+        if self._as_json:
+            payload = outputs.as_json(payload)
         if self._lossless:
             if self._waiting or not self.is_heard or not self._try_to_send(topic, payload):
                 self._waiting.append((topic, payload))
@@ -55,7 +58,7 @@ class Outlet:
         """Send what waits. Returns `is_clear`."""
         self._audience.update()
         self.is_heard = any(
-            wire.FORECAST.startswith(prefix[: len(wire.FORECAST)])
+            wire.FORECAST.startswith(prefix[: len(wire.FORECAST)]) or prefix.startswith(b"flat")
             for prefix in self._audience.prefixes
         )
         while self._waiting and self.is_heard and self._try_to_send(*self._waiting[0]):

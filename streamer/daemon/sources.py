@@ -34,10 +34,6 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-def open_source(options: SourceOptions, network: Network) -> Source:
-    return ZmqSource(options, network)
-
-
 class ZmqSource:
     """A SUB socket that takes only whole topics, and that reconnects whatever went wrong."""
 
@@ -66,7 +62,8 @@ class ZmqSource:
             frames = sockets.receive_frames(self._socket)
             if frames is None or self._takes_all:
                 return frames
-            topic = frames[0][: wire.MAX_NAME + 1].decode(errors="replace")
+            topic = frames[0][: wire.MAX_NAME + 1].decode(errors="replace").rstrip("\0")
+            topic = topic if len(frames) > 1 else topic.partition(" ")[0]  # `topic payload`
             if any(matches(topic, pattern) for pattern in self._patterns):
                 return frames
         return None

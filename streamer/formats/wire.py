@@ -73,8 +73,15 @@ def decode_topic(frame: bytes) -> str:
 
 def unpack(payload: bytes) -> dict[Any, Any]:
     """One msgpack map."""
+    fields = unpack_any(payload)
+    if type(fields) is not dict:
+        raise DataError(f"The payload must be a map, such as {{'x': 1.5}}. Found {_show(fields)}.")
+    return fields
+
+
+def unpack_any(payload: bytes) -> Any:
     try:
-        fields = msgpack.unpackb(payload) if len(payload) <= _SMALL else _unpack_large(payload)
+        return msgpack.unpackb(payload) if len(payload) <= _SMALL else _unpack_large(payload)
     except DataError:
         raise
     except (ValueError, TypeError, msgpack.UnpackException) as error:
@@ -83,9 +90,6 @@ def unpack(payload: bytes) -> dict[Any, Any]:
             f"The payload is not a msgpack map ({cause or 'bad type byte'}). "
             f"It starts {payload[:16]!r}."
         ) from None
-    if type(fields) is not dict:
-        raise DataError(f"The payload must be a map, such as {{'x': 1.5}}. Found {_show(fields)}.")
-    return fields
 
 
 def _unpack_large(payload: bytes) -> Any:

@@ -1,0 +1,6 @@
+"""Other programs' messages as blocks of samples. See docs/sources.md.
+
+    frames ▶ a format's reader ▶ choose and rename ▶ decimate ▶ (join, across sources) ▶ blocks
+
+No socket is touched here. `pipeline.Pipeline` holds one source's stages.
+"""

@@ -1,0 +1,213 @@
+"""Samples from a tree of fields, as JSON and msgpack carry them.
+
+Every number in the tree has a path, such as `imu.acc.0`. The first message of a topic fixes its
+columns, and one that a later message lacks is a missing value.
+"""
+
+import operator
+import re
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgpack
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.errors import DataError
+from streamer.formats import wire
+from streamer.formats.decoders.choice import select
+from streamer.formats.decoders.leaves import Leaves, Walk, has_rows, leaves_of_records
+from streamer.formats.decoders.options import ByTopic, Decoded, Decoding
+from streamer.formats.decoders.payloads import packed_array, split_frames
+from streamer.formats.names import INPUT_NAME, listed
+from streamer.formats.time_units import epoch_scale, in_seconds, seconds_in
+from streamer.formats.wire import Block
+
+_NATIVE_KEYS = {"x", "u", "f", "t", "dt", "seq", "run", "names", "input_names", "u_plan", "end"}
+_TIME = re.compile(r"(?:.*\.)?(?:t|ts|time|timestamp|stamp|datetime)(?:_(ns|us|ms|s))?", re.I)
+_COUNTER = re.compile(r"(?:.*\.)?(?:seq|sequence)", re.I)
+_NOT_A_SIGNAL = re.compile(
+    r"(?:.*[._])?(?:id|index|counter|version)|dt|fs|(?:sample_)?rate|run", re.I
+)
+_TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+class _Plan(NamedTuple):
+    columns: tuple[str, ...]
+    time: str | None
+    scale: float
+    counter: str | None
+
+
+class Fields:
+    def __init__(self, options: Decoding, parse: Callable[[bytes], Any]) -> None:
+        self._options, self._parse, self._plans = options, parse, ByTopic()
+        self._gate = re.fullmatch(r"(.+?)\s*([<>]=?)(.+)", options.valid or "")
+        self._may_be_native = not any((options.time, options.records, options.layout, self._gate))
+
+    def __call__(self, frames: list[bytes]) -> Decoded:
+        topic, payload = split_frames(frames, may_start_with_topic=True)
+        tree = self._parse(payload)
+        if self._may_be_native and topic not in self._plans and is_native(tree):
+            return ((topic, wire.read_block(tree)),)
+        try:
+            return ((topic, self.read(topic, tree)),)
+        except OverflowError:
+            raise DataError("A number in the message is too large.") from None
+
+    def read(self, topic: str, tree: Any) -> Block:
+        leaves = self._leaves(tree)
+        plan: _Plan = self._plans.get(topic) or self._plan(leaves)
+        if not any(name in leaves for name in plan.columns):
+            raise DataError(
+                f"The message has none of {listed(plan.columns)}. It has {listed(list(leaves))}."
+            )
+        self._plans[topic] = plan
+        x = _side_by_side([leaves.get(name) for name in plan.columns])
+        if self._gate:
+            x = np.where(_passes(self._gate, leaves, len(x)), x, np.nan)
+        stamp = time.time() if plan.time == "arrival" else leaves.get(plan.time or "")
+        t = _times(stamp, plan.scale)
+        if isinstance(t, np.ndarray) and len(t) != len(x):
+            raise DataError(f"The message has {len(t)} times for {len(x)} samples.")
+        count = leaves.get(plan.counter or "")
+        if not (len(x) == 1 or has_rows(count) or self._options.counter):
+            count = None  # beside many rows, a lone number may as well count messages
+        return Block(x, t=t, dt=_stated_dt(leaves), seq=_first_count(count), names=plan.columns)
+
+    def _leaves(self, tree: Any) -> Leaves:
+        for step in self._options.records.split(".") if self._options.records else ():
+            if type(tree) is not dict or step not in tree:
+                raise DataError(f"The message has no list at {self._options.records!r}.")
+            tree = tree[step]
+        if type(tree) is list and tree and type(tree[0]) is dict:
+            return leaves_of_records(tree)
+        planar = self._options.layout == "planar"
+        return Walk(planar, planar or self._lists_times(tree)).leaves(tree)
+
+    def _lists_times(self, tree: Any) -> bool:
+        """Beside a list of times, the other lists run over time too."""
+        for key, value in tree.items() if type(tree) is dict else ():
+            is_list = type(value) is list or (
+                type(value) is dict and packed_array(value) is not None
+            )
+            if is_list and (key == self._options.time or _TIME.fullmatch(str(key))):
+                return type(value) is list or np.ndim(packed_array(value)) > 0  # type: ignore[arg-type]
+        return False
+
+    def _plan(self, leaves: Leaves) -> _Plan:
+        options = self._options
+        clock = _chosen(options.time, _TIME, leaves, "time")
+        counter = _chosen(options.counter, _COUNTER, leaves, "counter")
+        found = _TIME.fullmatch(clock or "")
+        scale = seconds_in(options.time_unit or (found and found[1]) or "")
+        if scale is None and (first := _times(leaves.get(clock or ""), 1.0)) is not None:
+            scale = epoch_scale(float(np.ravel(first)[0]))
+        numbers = [n for n, v in leaves.items() if _is_numeric(v) and n not in (clock, counter)]
+        return _Plan(self._columns(numbers, leaves), clock, scale or 1.0, counter)
+
+    def _columns(self, numbers: list[str], leaves: Leaves) -> tuple[str, ...]:
+        """The fields among which channels and inputs are chosen."""
+        others = (_NOT_A_SIGNAL, _TIME, _COUNTER)
+        columns = [name for name in numbers if not any(p.fullmatch(name) for p in others)]
+        # Beside lists of samples, lone numbers describe the block.
+        columns = [name for name in columns if has_rows(leaves[name])] or columns
+        asked = [*(self._options.channels or ()), *(self._options.inputs or ())]
+        columns += [name for name in numbers if name in asked and name not in columns]
+        if not columns:
+            raise DataError(f"The message holds no signal. It has {listed(list(leaves))}.")
+        wanted = {columns[j] for j in select(columns, asked)}
+        if self._options.channels and not any(name.isdecimal() for name in asked):
+            columns = [name for name in columns if name in wanted or INPUT_NAME.fullmatch(name)]
+        return tuple(columns)
+
+
+def _passes(gate: re.Match[str], leaves: Leaves, rows: int) -> Any:
+    path, test, limit = gate.groups()
+    if path not in leaves:
+        raise DataError(f"The message has no {path!r} to test. It has {listed(list(leaves))}.")
+    return _TESTS[test](_side_by_side([leaves[path], np.empty(rows)])[:, :1], float(limit))
+
+
+def _first_count(value: Any) -> int | None:
+    count = _number(value[0] if has_rows(value) and len(value) else value)
+    return int(count) if 0 <= count < wire.MAX_SEQ else None
+
+
+def is_native(tree: Any) -> bool:
+    return type(tree) is dict and ("x" in tree or "end" in tree) and tree.keys() <= _NATIVE_KEYS
+
+
+def _chosen(typed: str | None, usual: re.Pattern[str], leaves: Leaves, option: str) -> str | None:
+    if typed is None:
+        return min(filter(usual.fullmatch, leaves), key=lambda p: p.count("."), default=None)
+    if typed not in (*leaves, "none", "arrival"):
+        raise DataError(
+            f"The message has no {typed!r} for `{option}`. It has {listed(list(leaves))}."
+        )
+    return None if typed == "none" else typed
+
+
+def _number(value: Any) -> float:
+    """Some publishers quote their numbers."""
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return np.nan
+
+
+def _is_numeric(value: Any) -> bool:
+    if type(value) is list:
+        return any(map(_is_numeric, value[:100]))
+    if isinstance(value, str):
+        return bool(np.isfinite(_number(value)))
+    return value is None or isinstance(value, int | float | np.ndarray | np.generic)
+
+
+def _side_by_side(columns: list[Any]) -> Floats:
+    lengths = {len(c) for c in columns if isinstance(c, list | np.ndarray)}
+    if not lengths:
+        return np.array([[_number(value) for value in columns]])
+    if len(lengths) > 1 or 0 in lengths:
+        raise DataError(f"The chosen fields hold different numbers of samples: {sorted(lengths)}.")
+    rows = lengths.pop()
+    if rows * len(columns) > wire.MAX_MESSAGE_BYTES:
+        raise DataError("The message holds too many samples. Send fewer at a time.")
+    x = np.empty((rows, len(columns)))
+    with np.errstate(invalid="ignore"):  # a signalling NaN is only a missing value
+        for j, values in enumerate(columns):
+            if type(values) is list:
+                values = [_number(value) for value in values]
+            x[:, j] = values if isinstance(values, list | np.ndarray) else _number(values)
+    return x
+
+
+def _times(value: Any, scale: float) -> Floats | float | None:
+    if isinstance(value, list | np.ndarray):
+        return np.array([_seconds(item, scale) for item in value])
+    return None if value is None else _seconds(value, scale)
+
+
+def _seconds(value: Any, scale: float) -> float:
+    if isinstance(value, msgpack.Timestamp):
+        return float(value.to_unix())
+    if isinstance(value, str) and np.isnan(_number(value)):
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            raise DataError(f"The time {value[:40]!r} is no number or ISO 8601 date.") from None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return float(in_seconds(_number(value), scale))
+
+
+def _stated_dt(leaves: Leaves) -> float | None:
+    for name in ("dt", "sample_rate", "fs"):
+        if (
+            name in leaves
+            and not has_rows(leaves[name])
+            and 1e-12 < (value := _number(leaves[name])) < 1e12
+        ):
+            return value if name == "dt" else 1 / value
+    return None

@@ -1,0 +1,83 @@
+"""What some messages hold, and the options that read them: what `streamer inspect` says."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streamer.errors import DataError
+from streamer.formats.capture import Message
+from streamer.formats.decoders.guess import guess_options
+from streamer.formats.decoders.options import Decoding
+from streamer.formats.decoders.pipeline import Pipeline
+from streamer.formats.tables.steps import interval_of
+from streamer.formats.wire import Block
+
+
+def complete_options(messages: Sequence[Message], given: dict[str, Any]) -> dict[str, Any]:
+    """The given options, and under them those guessed from the commonest topic."""
+    topics = [frames[0] if len(frames) > 1 else b"" for _, frames in messages]
+    commonest = Counter(topics).most_common(1)[0][0]
+    guess = guess_options(
+        [m.frames for m, t in zip(messages, topics, strict=True) if t == commonest]
+    )
+    kind = given.get("format", guess["format"])
+    families = ({"raw", "gnuradio"}, {"msgpack", "msgpack-numpy"}, {kind})
+    fits = any({kind, guess["format"]} <= family for family in families)
+    return (guess if fits and "dtype" not in given else {"format": kind}) | given
+
+
+def survey(messages: Sequence[Message], options: Decoding) -> dict[str, Any]:
+    """`rows`, `dt` and `columns` are those of the busiest of the `streams`."""
+    decode = Pipeline(options)
+    blocks: dict[str, list[Block]] = {}
+    mistakes: Counter[str] = Counter()
+    for _, frames in messages:
+        try:
+            for topic, block in decode(frames):
+                if block.x is not None:
+                    blocks.setdefault(topic, []).append(block)
+        except DataError as error:
+            mistakes[str(error)] += 1
+    seconds = messages[-1].elapsed - messages[0].elapsed
+    streams = [_describe(topic, parts, seconds) for topic, parts in blocks.items()]
+    streams.sort(key=lambda stream: -stream["rows"])
+    first = streams[0] if streams else {"rows": 0, "dt": None, "columns": []}
+    return {key: first[key] for key in ("rows", "dt", "columns")} | {
+        "messages": len(messages),
+        "seconds": seconds,
+        "streams": streams,
+        "warnings": [
+            f"{n:,} message(s) cannot be read: {why}" for why, n in mistakes.most_common(3)
+        ],
+    }
+
+
+def _describe(topic: str, blocks: list[Block], seconds: float) -> dict[str, Any]:
+    def form(block: Block) -> list[int]:
+        return [0 if part is None else part.shape[1] for part in block[:2]]
+
+    last = blocks[-1]
+    blocks = [block for block in blocks if form(block) == form(last)]
+    rows, columns = sum(block.rows for block in blocks), []
+    for k, (role, letter, names) in enumerate(
+        (("channel", "x", last.names), ("input", "u", last.input_names))
+    ):
+        if last[k] is not None:
+            for j, values in enumerate(np.concatenate([block[k] for block in blocks]).T):
+                known = values[np.isfinite(values)]
+                name = names[j] if names else f"{letter}{j + 1}"
+                mean = float(np.sum(known / len(known))) if len(known) else None
+                columns.append(
+                    {"name": name, "role": role, "mean": mean, "missing": rows - len(known)}
+                )
+    dt = last.dt
+    if last.t is not None:
+        columns.insert(0, {"name": "t", "role": "time", "mean": None, "missing": 0})
+        times = np.full(rows, np.nan)
+        for block, end in zip(blocks, np.cumsum([block.rows for block in blocks]), strict=True):
+            times[end - block.rows : end][: np.size(np.asarray(block.t))] = block.t
+        dt = dt or interval_of(np.where(np.isfinite(times), times, np.nan))[0]
+    arriving = (rows - blocks[0].rows) / seconds if seconds > 0.2 else None
+    return {"topic": topic, "rows": rows, "dt": dt, "rows_per_second": arriving, "columns": columns}
