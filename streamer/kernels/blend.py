@@ -99,7 +99,7 @@ def blend_rows(
                     for c in range(C):
                         value = paths[a, k, h, c] if active[a] else np.nan
                         ledger.waiting[slot, a, h, c] = value
-                        ledger.failed[a] |= active[a] and not math.isfinite(value)
+                        ledger.failed[a] |= active[a] and not abs(value) < np.inf
             for h in range(H):
                 for c in range(C):
                     ledger.waiting[slot, M, h, c] = mean[h, c]
@@ -150,14 +150,14 @@ def _mature(ledger: Ledger, slot: int, h: int, truth: Floats) -> None:
         b = ledger.waiting[slot, M, h, c] - truth[c]
         cell[0] = 0.98 * cell[0] + 1
         square[M] += (b * b - square[M]) / cell[0]
-        scale = 1 / (b * b + square[M] + 1e-300)
+        scale = 1 / (0.2 * b * b + square[M] + 1e-300)
         least = np.inf
         for a in range(M):
             e = ledger.waiting[slot, a, h, c] - truth[c]
-            if not math.isfinite(e):
+            if not abs(e) < np.inf:
                 e = ledger.waiting[slot, 0, h, c] - truth[c]
             square[a] += (e * e - square[a]) / cell[0]
-            loss[a] = 0.98 * loss[a] + min(e * e * scale, 1e6) + 1e-12
+            loss[a] = 0.986 * loss[a] + min(e * e * scale, 1e3) + 1e-12
             least = min(least, loss[a])
         for a in range(M):
             ledger.weight[a, h, c] = (least / loss[a]) ** 3
