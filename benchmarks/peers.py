@@ -177,8 +177,7 @@ class Snarimax:
         self.x = {"u0": 1.0}  # u0 is the intercept
         make = partial(linear_model.BayesianLinearRegression, alpha=1e-4, beta=1)
         self.models = [
-            time_series.SNARIMAX(p, d, 0, regressor=make() if bayes else None)
-            for _ in range(ny)
+            time_series.SNARIMAX(p, d, 0, regressor=make() if bayes else None) for _ in range(ny)
         ]
 
     def exogenous(self) -> dict[str, float]:
@@ -239,9 +238,7 @@ class Narx:
 
 def reservoir(units: int, leak: float, gain: float) -> Any:
     bias = np.random.default_rng(0).uniform(-1, 1, units)
-    return nodes.Reservoir(
-        units, leak, 0.9, gain, input_connectivity=1.0, bias=bias, seed=0
-    )
+    return nodes.Reservoir(units, leak, 0.9, gain, input_connectivity=1.0, bias=bias, seed=0)
 
 
 def arx_rls(ny: int, lags: int, forget: float) -> Peer:
@@ -268,9 +265,7 @@ def nvar(ny: int, delay: int, order: int, ridge: float, every: int = 250) -> Pee
 
 def krr_direct(ny: int, lags: int, gamma: float, ridge: float, window: int) -> Peer:
     readout = partial(KernelRidge, ridge, kernel="rbf", gamma=gamma / lags)
-    return Refit(
-        ny, Lags(lags), readout, direct=True, window=window, every=window // 10
-    )
+    return Refit(ny, Lags(lags), readout, direct=True, window=window, every=window // 10)
 
 
 def grid(**axes: tuple[float, ...]) -> list[dict[str, float]]:
@@ -292,6 +287,7 @@ PEERS: dict[str, tuple[Callable[..., Peer], list[dict[str, float]]]] = {
     "krr100_direct": (partial(krr_direct, window=100), grid(**KERNEL)),
     "krr1000_direct": (partial(krr_direct, window=1000), grid(**KERNEL)),
 }
+
 
 def tuned_nrmse(name: str, case: Case) -> list[float]:
     """Pick the peer's settings per horizon on the first half, then score them on the second."""

@@ -16,7 +16,8 @@ from numba.extending import intrinsic
 from streamer.arrays import Floats
 from streamer.kernels.jit import kernel
 
-LANES = 8
+LANES = 8  # of float64; a vector holds twice as many float32
+PAGE = 16 * LANES
 
 
 def padded(size: int) -> int:
@@ -24,17 +25,17 @@ def padded(size: int) -> int:
     return -(-size // LANES) * LANES
 
 
-def pad_columns(matrix: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+def pad_columns(matrix: Floats) -> Floats:
     """A copy that `matvec` can take: zeros are added to the last axis."""
-    out = np.zeros((*matrix.shape[:-1], padded(matrix.shape[-1])), dtype)
+    out = np.zeros((*matrix.shape[:-1], padded(matrix.shape[-1])))
     out[..., : matrix.shape[-1]] = matrix
     return out
 
 
 def _panel(vectors: int, ways: int) -> Any:
-    """out[j : j + vectors · LANES] = x · W[:, the same], summed `ways` rows at a time."""
+    """out[j : j + vectors · lanes] = x · W[:, the same], summed `ways` rows at a time."""
 
-    @intrinsic
+    @intrinsic  # type: ignore[untyped-decorator]
     def panel(typing: Any, W: Any, x: Any, out: Any, j: Any) -> Any:
         def build(context: Any, b: Any, signature: Any, arguments: Any) -> None:
             W, x, out = (
@@ -43,24 +44,24 @@ def _panel(vectors: int, ways: int) -> Any:
             )
             j = arguments[3]
             rows, stride = cgutils.unpack_tuple(b, W.shape)
-            vector = ir.VectorType(ir.DoubleType(), LANES)
-            everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+            lanes = LANES * 64 // signature.args[0].dtype.bitwidth
+            vector = ir.VectorType(W.data.type.pointee, lanes)
+            everywhere = ir.Constant(ir.VectorType(ir.IntType(32), lanes), None)
             sums = [
                 [cgutils.alloca_once_value(b, vector(None)) for _ in range(vectors)]
                 for _ in range(ways)
             ]
 
             def place(array: Any, start: Any, k: int) -> Any:
-                lanes = ir.VectorType(array.data.type.pointee, LANES)
-                first = b.gep(array.data, [b.add(start, j.type(k * LANES))])
-                return b.bitcast(first, lanes.as_pointer())
+                first = b.gep(array.data, [b.add(start, j.type(k * lanes))])
+                return b.bitcast(first, vector.as_pointer())
 
             def add_row(i: Any, totals: list[Any]) -> None:
                 one = b.insert_element(vector(None), b.load(b.gep(x.data, [i])), j.type(0))
                 factor = b.shuffle_vector(one, one, everywhere)
                 for k, total in enumerate(totals):
                     weights = b.load(place(W, b.add(b.mul(i, stride), j), k), align=4)
-                    term = b.fmul(b.fpext(weights, vector), factor, flags=["contract"])
+                    term = b.fmul(weights, factor, flags=["contract"])
                     b.store(b.fadd(b.load(total), term, flags=["contract"]), total)
 
             whole = b.sub(rows, b.urem(rows, j.type(ways)))
@@ -73,7 +74,7 @@ def _panel(vectors: int, ways: int) -> Any:
                 total = b.load(sums[0][k])
                 for way in range(1, ways):
                     total = b.fadd(total, b.load(sums[way][k]))
-                b.store(total, place(out, j, k), align=8)
+                b.store(total, place(out, j, k), align=4)
 
         return types.void(W, x, out, types.intp), build
 
@@ -81,6 +82,7 @@ def _panel(vectors: int, ways: int) -> Any:
 
 
 _four, _two, _one = _panel(4, 1), _panel(2, 2), _panel(1, 4)
+page_matvec = _panel(8, 1)  # (W, x, out, 0) for a float32 W that is PAGE columns wide
 
 
 @kernel

@@ -1,20 +1,24 @@
 """Which models a stream gets, from its settings."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from streamer.arrays import Ints
 from streamer.errors import SettingsError
-from streamer.models.contract import Learner, Member, Setup, Splitter, Terms
-from streamer.models.history import History
-from streamer.models.state import stateful
+from streamer.models import dynamics
+from streamer.models.ccelm_paper import PaperCcelm
+from streamer.models.contract import Learner, Member, Setup, Splitter
+from streamer.models.dynamics.formula import Formula
+from streamer.models.forecast.analog import Analog
+from streamer.models.forecast.network import Network
+from streamer.models.forecast.recipe import EFFORTS, recipe_alone
+from streamer.models.lssvm_paper import PaperLssvm
 from streamer.settings.forecast import MAX_CELLS, MAX_COLUMNS
 
 
 class Models(NamedTuple):
     members: list[Member]
     splitter: Splitter
-    formula: Any
+    formula: Formula | None
 
     @property
     def learners(self) -> list[Learner]:
@@ -22,16 +26,36 @@ class Models(NamedTuple):
         return [*others, self.splitter]
 
 
-@stateful
-class NoSplit(Splitter):
-    def split(self, history: History, origins: Ints) -> Terms:
-        return Terms.withheld(len(origins), history.channels, history.inputs, "No estimator.")
-
-
 def build(setup: Setup, extra_members: Sequence[Callable[[Setup], Member]]) -> Models:
     _check_size(setup)
-    members = [make(setup) for make in extra_members]
-    return Models(members, NoSplit(), None)
+    settings = setup.settings
+    formula = None if settings.known_f is None else Formula(settings.known_f, setup.channels)
+    splitter = PaperLssvm(setup) if settings.model == "lssvm-paper" else dynamics.build(setup)
+    members = _members(setup)
+    if isinstance(splitter, Member) and settings.model in ("auto", "lssvm-paper"):
+        members.append(splitter)
+    members += [make(setup) for make in extra_members]
+    names = ["persistence", "blend", *(name for member in members for name in member.names)]
+    if name := _repeated(names):
+        raise SettingsError(f"Two members are named {name!r}. Give yours another name.")
+    return Models(members, splitter, formula)
+
+
+def _members(setup: Setup) -> list[Member]:
+    settings = setup.settings
+    match settings.model:
+        case "auto":
+            networks = [Network(setup, recipe) for recipe in EFFORTS[settings.effort].recipes]
+            return [*networks, *(Analog(network) for network in networks if network.recipe.analog)]
+        case "ccelm" | "lssvm":
+            return [Network(setup, recipe_alone(settings.model, settings.effort))]
+        case "ccelm-paper":
+            return [PaperCcelm(setup)]
+    return []
+
+
+def _repeated(names: Sequence[str]) -> str | None:
+    return min((name for name in names if names.count(name) > 1), default=None)
 
 
 def _check_size(setup: Setup) -> None:
@@ -48,5 +72,5 @@ def _check_size(setup: Setup) -> None:
             f"{channels} channels × horizon {setup.settings.horizon} is over the limit of "
             f"{MAX_CELLS:,}. Shorten the horizon, or split the channels between streams."
         )
-    if twice := {name for name in names if names.count(name) > 1}:
-        raise SettingsError(f"The name {min(twice)!r} is given to two columns.")
+    if (name := _repeated(names)) is not None:
+        raise SettingsError(f"The name {name!r} is given to two columns.")

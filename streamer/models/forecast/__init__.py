@@ -1,0 +1,1 @@
+"""The default forecaster's members, and their searches."""

@@ -1,0 +1,68 @@
+"""A member that forecasts from the nearest past states, as a network measures nearness."""
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.kernels.analog import EMPTY, NEIGHBOURS, Library, forecast_analogs, shelve
+from streamer.kernels.lags import lag_boxes
+from streamer.kernels.simd import PAGE, padded
+from streamer.models.contract import Event, Member
+from streamer.models.forecast.network import Fit, Network
+from streamer.models.forecast.window import LEAD, usable
+from streamer.models.history import History
+from streamer.models.state import stateful
+
+
+@stateful
+class Analog(Member):
+    """Offers the neighbours' mean future, and a local linear fit. It ticks after its network."""
+
+    follows_plan = (False, False)
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.names = (f"{network.recipe.name}-analog", f"{network.recipe.name}-local")
+        self.keep = network.keep
+        self.fit: Fit | None = None
+        self.followed = 0  # ticks of the network
+        self.learnt = self.stored = 0
+
+    @property
+    def next_tick(self) -> int:  # type: ignore[override]
+        """That of its network, or at once if the network has ticked since."""
+        return self.network.next_tick if self.followed == self.network.ticks else 0
+
+    def tick(self, history: History, events: list[Event]) -> None:
+        fit, horizon, base = self.network.fit, self.network.horizon, history.base
+        self.followed = self.network.ticks
+        if fit is None:
+            return
+        if fit is not self.fit:
+            self._start(fit, history)
+        mature = max(self.learnt, history.count - horizon)
+        rows = np.arange(max(self.learnt, history.oldest) - base, mature - base)
+        rows = usable(history.intact, rows, horizon)
+        boxes = lag_boxes(fit.design.bank, history.values, history.oldest - base, rows)
+        shelve(self.library, boxes, rows + base, self.stored)
+        self.learnt, self.stored = mature, self.stored + len(rows)
+        gone = self.library.row < history.count - self.network.window - horizon
+        self.library.pages[:, -1][gone.reshape(-1, PAGE)] = EMPTY
+        self.ready = len(gone) - int(gone.sum()) >= 2 * NEIGHBOURS
+
+    def _start(self, fit: Fit, history: History) -> None:
+        pages, axes = -(-self.network.window // PAGE), fit.design.hidden.project.shape[1]
+        self.library = Library(
+            fit.layer.project,
+            np.zeros((pages, axes + 1, PAGE), np.float32),
+            np.zeros((pages * PAGE, padded(axes))),
+            np.full(pages * PAGE, -(2**62)),
+        )
+        self.fit, self.stored = fit, 0
+        self.learnt = max(fit.design.start + LEAD, history.count - self.network.window)
+
+    def forecast(self, history: History, origins: Ints, plans: Floats, out: Floats) -> None:
+        assert self.fit is not None
+        forecast_analogs(
+            self.fit.design.bank, self.library, self.stored,
+            history.values, history.base, history.oldest, origins, out,
+        )  # fmt: skip

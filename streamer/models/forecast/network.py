@@ -1,0 +1,152 @@
+"""A member that refits a searched network on the sliding window."""
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.kernels.lags import lag_boxes
+from streamer.kernels.network import Readout, forecast_paths, hidden_rows
+from streamer.models.contract import Event, Job, Member, Setup
+from streamer.models.forecast.design import Design
+from streamer.models.forecast.pacing import Pacing
+from streamer.models.forecast.recipe import EFFORTS, Recipe
+from streamer.models.forecast.search import FEWEST_ROWS, NetworkSearch
+from streamer.models.forecast.window import LEAD, Window, increments, scaled_range, usable
+from streamer.models.gram import GramRing, solve_ridge
+from streamer.models.history import History
+from streamer.models.state import stateful
+
+SHORTEST_SEARCH = 64
+STALE = 3  # the range has grown this many times, or shrunk its square, since the search
+
+
+@stateful
+class Fit:
+    """A design, and the least-squares sums from which its readouts are solved.
+
+    The ring holds rows whose whole horizon is known. Its targets are one step of the inputs, then
+    every step of the channels. The one-step readout learns from the newer rows as well.
+    """
+
+    def __init__(self, design: Design, history: History, horizon: int, window: int) -> None:
+        self.design, self.layer, self.horizon = design, design.hidden.layer(), horizon
+        self.channels = int((design.bank.columns < history.channels).sum())
+        self.inputs = len(design.bank.columns) - self.channels
+        norm = design.hidden.norm()
+        self.step_ridge = design.linear.penalty(design.step_prior, norm)
+        self.direct_ridge = design.linear.penalty(design.direct_prior, norm)
+        self.ring = GramRing(len(self.step_ridge), self.inputs + horizon * self.channels, window)
+        self.learnt = max(design.start + LEAD, history.count - window - horizon)
+
+    def refit(self, history: History) -> Readout | None:
+        design, ring, H, C, U = self.design, self.ring, self.horizon, self.channels, self.inputs
+        bank, linear = design.bank, design.linear
+        mature = max(self.learnt, history.count - H)
+        start, self.learnt = max(self.learnt, history.oldest), mature
+        rows, features, step = self._rows(history, start, mature, H)
+        moves = increments(bank, history.values, rows, np.arange(1, H + 1), C)
+        ring.add(features, np.hstack([step[:, C:], moves]))
+        _, features, step = self._rows(history, mature, history.count - 1, 1)
+        if ring.weight + len(features) < min(FEWEST_ROWS, ring.window) / 2:
+            return None
+        total = ring.total
+        gram, moments = total[:, : len(total)], total[:, len(total) :]
+        first = np.hstack([moments[:, U : U + C], moments[:, :U]])
+        beta = solve_ridge(gram + features.T @ features, first + features.T @ step, self.step_ridge)
+        settled, direct = beta, np.empty((0, 0))
+        if ring.weight >= FEWEST_ROWS:
+            direct = linear.fold(solve_ridge(gram, moments[:, U:], self.direct_ridge))
+            if U:
+                settled = solve_ridge(gram, first, self.step_ridge)
+        if design.hold_inputs:
+            beta[:, C:] = 0
+        start = max(design.start, history.count - max(ring.window, SHORTEST_SEARCH))
+        seen = scaled_range(bank, history.values[history.span(start)])
+        return Readout(linear.fold(beta), linear.fold(settled), direct, seen, history.count)
+
+    def _rows(
+        self, history: History, start: int, stop: int, ahead: int
+    ) -> tuple[Ints, Floats, Floats]:
+        """The usable rows of a span, their features, and the next step of every column."""
+        bank, units, base = self.design.bank, self.design.hidden.units, history.base
+        rows = usable(history.intact, np.arange(start - base, stop - base), ahead)
+        boxes = lag_boxes(bank, history.values, history.oldest - base, rows)
+        features = np.empty((len(rows), len(self.step_ridge)))
+        features[:, units:] = boxes @ self.design.linear.whiten
+        if units:
+            v = np.empty((len(rows), self.layer.project.shape[1]))
+            hidden_rows(self.layer, boxes, np.ones(len(rows)), v, features)
+        return (
+            rows,
+            features,
+            increments(bank, history.values, rows, np.ones(1, int), len(bank.columns)),
+        )
+
+
+@stateful
+class Network(Member):
+    """Offers two forecasts: step by step, which follows a plan, and direct."""
+
+    follows_plan = (True, False)
+
+    def __init__(self, setup: Setup, recipe: Recipe) -> None:
+        settings, effort = setup.settings, EFFORTS[setup.settings.effort]
+        self.recipe, self.horizon, self.seed = recipe, settings.horizon, settings.seed
+        self.names = (recipe.name, f"{recipe.name}-direct")
+        self.columns = np.arange(len(setup.channels) + len(setup.inputs))
+        self.window = settings.window or max(effort.window, 8 * self.horizon)
+        self.searched = max(self.window, SHORTEST_SEARCH)
+        self.pacing = Pacing(
+            self.searched, settings.refit_every, effort.slowest_refit, recipe.growth
+        )
+        if recipe.units:
+            self.pacing.next_search = SHORTEST_SEARCH
+        self.keep = self.searched + 4 * self.horizon + 1024
+        self.next_tick = self.pacing.next_search
+        self.ticks = 0
+        self.fit: Fit | None = None
+        self.readout: Readout | None = None
+
+    def tick(self, history: History, events: list[Event]) -> Job | None:
+        count, pacing = history.count, self.pacing
+        self.ticks += 1
+        last = None if self.fit is None else self.fit.design
+        if self.fit is not None:
+            with np.errstate(all="ignore"):
+                self.readout = self.fit.refit(history) or self.readout
+            if self._is_stale(self.fit.design):
+                pacing.next_search = min(pacing.next_search, count)
+        self.ready = self.readout is not None
+        due = pacing.search_due(count)
+        self.next_tick = pacing.next_tick(count)
+        if due is None:
+            return None
+        window = Window.copy(history, max(count - self.searched, last.start if last else 0))
+        return NetworkSearch(
+            window, self.columns, self.recipe, self.horizon, self.seed, last, pacing.since, due
+        )
+
+    def _is_stale(self, design: Design) -> bool:
+        if self.readout is None or self.pacing.searching:
+            return False
+        (low, high), (then_low, then_high) = self.readout.range, design.range
+        then = then_high - then_low
+        grown = np.maximum(high, then_high) - np.minimum(low, then_low) > STALE * then
+        return bool((grown | (STALE**2 * (high - low) < then)).any())
+
+    def adopt(self, result: list[Design], history: History, events: list[Event]) -> None:
+        self.pacing.adopted(result[0].start if result else None)
+        for design in result:
+            memory = min(self.window, 2 * (history.count - design.start))
+            self.fit, self.readout = Fit(design, history, self.horizon, memory), None
+        self.next_tick = history.count
+
+    def forget(self, since: int, history: History) -> None:
+        self.pacing.restart(since, history.count)
+        self.next_tick = min(self.next_tick, self.pacing.next_tick(history.count))
+
+    def forecast(self, history: History, origins: Ints, plans: Floats, out: Floats) -> None:
+        assert self.fit is not None and self.readout is not None
+        forecast_paths(
+            self.fit.design.bank, self.fit.layer, self.readout,
+            history.values, history.base, history.oldest, origins, plans, out,
+        )  # fmt: skip

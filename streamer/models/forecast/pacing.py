@@ -1,0 +1,69 @@
+"""When a member refits, and when it searches."""
+
+import math
+
+from streamer.models.contract import NEVER
+from streamer.models.state import stateful
+
+FIRST_SEARCH = 32
+FIRST_AFTER_CHANGE = 96
+MOST_CREDIT = 12.0
+ROWS_PER_CREDIT = 4096
+
+
+@stateful
+class Pacing:
+    """Both slow down as the regime ages, and searches stop once they have seen most of a window.
+
+    A search that follows a doubling costs one credit, and credit comes with rows. So however
+    often the signal changes, searches take a bounded share of the time.
+    """
+
+    def __init__(self, window: int, refit_every: int | None, slowest: int, growth: float) -> None:
+        self.window, self.refit_every, self.slowest, self.growth = (
+            window,
+            refit_every,
+            slowest,
+            growth,
+        )
+        self.since = 0  # the row at which the regime began
+        self.next_search = FIRST_SEARCH
+        self.searching = False
+        self.searched = 0  # the count at which the last search began
+        self.credit, self.credited = MOST_CREDIT, 0
+
+    def next_tick(self, count: int) -> int:
+        every = self.refit_every
+        if every is None:
+            age = min(count - self.since, self.window)
+            every = min(self.slowest, 1 << max(2, (age // 24).bit_length() - 1))
+        tick = (count // every + 1) * every
+        return min(tick, self.next_search) if self.next_search > count else tick
+
+    def restart(self, since: int, count: int) -> None:
+        self.since = since
+        self.next_search = max(count + 1, since + FIRST_AFTER_CHANGE)
+
+    def search_due(self, count: int) -> int | None:
+        """If a search starts now, the count at which it is due."""
+        if self.searching or count < self.next_search:
+            return None
+        self.credit = min(MOST_CREDIT, self.credit + (count - self.credited) / ROWS_PER_CREDIT)
+        self.credited = count
+        if self.credit <= 0:
+            return None
+        self.credit -= math.log2(self.growth)
+        self.searching, self.next_search = True, NEVER
+        self.searched = count
+        return count + max(4, min(count - self.since, self.window) // 16)
+
+    def adopted(self, start: int | None) -> None:
+        """Plan the next search, after one that kept the rows from `start` on, or found too few."""
+        self.searching = False
+        age = self.searched - max(self.since, start or 0)
+        if start is None:
+            self.credit += math.log2(self.growth)
+            self.next_search = min(self.next_search, self.searched + min(max(age, 32), 256))
+        elif age > 0 and age * self.growth <= self.window:
+            self.since = self.searched - age
+            self.next_search = min(self.next_search, self.since + int(age * self.growth))

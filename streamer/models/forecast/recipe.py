@@ -1,0 +1,61 @@
+"""The sizes and budgets of the default members, at each effort."""
+
+from typing import NamedTuple
+
+from streamer.models.state import stateful
+
+
+@stateful
+class Recipe(NamedTuple):
+    name: str
+    units: int = 0
+    radial: bool = False  # Gaussian kernel units (the LS-SVM), not tanh (the ELM)
+    far: bool = False  # search for the direct forecasts, not the recursive one
+    raw: int = 8  # single lags before the boxes widen
+    boxes: int = 20
+    axes: int = 14  # the size of v
+    draws: tuple[int, ...] = ()  # of the chaos search: anywhere, then in each smaller box
+    polish: int = 0  # gradient evaluations
+    rows: int = 3072  # the most that a search fits to
+    growth: float = 2.0  # of the history from one search to the next
+    analog: bool = False  # forecast from the neighbours in v as well
+
+
+class Effort(NamedTuple):
+    window: int
+    slowest_refit: int
+    stride: int  # the blend learns from one forecast in this many
+    recipes: tuple[Recipe, ...]
+
+
+_CCELM = Recipe("ccelm", units=128, draws=(2, 1, 1), polish=24, analog=True)
+_LSSVM = _CCELM._replace(name="lssvm", radial=True, far=True)
+_LINEAR = Recipe("linear", raw=36, boxes=44, growth=1.5, analog=True)
+_THOROUGH = {"units": 256, "axes": 22, "draws": (8, 4, 4), "polish": 60, "rows": 8192}
+
+EFFORTS = {
+    "fast": Effort(
+        2048,
+        512,
+        8,
+        (_CCELM._replace(units=64, boxes=14, draws=(1,), polish=10, rows=1024),),
+    ),
+    "balanced": Effort(6144, 256, 4, (_CCELM, _LSSVM, _LINEAR)),
+    "best": Effort(
+        16384,
+        64,
+        2,
+        (
+            _CCELM._replace(**_THOROUGH),
+            _LSSVM._replace(**_THOROUGH),
+            _CCELM._replace(name="ccelm-far", far=True, **_THOROUGH),
+            _LSSVM._replace(name="lssvm-near", far=False, **_THOROUGH),
+            _LINEAR._replace(growth=1.25),
+        ),
+    ),
+}
+
+
+def recipe_alone(model: str, effort: str) -> Recipe:
+    """The CC-ELM or the LS-SVM as the only model, and so searched for its recursion."""
+    return EFFORTS[effort].recipes[0]._replace(name=model, radial=model == "lssvm")

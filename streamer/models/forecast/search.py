@@ -1,0 +1,184 @@
+"""The job that designs a network for a window.
+
+1. Memory: are the older rows still worth learning from?
+2. The chaos search, over the scales and spans of a random hidden layer.
+3. The winner, or the last design if that is better, is aligned and polished by its gradients.
+4. The priors of the two readouts, and whether inputs are better held or forecast.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.kernels.lags import Bank
+from streamer.kernels.simd import LANES
+from streamer.models.contract import Job
+from streamer.models.forecast.candidates import Candidates, principal_axes
+from streamer.models.forecast.chaos_search import chaos_search
+from streamer.models.forecast.design import Design, Hidden
+from streamer.models.forecast.polish import aligned, polished
+from streamer.models.forecast.recipe import Recipe
+from streamer.models.forecast.trial import Aim, Sample, Trial
+from streamer.models.forecast.window import Window, box_edges
+from streamer.models.state import stateful
+
+FEWEST_ROWS = 16
+FEWEST_AFTER_CUT = 64
+SCOUTED_ROWS = 1024  # the chaos search and the choice of memory fit to no more
+MOST_LINEAR = 132  # boxes × columns
+CUT_GAIN = 0.15  # in log error, for the older half to be dropped with no change announced
+
+
+class Found(NamedTuple):
+    error: float
+    prior: Floats
+    hidden: Hidden
+
+
+@stateful
+@dataclass
+class NetworkSearch(Job):
+    window: Window
+    columns: Ints
+    recipe: Recipe
+    horizon: int
+    seed: int
+    last: Design | None
+    since: int  # the row at which a new regime is thought to have begun
+    due: int
+
+    def run(self) -> list[Design]:
+        """The design, or none if the window has too few measured rows."""
+        with np.errstate(all="ignore"):
+            window = self.window.since(self._memory())
+            if len(window.rows(self._steps(len(window))[-1], SCOUTED_ROWS)) < FEWEST_ROWS:
+                return []
+            return [self._design(window)]
+
+    def _steps(self, rows: int) -> Ints:
+        far = max(1, min(self.horizon, rows // 8))
+        return np.array([1, -(-far // 4), -(-far // 2), far])
+
+    def _memory(self) -> int:
+        """The first row to learn from: the last design is refitted with and without the older."""
+        window, last = self.window, self.last
+        announced = self.since > window.first
+        cut = self.since - window.first if announced else len(window) // 2
+        steps = self._steps(len(window) - cut)[:2]
+        newer = window.rows(steps[-1], SCOUTED_ROWS // 2, cut)
+        if last is None or len(newer) < FEWEST_AFTER_CUT:
+            return window.first + cut * (announced and len(newer) >= FEWEST_ROWS)
+        errors = []
+        for older in (None, window.rows(steps[-1], SCOUTED_ROWS, 0, cut)):
+            sample = Sample(window, last.bank, steps, newer, older)
+            trial = Trial(sample, len(last.bank.edges) - 1, last.hidden.units)
+            trial.load(last.hidden)
+            error, _ = trial.tune(np.minimum(last.step_prior, 1), Aim(sample.near), 2)
+            errors.append(error - np.log(np.linalg.norm(sample.root[sample.trained :])))
+        keep = errors[1] < errors[0] + (0 if announced else CUT_GAIN)
+        return window.first + (0 if keep else cut)
+
+    def _design(self, window: Window) -> Design:
+        recipe, steps = self.recipe, self._steps(len(window))
+        most = max(2, min(recipe.boxes, MOST_LINEAR // len(self.columns)))
+        bank = window.bank(
+            self.columns, box_edges(most, recipe.raw, 2 * self.horizon, len(window) // 4)
+        )
+        sample = Sample(window, bank, steps, window.rows(steps[-1], recipe.rows))
+        recursive, direct = Aim(sample.near, 0.5), Aim(sample.far)
+        if recipe.units:
+            aim = Aim(np.append(sample.near, sample.far)) if recipe.far else recursive
+            trial, prior, point = self._hidden_layer(sample, aim)
+        else:
+            trial, prior, point = self._no_units(sample), sample.vague_prior(), np.empty(0)
+        prior = np.minimum(prior, 1)  # a group that was switched off gets another hearing
+        rounds = 4 if recipe.units else 8
+        _, direct_prior = trial.tune(prior, direct, rounds, (1, 4, 16, 64, 256), held_too=True)
+        _, step_prior = trial.tune(prior, recursive, rounds, (1, 10, 100, 1e4), held_too=True)
+        return Design(
+            trial.bank, trial.hidden, trial.linear, step_prior, direct_prior,
+            _better_held(trial, step_prior), window.first, sample.range, point,
+        )  # fmt: skip
+
+    def _no_units(self, sample: Sample) -> Trial:
+        """With no units v serves only the analogs: the main axes of the channels' past."""
+        trial = Trial(sample, len(sample.bank.edges) - 1, 0)
+        is_channel = np.resize(self.columns < sample.window.channels, len(sample.mean))
+        axes = min(self.recipe.axes, len(is_channel))
+        project = principal_axes(trial, is_channel.astype(float), axes, 0.3, axes)
+        trial.load(Hidden(project, np.zeros((axes + 1, 0)), False))
+        return trial
+
+    def _hidden_layer(self, sample: Sample, aim: Aim) -> tuple[Trial, Floats, Floats]:
+        recipe, window = self.recipe, sample.window
+        units = min(recipe.units, max(LANES, len(window) // 4 // LANES * LANES))
+        rng = np.random.default_rng([self.seed, window.first + len(window), *recipe.name.encode()])
+        scouted = sample
+        if len(sample.rows) > SCOUTED_ROWS:
+            scouted = Sample(
+                window, sample.bank, sample.steps, window.rows(sample.steps[-1], SCOUTED_ROWS)
+            )
+        candidates = Candidates(recipe, scouted, units, rng)
+        found: list[Found] = []
+
+        def error(point: Floats) -> float:
+            trial = candidates.trial(point)
+            prior = np.minimum(_best(found).prior, 1) if found else sample.vague_prior()
+            factors = (1, 100) if aim.recursion else (1,)
+            found.append(Found(*trial.tune(prior, aim, 2 if found else 4, factors), trial.hidden))
+            return found[-1].error
+
+        starts = [*candidates.starts, *([] if self.last is None else [self.last.point])]
+        point = chaos_search(error, starts, recipe.draws, rng)
+        best = _best(found)
+        trial = Trial(sample, (len(best.hidden.project) - 1) // len(self.columns), units)
+        best = _refined(trial, best, aim)
+        if self.last is not None and self.last.hidden.project.shape[1] == candidates.axes:
+            rival, carried = self._carry(self.last, trial.bank, sample, candidates, aim)
+            if carried.error < best.error:
+                trial, best = rival, carried
+        trial.load(best.hidden)
+        trial.load(polished(trial, best.prior, aim, recipe.polish))
+        return trial, best.prior, point
+
+    def _carry(
+        self, last: Design, bank: Bank, sample: Sample, candidates: Candidates, aim: Aim
+    ) -> tuple[Trial, Found]:
+        """The last design, grown to the new bank and number of units."""
+        boxes = min(max(len(last.bank.edges), len(bank.edges)) - 1, candidates.boxes)
+        trial = Trial(sample, boxes, candidates.units)
+        hidden = last.hidden.carried(last.bank, trial.bank)
+        weights = candidates.weights(trial, hidden.project)
+        weights[:, : hidden.units] = hidden.weights[:, : candidates.units]
+        trial.load(Hidden(hidden.project, weights, hidden.radial))
+        prior = last.direct_prior if self.recipe.far else last.step_prior
+        return trial, Found(*trial.tune(prior, aim, 2), trial.hidden)
+
+
+def _best(found: list[Found]) -> Found:
+    return min(found, key=lambda one: one.error)
+
+
+def _refined(trial: Trial, start: Found, aim: Aim) -> Found:
+    """A candidate on all of the sample, aligned for as long as that helps."""
+    trial.load(start.hidden)
+    best = Found(*trial.tune(start.prior, aim, 2), start.hidden)
+    for _ in range(2 if np.isfinite(best.error) else 0):
+        trial.load(aligned(trial))
+        error, prior = trial.tune(best.prior, aim, 1)
+        if not error < best.error:
+            break
+        best = Found(error, prior, trial.hidden)
+    return best
+
+
+def _better_held(trial: Trial, prior: Floats) -> bool:
+    channels, columns = trial.sample.channels, len(trial.bank.columns)
+    if channels == columns:
+        return False
+    beta, unplanned = trial.fit(prior, np.arange(columns)), np.empty((0, 0, 0))
+    forecast = trial.recursion_error(beta, unplanned)
+    beta[:, channels:] = 0
+    return trial.recursion_error(beta, unplanned) < forecast + 0.05

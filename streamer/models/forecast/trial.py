@@ -1,0 +1,162 @@
+"""Fitting candidates to a window, and scoring them on rows held out of the fit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.kernels.lags import Bank, lag_boxes
+from streamer.kernels.network import Readout, forecast_paths, hidden_rows
+from streamer.models.forecast.design import OCTAVES, Hidden, Linear
+from streamer.models.forecast.window import Window, increments, scaled_range
+from streamer.models.gram import OLDEST_WEIGHT, solve_ridge
+
+SIMULATED = 64  # held-out origins from which a recursion is tried
+NOTHING = np.empty((0, 0))
+
+
+class Aim(NamedTuple):
+    """What an error measures: some columns of the targets, and a share from the recursion."""
+
+    columns: Ints
+    recursion: float = 0.0
+
+
+class Sample:
+    """Training rows, then held-out ones: every other sixteenth of the newer half of `rows`.
+
+    The targets are one step of every column, then the later steps of the channels. Rows of
+    `older` are trained on too. Targets are weighted by the root of each row's recency.
+    """
+
+    def __init__(
+        self, window: Window, bank: Bank, steps: Ints, rows: Ints, older: Ints | None = None
+    ) -> None:
+        piece = np.arange(len(rows)) * 16 // len(rows)
+        held = (piece >= 8) & (piece % 2 == 1)
+        if older is not None:
+            rows, held = np.append(older, rows), np.append(np.zeros(len(older), bool), held)
+        order = np.argsort(held, kind="stable")
+        self.window, self.bank, self.steps = window, bank, steps
+        self.rows, self.trained = rows[order], int((~held).sum())
+        self.channels = int((bank.columns < window.channels).sum())
+        recency = (self.rows + 1 - rows[0]) / (rows[-1] + 1 - rows[0])
+        self.root = np.sqrt(OLDEST_WEIGHT + (1 - OLDEST_WEIGHT) * recency)
+        self.boxes = lag_boxes(bank, window.values, 0, rows)[order]
+        first = increments(bank, window.values, rows, steps[:1], len(bank.columns))
+        later = increments(bank, window.values, rows, steps[1:], self.channels)
+        self.targets = np.hstack([first, later])[order] * self.root[:, None]
+        self.mean = self.boxes[:, :-1].mean(axis=0)
+        centred = self.boxes[:, :-1] - self.mean
+        self.covariance = centred.T @ centred / len(rows)
+        self.range = scaled_range(bank, window.values)
+        self.near = np.arange(self.channels)
+        self.far = np.arange(first.shape[1], self.targets.shape[1])
+        tried = np.unique(np.linspace(self.trained, len(rows) - 1, SIMULATED).astype(int))
+        self.origins, self.origin_root = self.rows[tried], self.root[tried, None, None]
+        self.futures = window.values[self.origins[:, None] + np.arange(1, steps[-1] + 1)]
+        self.plans = self.futures[:, :, window.channels :].copy()
+
+    def vague_prior(self) -> Floats:
+        return np.full(1 + OCTAVES * len(self.bank.columns), 1e-4)
+
+
+class Trial:
+    """The regression on a sample's first boxes, with whichever hidden layer was last loaded."""
+
+    def __init__(self, sample: Sample, boxes: int, units: int) -> None:
+        size = boxes * len(sample.bank.columns)
+        self.sample, self.units = sample, units
+        self.bank = sample.bank._replace(edges=sample.bank.edges[: boxes + 1].copy())
+        self.boxes = np.hstack([sample.boxes[:, :size], sample.boxes[:, -1:]])
+        self.linear = Linear(self.bank, sample.mean[:size], sample.covariance[:size, :size])
+        self.features = np.empty((len(self.boxes), units + size + 1))
+        self.features[:, units:] = self.boxes @ self.linear.whiten * sample.root[:, None]
+
+    def load(self, hidden: Hidden) -> None:
+        sample = self.sample
+        self.hidden, self.layer, self.norm = hidden, hidden.layer(), hidden.norm()
+        self.v = np.empty((len(self.boxes), self.layer.project.shape[1]))
+        hidden_rows(self.layer, self.boxes, sample.root, self.v, self.features)
+        train = self.features[: sample.trained]
+        self.gram, self.moments = train.T @ train, train.T @ sample.targets[: sample.trained]
+
+    def fit(self, prior: Floats, columns: Ints) -> Floats:
+        ridge = self.linear.penalty(prior, self.norm)
+        return solve_ridge(self.gram, self.moments[:, columns], ridge)
+
+    def error(self, prior: Floats, aim: Aim) -> float:
+        """The mean log error on the held-out rows. The readout is left in `beta`."""
+        sample = self.sample
+        step = np.arange(len(self.bank.columns) if aim.recursion else 0)
+        both = self.fit(prior, np.append(step, aim.columns))
+        self.beta = both[:, len(step) :]
+        held = slice(sample.trained, None)
+        error = _log_size(self.features[held] @ self.beta - sample.targets[held, aim.columns])
+        if aim.recursion:
+            error += aim.recursion * (self.recursion_error(both[:, step], sample.plans) - error)
+        return error
+
+    def recursion_error(self, beta: Floats, plans: Floats) -> float:
+        sample, window = self.sample, self.sample.window
+        step = self.linear.fold(beta)
+        readout = Readout(step, step, NOTHING, sample.range, 0)
+        out = np.empty((2, len(sample.origins), sample.steps[-1], window.channels))
+        forecast_paths(
+            self.bank, self.layer, readout, window.values, 0, 0, sample.origins, plans, out
+        )
+        at = np.s_[:, sample.steps[1:, None] - 1, self.bank.columns[: sample.channels]]
+        misses = (out[0][at] - sample.futures[at]) * self.bank.gain[: sample.channels]
+        return _log_size(misses * sample.origin_root)
+
+    def evidence(self, prior: Floats, columns: Ints, rounds: int, held_too: bool = False) -> Floats:
+        """Move the precisions towards the greatest marginal likelihood (MacKay's updates).
+
+        λ_g ← γ_g s² / ‖β_g‖², where γ_g counts the coefficients of group g that the data fix.
+        """
+        sample, linear, J = self.sample, self.linear, self.units
+        rows = slice(None if held_too else sample.trained)
+        features, targets = self.features[rows], sample.targets[rows, columns]
+        gram, moments = self.gram, self.moments[:, columns]
+        if held_too:
+            held = features[sample.trained :]
+            gram, moments = gram + held.T @ held, moments + held.T @ targets[sample.trained :]
+        n, sides = len(targets), np.hstack([moments, np.eye(len(gram))])
+        for _ in range(rounds):
+            solved = solve_ridge(gram, sides, linear.penalty(prior, self.norm))
+            beta, inverse = solved[:, : len(columns)], solved[:, len(columns) :]
+            spread = ((linear.coefficients @ inverse[J:, J:]) * linear.coefficients).sum(axis=1)
+            fixed = np.bincount(linear.group, 1 - prior[linear.group] * spread, len(prior))
+            fixed[0] = J - prior[0] * np.vdot(inverse[:J, :J], self.norm)
+            fixed = np.maximum(fixed, 1e-9)
+            misses = features @ beta - targets
+            noise = np.einsum("ij,ij->j", misses, misses) / max(n - fixed.sum(), n / 4) + 1e-24
+            sizes = ((linear.coefficients @ beta[J:]) ** 2 / noise).mean(axis=1)
+            size = np.bincount(linear.group, sizes, len(prior))
+            size[0] = np.vdot(beta[:J] / noise, self.norm @ beta[:J]) / len(columns)
+            prior = np.where(size > 0, fixed / np.maximum(size, 1e-200), prior)
+            prior = np.clip(prior, 1e-16 * n, 10 * n)
+        return prior
+
+    def tune(
+        self,
+        prior: Floats,
+        aim: Aim,
+        rounds: int,
+        factors: tuple[float, ...] = (1,),
+        held_too: bool = False,
+    ) -> tuple[float, Floats]:
+        """The evidence's prior, stiffened by whichever factor does clearly best, and its error."""
+        prior = self.evidence(prior, aim.columns, rounds, held_too)
+        best = np.inf, prior
+        for factor in factors:
+            if (error := self.error(factor * prior, aim)) < best[0] - 0.01:
+                best = error, factor * prior
+            elif not aim.recursion:  # only a recursion's error has more than one dip
+                break
+        return best
+
+
+def _log_size(misses: Floats) -> float:
+    size = float(np.log(np.einsum("i...,i...->...", misses, misses) + 1e-22).mean() / 2)
+    return size if np.isfinite(size) else np.inf

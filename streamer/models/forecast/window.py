@@ -1,0 +1,90 @@
+"""A search's own copy of the window, and the lag banks and training rows that it offers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.kernels.lags import Bank
+from streamer.models.history import History
+from streamer.models.state import stateful
+
+LEAD = 8  # measured rows that must come before a training row
+
+
+def box_edges(most: int, raw: int, wanted: int, limit: int) -> Ints:
+    """At most `most` boxes within `limit` lags: `raw` single lags, then each a quarter wider.
+
+    They widen faster where that is needed to reach back `wanted` lags.
+    """
+    raw = min(raw, most)
+    growth = max(1.25, (wanted / raw) ** (1 / max(most - raw, 12)))
+    edges = list(range(raw + 1))
+    while len(edges) <= most:
+        edges.append(int(edges[-1] * growth))
+    return np.array([edge for edge in edges if edge <= max(limit, 1)])
+
+
+def usable(intact: Ints, rows: Ints, ahead: int) -> Ints:
+    """Those of the rows whose recent past and next `ahead` rows were all measured."""
+    return rows[intact[rows + ahead] > ahead + LEAD]
+
+
+def increments(bank: Bank, values: Floats, rows: Ints, steps: Ints, width: int) -> Floats:
+    """(rows, steps · width): how far the bank's first columns moved, in scaled units."""
+    if not len(rows):
+        return np.empty((0, len(steps) * width))
+    part = values[rows[0] : rows[-1] + steps[-1] + 1, bank.columns[:width]]
+    at = rows - rows[0]
+    moves = part.take(at[:, None] + steps, axis=0) - part[at, None]
+    return np.asarray((moves * bank.gain[:width]).reshape(len(rows), -1))
+
+
+@stateful
+@dataclass
+class Window:
+    values: Floats
+    intact: Ints
+    first: int  # the row number of values[0]
+    channels: int
+
+    @classmethod
+    def copy(cls, history: History, start: int) -> "Window":
+        span = history.span(start)
+        return cls(
+            history.values[span].copy(), history.intact[span].copy(), start, history.channels
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def since(self, row: int) -> "Window":
+        skip = max(0, row - self.first)
+        return Window(self.values[skip:], self.intact[skip:], self.first + skip, self.channels)
+
+    def bank(self, columns: Ints, edges: Ints) -> Bank:
+        """A bank that standardises these columns. A constant one is scaled by its size, or 1."""
+        values = self.values[:, columns]
+        origin = values[-1]
+        offsets = values - origin
+        size = np.abs(offsets).max(axis=0)
+        size = np.where(size > 1e-290, size, np.where(np.abs(origin) > 1e-290, np.abs(origin), 1))
+        spread = (offsets / size).std(axis=0)
+        gain = 1 / (size * np.where(spread > 0, spread, 1))
+        return Bank(columns, origin + offsets.mean(axis=0), gain, edges)
+
+    def rows(self, ahead: int, most: int, start: int = 0, stop: int | None = None) -> Ints:
+        """About `most` training rows at most, spread evenly but in step with no cycle."""
+        rows = np.arange(start + LEAD, (len(self) if stop is None else stop) - ahead)
+        rows = usable(self.intact, rows, ahead)
+        if len(rows) <= most:
+            return rows
+        return rows[(np.arange(len(rows)) * 0.6180339887498949) % 1 < most / len(rows)]
+
+
+def scaled_range(bank: Bank, values: Floats) -> Floats:
+    """(2, D): the least and the greatest of each of the bank's columns, in scaled units."""
+    columns = values.T[bank.columns]
+    return np.asarray(
+        (np.array([columns.min(axis=1), columns.max(axis=1)]) - bank.centre) * bank.gain
+    )
