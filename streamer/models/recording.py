@@ -25,4 +25,4 @@ def spread(x: Floats) -> Floats:
     """Each column's standard deviation. A constant one has its size instead, or 1."""
     size = np.abs(x).max(axis=0)
     size[size == 0] = 1.0
-    return np.where(np.ptp(x, axis=0) > 0, size * (x / size).std(axis=0), size)
+    return np.asarray(np.where(np.ptp(x, axis=0) > 0, size * (x / size).std(axis=0), size))
