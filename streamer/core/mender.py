@@ -18,17 +18,21 @@ from streamer.models.history import History
 from streamer.models.state import stateful
 
 SHORT = 4  # filled rows in a row that can be learnt across, once dropouts are frequent
-FREQUENT = 4.0  # dropouts within about…
+FREQUENT = 4.0  # dropouts, each counted for half as much after…
 PATIENCE = 256  # …this many rows
-MODE = "B"
+SETTLING = 64  # rows after a break whose forecasts still look back across it
+UNTIMED = 64  # rows that may have been taken as even before the sampling proved uneven
 _OK, _GAP = STATUSES.index("ok"), STATUSES.index("gap")
 _HINDSIGHT = guard.REAL | guard.EARLY | guard.FIRST
+
+Forecast = Callable[[bool], Floats]
+Reveal = Callable[[int], None]
 
 
 @stateful
 class Mender:
     def __init__(self, conditioner: Conditioner, history: History) -> None:
-        self._conditioner, self._history = conditioner, history
+        self._conditioner, self._history, self._tally = conditioner, history, conditioner.tally
         self._unseen = list(range(history.channels))  # channels that have never had a value
         self._dead: list[int] = []
         self._held: list[tuple[int, int, float]] = []  # row, column, value
@@ -36,52 +40,41 @@ class Mender:
         self._filled = -RECENT - 1  # the newest row that was filled in
         self._streak = 0  # filled rows in a row, up to that one
         self._burden = 0.0  # recent dropouts
+        self._broke = 0  # the newest row of a break or a long fill
         self.wary_until = NEVER  # results from rows below this need `qualify`
 
-    def mend(
-        self,
-        found: int,
-        measured: Floats,
-        forecast: Callable[[bool], Floats],
-        reveal: Callable[[int], None],
-    ) -> int:
-        """Complete the rows of the newest sample, and reveal all but the last.
+    def mend(self, found: int, measured: Floats, forecast: Forecast, reveal: Reveal) -> int:
+        """Complete the rows of the newest sample. Returns the oldest row that was changed.
 
         `forecast` gives the path from the newest revealed row; with True, it also brings every
         model up to that row, so that none depends on whether it was read before a correction.
-        Returns the oldest row that was changed.
+        `reveal` shows the models the rows below a count. The sample's last row is left unrevealed.
         """
-        history, conditioner = self._history, self._conditioner
-        verdicts = conditioner.verdicts.tolist() if found & admit.VALUES else []
+        history, is_resampled = self._history, self._conditioner.is_uneven
+        verdicts = self._conditioner.verdicts.tolist() if found & admit.VALUES else []
         changed = history.count
         if history.count and any(verdict & _HINDSIGHT for verdict in verdicts):
             forecast(True)
         for column, verdict in enumerate(verdicts):
-            if verdict:
-                changed = min(changed, self._settle(column, verdict))
-        if found & admit.NEW_GRID and conditioner.is_uneven:
-            history.intact[history.span(max(history.oldest, history.count - 64))] = 0
+            if verdict & ~(guard.MISSING | guard.FILL | guard.HELD):
+                changed = min(changed, self._correct(column, verdict))
+        if found & admit.NEW_GRID and is_resampled:
+            history.intact[history.span(max(history.oldest, history.count - UNTIMED))] = 0
+        if found & admit.LOST:
+            self._fill_gap(None if is_resampled else forecast, reveal)
 
-        is_resampled = conditioner.is_uneven
         fills = [c for c, v in enumerate(verdicts[: history.channels]) if v & guard.FILL]
-        while found & admit.LOST and (lost := history.stored - 1 - history.count) > 0:
-            self._doubt = None
-            if not is_resampled:
-                path = forecast(False)[:lost]
-                lost = len(path)
-                history.values[
-                    history.span(history.count, history.count + lost), : path.shape[1]
-                ] = path
-            for row in range(history.count, history.count + lost):
-                self._grade(row, is_filled=True, is_break=history.stored - row > SHORT + 1)
-            reveal(history.count + lost)
-        is_break = bool(found & admit.BREAK) or any(verdict & guard.BACK for verdict in verdicts)
+        is_back = any(verdict & guard.BACK for verdict in verdicts)
+        is_break = is_back or bool(found & admit.BREAK)
         for row in range(history.count, history.stored):
             if fills:
                 reveal(row)
                 history.values[row - history.base, fills] = forecast(False)[0, fills]
+            if is_back or found & admit.TORN:
+                self._settle(row)
             self._hold(row, verdicts, measured, is_break or is_resampled)
-            self._grade(row, bool(conditioner.tally[admit.IS_SPOILT]), is_break)
+            self._grade(row, bool(self._tally[admit.IS_SPOILT]), is_break)
+        self.wary_until = NEVER if self._unseen or self._dead else self._filled + RECENT
         return changed
 
     def qualify(self, results: Results, origins: Ints) -> None:
@@ -96,7 +89,20 @@ class Mender:
             for array in (forecasts.forecast, forecasts.members, results.values):
                 array[..., self._unseen] = np.nan
 
-    def _settle(self, column: int, verdict: int) -> int:
+    def _fill_gap(self, forecast: Forecast | None, reveal: Reveal) -> None:
+        """Serve the rows of lost samples, a horizon at a time. Resampled ones have their values."""
+        history = self._history
+        while (first := history.count) < (stop := history.stored - 1):
+            if forecast is not None:
+                path = forecast(False)[: stop - first]
+                stop = first + len(path)
+                history.values[history.span(first, stop), : history.channels] = path
+            for row in range(first, stop):
+                self._grade(row, is_filled=True, is_break=False)
+            self._doubt = None
+            reveal(stop)
+
+    def _correct(self, column: int, verdict: int) -> int:
         """Act on what a value tells of earlier ones. Returns the oldest row that was changed."""
         history, fields = self._history, self._conditioner.guard[column]
         changed = history.count
@@ -118,26 +124,24 @@ class Mender:
                 self._doubt = None
         if verdict & guard.EARLY:
             changed = min(changed, self._remove_early_spike(column, fields))
-        self.wary_until = NEVER if self._unseen or self._dead else self._filled + RECENT
         return changed
 
     def _remove_early_spike(self, column: int, fields: Floats) -> int:
         history, odd = self._history, int(fields[guard.ODD])
         row = int(fields[odd + guard.OPENING])
-        if row < history.oldest:
+        if not history.oldest <= row < history.count:
             return history.count
         until = min(int(fields[odd + guard.OPENING + 1]), history.count)
         since = history.oldest if odd == guard.VALUES else row  # a first value is copied back
         history.values[history.span(since, max(until, row + 1)), column] = fields[odd + 1]
         runs = history.intact[history.span(row)]
         np.minimum(runs, np.arange(len(runs)), out=runs)
-        tally = self._conditioner.tally
-        tally[admit.RUN], self._doubt = min(tally[admit.RUN], len(runs) - 1), None
+        self._tally[admit.RUN], self._doubt = min(self._tally[admit.RUN], len(runs) - 1), None
         return since
 
     def _hold(self, row: int, verdicts: list[int], measured: Floats, is_final: bool) -> None:
         """Keep the values that are held back; once all have proved real, their rows are intact."""
-        history, tally = self._history, self._conditioner.tally
+        history, tally = self._history, self._tally
         held = [(row, c, float(measured[c])) for c, v in enumerate(verdicts) if v & guard.HELD]
         if is_final or tally[admit.IS_SPOILT] & admit.BY_DROPOUT:
             self._doubt = None
@@ -147,20 +151,29 @@ class Mender:
             self._held += held
         if self._doubt is not None and not self._held:
             first, run = self._doubt
-            history.intact[history.span(first, row)] = run + 1 + np.arange(row - first)
-            tally[admit.RUN], self._doubt, self._filled = run + row - first, None, first - RECENT
+            runs = run + 1 + np.arange(row - first)
+            history.intact[history.span(first, row)] = np.maximum(runs, 0)
+            tally[admit.RUN], self._doubt, self._filled = runs[-1], None, first - RECENT
 
     def _grade(self, row: int, is_filled: bool, is_break: bool) -> None:
         """A filled row is never learnt. It ends the run too, unless runs would be too short."""
-        tally = self._conditioner.tally
         if is_filled:
             self._streak = self._streak + 1 if row == self._filled + 1 else 1
             self._burden *= 0.5 ** ((row - self._filled) / PATIENCE)
             self._burden += self._streak == 1
             self._filled = row
-            is_break |= self._burden < FREQUENT or self._streak > SHORT or MODE == "A"
-            self.wary_until = max(self.wary_until, row + RECENT)
-        tally[admit.RUN] = 0 if is_break else tally[admit.RUN] + 1
-        self._history.intact[row - self._history.base] = (
-            0 if is_filled and MODE != "C" else tally[admit.RUN]
-        )
+            if self._streak > SHORT:
+                self._settle(row)
+            is_break |= self._burden < FREQUENT or self._streak > SHORT
+        run = int(self._tally[admit.RUN])
+        self._tally[admit.RUN] = run = min(run, 0) if is_break else run + 1
+        self._history.intact[row - self._history.base] = 0 if is_filled else max(run, 0)
+
+    def _settle(self, row: int) -> None:
+        """Learn nothing for a while after the signal was torn, at a cost of an eighth at most.
+
+        Forecasts that look back across the tear are poor, and would mislead the blend for long.
+        """
+        if not self._tally[admit.IS_RAW]:
+            rows = min(SETTLING, (row - self._broke) // 8)
+            self._tally[admit.RUN], self._broke = min(self._tally[admit.RUN], -rows), row

@@ -58,9 +58,11 @@ from streamer.kernels.resample import KNOTS, ROW, TIME, interpolate, vote
 
 # What was found of a sample, as bits.
 (
-    REPEATED, LATE, RESTARTED, LOST, STEPPED, BREAK,
+    REPEATED, LATE, RESTARTED, LOST, STEPPED,
+    BREAK,  # nothing may be learnt across this sample
+    TORN,  # and its values do not follow on from the last
     NEW_DT, NEW_RATE, MISMATCH, LOOSE, NEW_GRID, VALUES,
-) = (1 << bit for bit in range(12))  # fmt: skip
+) = (1 << bit for bit in range(13))  # fmt: skip
 BY_DROPOUT, BY_HOLD = 1, 2
 STRAYS_FOR_RESTART = 4
 MOST_ROWS = LONGEST_FILL + 2  # that one sample can add
@@ -72,7 +74,7 @@ MOST_ROWS = LONGEST_FILL + 2  # that one sample can add
     KEPT,  # the same, in this run
     JOINED,  # the first of TAKEN after the last break
     STRAYS,  # samples in a row that fit nowhere in this run
-    RUN,  # the `intact` of the newest row
+    RUN,  # the `intact` of the newest row; below 0 while the models settle after a break
     SKIPPED,  # samples lost before the newest
     IS_UNEVEN,
     IS_RAW,  # one row a sample, whatever its time
@@ -127,6 +129,7 @@ def admit(
         tally[KEPT] += 1
         if found & BREAK:
             tally[JOINED] = tally[TAKEN]
+            found |= TORN if continuity(guard, sample, channels, 0.0) == BROKEN else 0
         plain = row
         skipped = LONGEST_FILL if found & BREAK else tally[SKIPPED]
         ahead = 0 if found & BREAK or tally[IS_RAW] or tally[IS_UNEVEN] else skipped
@@ -155,8 +158,8 @@ def admit(
         for at in range(plain - base, row - base):
             seqs[at] = number if at == row - base - 1 else -1
             if not found:  # else the stream decides
-                tally[RUN] = 0 if tally[IS_SPOILT] else tally[RUN] + 1
-                intact[at] = tally[RUN]
+                tally[RUN] = min(tally[RUN], 0) if tally[IS_SPOILT] else tally[RUN] + 1
+                intact[at] = max(tally[RUN], 0)
         knots[newest, ROW] = row - 1
         tally[TAKEN] += 1
         if found:
