@@ -8,12 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import Floats
+from streamer.core.caveats import Caveats
 from streamer.core.conditioner import Conditioner
-from streamer.core.results import STATUSES, Results
+from streamer.core.forecaster import Forecaster
 from streamer.kernels import admit, guard
 from streamer.kernels.blend import RECENT
-from streamer.models.contract import NEVER
+from streamer.kernels.guard import LONGEST_DROPOUT
 from streamer.models.history import History
 from streamer.models.state import stateful
 
@@ -22,79 +23,83 @@ FREQUENT = 4.0  # dropouts, each counted for half as much after…
 PATIENCE = 256  # …this many rows
 SETTLING = 64  # rows after a break whose forecasts still look back across it
 UNTIMED = 64  # rows that may have been taken as even before the sampling proved uneven
-_OK, _GAP = STATUSES.index("ok"), STATUSES.index("gap")
 _HINDSIGHT = guard.REAL | guard.EARLY | guard.FIRST
 
-Forecast = Callable[[bool], Floats]
 Reveal = Callable[[int], None]
 
 
 @stateful
 class Mender:
-    def __init__(self, conditioner: Conditioner, history: History) -> None:
+    def __init__(
+        self, conditioner: Conditioner, history: History, forecaster: Forecaster, caveats: Caveats
+    ) -> None:
         self._conditioner, self._history, self._tally = conditioner, history, conditioner.tally
-        self._unseen = list(range(history.channels))  # channels that have never had a value
-        self._dead: list[int] = []
+        self._forecaster, self._caveats = forecaster, caveats
         self._held: list[tuple[int, int, float]] = []  # row, column, value
         self._doubt: tuple[int, int] | None = None  # the first row spoilt only by holds; the run
-        self._filled = -RECENT - 1  # the newest row that was filled in
-        self._streak = 0  # filled rows in a row, up to that one
+        self._streak = 0  # filled rows in a row
         self._burden = 0.0  # recent dropouts
         self._broke = 0  # the newest row of a break or a long fill
-        self.wary_until = NEVER  # results from rows below this need `qualify`
 
-    def mend(self, found: int, measured: Floats, forecast: Forecast, reveal: Reveal) -> int:
+    def mend(self, found: int, measured: Floats, reveal: Reveal, read: Callable[[], object]) -> int:
         """Complete the rows of the newest sample. Returns the oldest row that was changed.
 
-        `forecast` gives the path from the newest revealed row; with True, it also brings every
-        model up to that row, so that none depends on whether it was read before a correction.
-        `reveal` shows the models the rows below a count. The sample's last row is left unrevealed.
+        `reveal` shows the models the rows below a count; the sample's last row is left unrevealed.
+        `read` reads every model, so that none depends on whether it was read before a correction.
         """
-        history, is_resampled = self._history, self._conditioner.is_uneven
+        history, caveats, is_resampled = self._history, self._caveats, self._conditioner.is_uneven
         verdicts = self._conditioner.verdicts.tolist() if found & admit.VALUES else []
         changed = history.count
         if history.count and any(verdict & _HINDSIGHT for verdict in verdicts):
-            forecast(True)
+            read()
         for column, verdict in enumerate(verdicts):
             if verdict & ~(guard.MISSING | guard.FILL | guard.HELD):
                 changed = min(changed, self._correct(column, verdict))
         if found & admit.NEW_GRID and is_resampled:
             history.intact[history.span(max(history.oldest, history.count - UNTIMED))] = 0
         if found & admit.LOST:
-            self._fill_gap(None if is_resampled else forecast, reveal)
+            self._fill_gap(reveal)
 
         fills = [c for c, v in enumerate(verdicts[: history.channels]) if v & guard.FILL]
         is_back = any(verdict & guard.BACK for verdict in verdicts)
         is_break = is_back or bool(found & admit.BREAK)
         for row in range(history.count, history.stored):
-            if fills:
-                reveal(row)
-                history.values[row - history.base, fills] = forecast(False)[0, fills]
             if is_back or found & admit.TORN:
                 self._settle(row)
+            reveal(row)
+            caveats.ages[:] = 0
+            if fills or caveats.checks:
+                self._fill_or_check(row, fills)
             self._hold(row, verdicts, measured, is_break or is_resampled)
             self._grade(row, bool(self._tally[admit.IS_SPOILT]), is_break)
-        self.wary_until = NEVER if self._unseen or self._dead else self._filled + RECENT
+        self._tally[admit.IS_WATCHED] = caveats.checks > 0
+        caveats.update()
         return changed
 
-    def qualify(self, results: Results, origins: Ints) -> None:
-        """Withhold what is not known of silent channels, and own up to recent filling."""
-        forecasts, terms = results.forecasts, results.terms
-        is_recent = (origins < self._filled + RECENT) | bool(self._dead)
-        forecasts.status[is_recent & (forecasts.status == _OK)] = _GAP
-        if silent := self._unseen + self._dead:
-            for array in (forecasts.lower, forecasts.upper, *terms[:5]):
-                array[..., silent] = np.nan
-            terms.g[:, silent] = np.nan
-            for array in (forecasts.forecast, forecasts.members, results.values):
-                array[..., self._unseen] = np.nan
+    def _path(self) -> Floats:
+        """(horizon, channels): the forecast from the newest revealed row."""
+        origins = np.array([self._history.count - 1])
+        path: Floats = self._forecaster.read(self._history, origins, None).forecast[0]
+        return path
 
-    def _fill_gap(self, forecast: Forecast | None, reveal: Reveal) -> None:
+    def _fill_or_check(self, row: int, fills: list[int]) -> None:
+        history, caveats = self._history, self._caveats
+        values, expected = history.values[row - history.base, : history.channels], self._path()[0]
+        is_measured = self._conditioner.guard[: history.channels, guard.SINCE] == 0
+        if caveats.checks and not self._tally[admit.IS_SPOILT]:
+            caveats.check(np.where(is_measured, values - expected, np.nan))
+        if fills:
+            if not caveats.is_distrusted:
+                values[fills] = expected[fills]
+            caveats.ages[fills] = self._conditioner.guard[fills, guard.SINCE]
+            caveats.is_distrusted |= bool(caveats.checks and caveats.ages.max() >= LONGEST_DROPOUT)
+
+    def _fill_gap(self, reveal: Reveal) -> None:
         """Serve the rows of lost samples, a horizon at a time. Resampled ones have their values."""
         history = self._history
         while (first := history.count) < (stop := history.stored - 1):
-            if forecast is not None:
-                path = forecast(False)[: stop - first]
+            if not self._conditioner.is_uneven and not self._caveats.is_distrusted:
+                path = self._path()[: stop - first]
                 stop = first + len(path)
                 history.values[history.span(first, stop), : history.channels] = path
             for row in range(first, stop):
@@ -109,11 +114,15 @@ class Mender:
         if verdict & guard.FIRST:
             changed = history.oldest
             history.values[history.span(changed, history.stored), column] = fields[guard.LAST]
-            self._unseen = [c for c in self._unseen if c != column]
+            self._caveats.unseen = [c for c in self._caveats.unseen if c != column]
         if verdict & guard.BACK:
-            self._dead = [c for c in self._dead if c != column]
-        if verdict & guard.DEAD and column < history.channels and column not in self._unseen:
-            self._dead.append(column)
+            self._caveats.dead = [c for c in self._caveats.dead if c != column]
+        if (
+            verdict & guard.DEAD
+            and column < history.channels
+            and column not in self._caveats.unseen
+        ):
+            self._caveats.dead.append(column)
         if verdict & (guard.REAL | guard.SPIKE):
             for row, _, value in (held for held in self._held if held[1] == column):
                 if verdict & guard.REAL and row >= history.oldest:
@@ -153,15 +162,15 @@ class Mender:
             first, run = self._doubt
             runs = run + 1 + np.arange(row - first)
             history.intact[history.span(first, row)] = np.maximum(runs, 0)
-            tally[admit.RUN], self._doubt, self._filled = runs[-1], None, first - RECENT
+            tally[admit.RUN], self._doubt, self._caveats.filled = runs[-1], None, first - RECENT
 
     def _grade(self, row: int, is_filled: bool, is_break: bool) -> None:
         """A filled row is never learnt. It ends the run too, unless runs would be too short."""
         if is_filled:
-            self._streak = self._streak + 1 if row == self._filled + 1 else 1
-            self._burden *= 0.5 ** ((row - self._filled) / PATIENCE)
+            self._streak = self._streak + 1 if row == self._caveats.filled + 1 else 1
+            self._burden *= 0.5 ** ((row - self._caveats.filled) / PATIENCE)
             self._burden += self._streak == 1
-            self._filled = row
+            self._caveats.filled = row
             if self._streak > SHORT:
                 self._settle(row)
             is_break |= self._burden < FREQUENT or self._streak > SHORT
@@ -176,4 +185,6 @@ class Mender:
         """
         if not self._tally[admit.IS_RAW]:
             rows = min(SETTLING, (row - self._broke) // 8)
+            if row > self._broke + 1 or not self._caveats.checks:
+                self._caveats.begin_checks(self._forecaster.scores())
             self._tally[admit.RUN], self._broke = min(self._tally[admit.RUN], -rows), row

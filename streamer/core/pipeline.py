@@ -11,6 +11,7 @@ from row n - 1, so that this forecast has learnt from its own row.
 import numpy as np
 
 from streamer.arrays import Floats, Ints
+from streamer.core.caveats import Caveats
 from streamer.core.conditioner import Conditioner
 from streamer.core.faults import FaultLog
 from streamer.core.forecaster import Forecaster
@@ -36,7 +37,8 @@ class Pipeline:
         keep = max([self.forecaster.keep, *(learner.keep for learner in models.learners)])
         self.history = History(len(setup.channels), len(setup.inputs), keep)
         self.history.dt = self.conditioner.dt
-        self._mender = Mender(self.conditioner, self.history)
+        self._caveats = Caveats(setup)
+        self._mender = Mender(self.conditioner, self.history, self.forecaster, self._caveats)
         self._layout = Layout(setup.channels, setup.inputs, self.forecaster.shown)
         self._horizon = setup.settings.horizon
         self._answered: int | None = None  # samples so far, while they are being resampled
@@ -61,7 +63,7 @@ class Pipeline:
     def _attend(self, found: int, measured: Floats, every: int, parts: list[Results]) -> None:
         """Serve the sample at which the conditioner stopped."""
         history, conditioner = self.history, self.conditioner
-        changed = self._mender.mend(found, measured, self._path, self._reveal)
+        changed = self._mender.mend(found, measured, self._reveal, self._read_row)
         self._apply_formula(changed, history.count)
         history.dt = conditioner.dt
         if found & NEW_RATE:
@@ -88,7 +90,7 @@ class Pipeline:
     def _answer(self, stop: int, taken: int, every: int, parts: list[Results]) -> None:
         """As `_reveal`, when samples fall between the rows: each is answered from the newest."""
         rows, seq, t, values = self.conditioner.samples(self._answered or 0, taken)
-        own = [self._read_row(None)] if every and len(rows) and rows[0] < self.history.count else []
+        own = [self._read_row()] if every and len(rows) and rows[0] < self.history.count else []
         self._reveal(stop, min(every, 1), own)
         self._answered = taken
         if every and len(wanted := np.flatnonzero((seq + 1) % every == 0)):
@@ -120,15 +122,7 @@ class Pipeline:
                 event.seq, event.t = int(seqs[(seqs >= 0).argmax()]), float(history.t[at])
             self.log.announce(event)
 
-    def _path(self, thorough: bool) -> Floats:
-        """The forecast from the newest row. If thorough, every model is read."""
-        origins = np.array([self.history.count - 1])
-        if thorough:
-            self.splitter.split(self.history, origins)
-        path: Floats = self.forecaster.read(self.history, origins, None).forecast[0]
-        return path
-
-    def _read_row(self, plan: Floats | None) -> Results:
+    def _read_row(self, plan: Floats | None = None) -> Results:
         origins = np.array([self.history.count - 1])
         return self._results(origins, self.forecaster.read(self.history, origins, plan))
 
@@ -143,8 +137,8 @@ class Pipeline:
         terms = self.splitter.split(history, origins)
         samples = history.seq[at], history.t[at], history.values.take(at, 0)
         results = Results(self._layout, history.dt, *samples, forecasts, terms)
-        if origins[0] < self._mender.wary_until:
-            self._mender.qualify(results, origins)
+        if origins[0] < self._caveats.until:
+            self._caveats.apply(results, origins)
         return results
 
     def nothing(self) -> Results:

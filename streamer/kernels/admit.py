@@ -61,8 +61,8 @@ from streamer.kernels.resample import KNOTS, ROW, TIME, interpolate, vote
     REPEATED, LATE, RESTARTED, LOST, STEPPED,
     BREAK,  # nothing may be learnt across this sample
     TORN,  # and its values do not follow on from the last
-    NEW_DT, NEW_RATE, MISMATCH, LOOSE, NEW_GRID, VALUES,
-) = (1 << bit for bit in range(13))  # fmt: skip
+    NEW_DT, NEW_RATE, MISMATCH, LOOSE, NEW_GRID, VALUES, WATCHED,
+) = (1 << bit for bit in range(14))  # fmt: skip
 BY_DROPOUT, BY_HOLD = 1, 2
 STRAYS_FOR_RESTART = 4
 MOST_ROWS = LONGEST_FILL + 2  # that one sample can add
@@ -80,9 +80,10 @@ MOST_ROWS = LONGEST_FILL + 2  # that one sample can add
     IS_RAW,  # one row a sample, whatever its time
     LOOSE_AT,  # the value of TAKEN when the stamps were last seen to be loose
     IS_SPOILT,  # BY_DROPOUT or BY_HOLD, if the newest sample's row cannot be learnt from
+    IS_WATCHED,  # the stream wants to see each measured sample
     MUST_BREAK,
     TALLY_FIELDS,
-) = range(13)
+) = range(14)
 
 # The fields of `timing`.
 (
@@ -144,6 +145,7 @@ def admit(
         was_uneven = tally[IS_UNEVEN] and not found & BREAK
         if clock[JITTER] > 0.01 or tally[IS_UNEVEN]:
             found |= _choose_grid(tally, timing, clock, knots, votes, k < len(t) and not found)
+        found |= WATCHED if tally[IS_WATCHED] and not tally[IS_SPOILT] else 0
         if was_uneven and tally[IS_UNEVEN]:
             row += _resample(tally, timing, guard, knots, values, drifts, times, row - base, found)
         else:

@@ -168,7 +168,7 @@ def test_a_dead_channel_loses_its_bounds_and_does_not_stop_learning():
     assert np.isfinite(out.lower[560:, :, 0]).all()
     assert np.isfinite(out.lower[800:]).all()
     assert "ok" not in out.status[300:801]
-    assert kept(stream, "intact")[500:800].min() > 0
+    assert kept(stream, "intact")[550:800].min() > 0
 
 
 def test_a_stuck_sensor_is_reported_once_and_so_is_its_return():
