@@ -14,7 +14,6 @@ from streamer.core.conditioner import Conditioner
 from streamer.core.forecaster import Forecaster
 from streamer.kernels import admit, guard
 from streamer.kernels.blend import RECENT
-from streamer.kernels.guard import LONGEST_DROPOUT
 from streamer.models.history import History
 from streamer.models.state import stateful
 
@@ -92,7 +91,6 @@ class Mender:
             if not caveats.is_distrusted:
                 values[fills] = expected[fills]
             caveats.ages[fills] = self._conditioner.guard[fills, guard.SINCE]
-            caveats.is_distrusted |= bool(caveats.checks and caveats.ages.max() >= LONGEST_DROPOUT)
 
     def _fill_gap(self, reveal: Reveal) -> None:
         """Serve the rows of lost samples, a horizon at a time. Resampled ones have their values."""
@@ -123,6 +121,7 @@ class Mender:
             and column not in self._caveats.unseen
         ):
             self._caveats.dead.append(column)
+            self._caveats.is_distrusted = self._caveats.checks > 0  # it jumps to its last value
         if verdict & (guard.REAL | guard.SPIKE):
             for row, _, value in (held for held in self._held if held[1] == column):
                 if verdict & guard.REAL and row >= history.oldest:

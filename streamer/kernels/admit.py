@@ -29,11 +29,11 @@ from streamer.kernels.clock import (
 from streamer.kernels.guard import (
     ABSENCE,
     BROKEN,
+    DEAD_AFTER,
     FILL,
     HELD,
     LARGEST,
     LAST,
-    LONGEST_DROPOUT,
     MISSING,
     SEEN,
     SINCE,
@@ -297,7 +297,7 @@ def _inspect(
                 verdict &= ~MISSING
             else:
                 tally[IS_SPOILT] |= BY_DROPOUT
-                verdict |= FILL if guard[c, SEEN] and guard[c, SINCE] <= LONGEST_DROPOUT else 0
+                verdict |= FILL if guard[c, SEEN] and guard[c, SINCE] < DEAD_AFTER else 0
         if verdict & HELD or not is_there:
             sample[c] = math.nan
         tally[IS_SPOILT] |= BY_HOLD if verdict & HELD else 0

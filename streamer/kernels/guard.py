@@ -17,8 +17,7 @@ from streamer.kernels.jit import kernel
 LARGEST = 1e36  # instruments send 9.9e37, and files 9.97e36 or 3.4e38, for "no reading"
 OPENING = 16  # a column's first values are judged again, together, when this many have come
 MEMORY = 1024  # values; the envelope and the range cover one to two times this
-LONGEST_DROPOUT = 128  # missing values in a row that are filled with forecasts
-DEAD_AFTER = 256
+DEAD_AFTER = 128  # missing values in a row; until then they are filled with forecasts
 STUCK_AFTER = 256
 
 # What was found of a value, as bits.
@@ -34,12 +33,12 @@ BROKEN, UNKNOWN, UNBROKEN = range(3)
     QUANTUM,  # the smallest move ever
     HOLDS, HELD_VALUE,  # values held back, and the first of them
     PULSE_AT, PULSE_GAP, PULSE_SIZE, BEATS,  # the last spike, and how many came in rhythm
-    SAME, LONGEST_SAME, IS_STUCK,
+    SAME, LONGEST_SAME, IS_STUCK, IS_DEAD,
     ABSENCE,  # the recent share of missing values
     KICK,  # the row at which an input last moved as it never had before
     ODD,  # which of the opening values was a spike
     VALUES,  # where the opening values start; their row numbers follow
-) = range(29)  # fmt: skip
+) = range(30)  # fmt: skip
 GUARD_FIELDS = VALUES + 2 * OPENING
 
 
@@ -48,7 +47,8 @@ def judge(guard: Floats, c: int, x: float, row: int, channels: int, limit: float
     """Take a measured value of column c. Unless the result has HELD, it was accepted."""
     seen, since, holds = guard[c, SEEN], guard[c, SINCE] + 1, guard[c, HOLDS]
     is_input = c >= channels
-    found = FIRST if seen == 0 else BACK if since > DEAD_AFTER else 0
+    found = FIRST if seen == 0 else BACK if guard[c, IS_DEAD] else 0
+    guard[c, IS_DEAD] = 0
     move = x - guard[c, LAST]
     surprise = min(abs(move), abs(move - guard[c, SLOPE] * since))
     reach = _reach(guard, c)
@@ -111,7 +111,9 @@ def miss(guard: Floats, c: int) -> int:
     """Take a missing value of column c."""
     guard[c, SINCE] += 1
     found = MISSING if guard[c, SINCE] == 1 or guard[c, SINCE] == guard[c, HOLDS] + 1 else 0
-    return found | (DEAD if guard[c, SINCE] == DEAD_AFTER else 0)
+    if guard[c, SINCE] >= DEAD_AFTER and not guard[c, IS_DEAD]:
+        guard[c, IS_DEAD], found = 1, found | DEAD
+    return found
 
 
 @kernel

@@ -164,7 +164,7 @@ def test_a_dead_channel_loses_its_bounds_and_does_not_stop_learning():
 
     assert faults(stream) == {"missing": 500, "dead": 1, "recovered": 1}
     assert np.isfinite(out.forecast).all()
-    assert np.isnan(out.lower[560:800, :, 1]).all()
+    assert np.isnan(out.lower[428:800, :, 1]).all()
     assert np.isfinite(out.lower[560:, :, 0]).all()
     assert np.isfinite(out.lower[800:]).all()
     assert "ok" not in out.status[300:801]
