@@ -79,6 +79,7 @@ class Mender:
         """(horizon, channels): the forecast from the newest revealed row."""
         origins = np.array([self._history.count - 1])
         path: Floats = self._forecaster.read(self._history, origins, None).forecast[0]
+        guard.rein_in(self._conditioner.guard, path)
         return path
 
     def _fill_or_check(self, row: int, fills: list[int]) -> None:

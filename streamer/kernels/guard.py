@@ -133,6 +133,16 @@ def continuity(guard: Floats, sample: Floats, channels: int, excess: float) -> i
 
 
 @kernel
+def rein_in(guard: Floats, path: Floats) -> None:
+    """Keep forecasts (steps, channels) that are to fill rows within twice the recent range."""
+    for c in range(path.shape[1]):
+        last, reach = guard[c, LAST], 2 * _reach(guard, c) + 8 * abs(guard[c, SLOPE])
+        for h in range(len(path)):
+            is_number = abs(path[h, c]) < LARGEST
+            path[h, c] = min(max(path[h, c], last - reach), last + reach) if is_number else last
+
+
+@kernel
 def _reach(guard: Floats, c: int) -> float:
     return float(max(guard[c, HIGH], guard[c, OLD_HIGH]) - min(guard[c, LOW], guard[c, OLD_LOW]))
 
