@@ -12,7 +12,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.jit import kernel
-from streamer.kernels.packs import exp, larger, load, packs, sin, smaller, splat, store
+from streamer.kernels.packs import Pack, inner, exp, larger, load, packs, sin, smaller, splat, store
 from streamer.kernels.simd import LANES
 
 # With s = gain·z + shift: exp(−s²), exp(−gain·‖z − centre‖²), sin s, tanh s and s·|s|.
@@ -48,7 +48,7 @@ def new_table(field: Field) -> Floats:
     return table
 
 
-@kernel
+@inner
 def fill_atoms(field: Field, table: Floats) -> None:
     atoms, shapes, first = field.atoms, field.shapes, 1 + field.states + field.inputs
     for a in range(len(atoms)):
@@ -71,19 +71,19 @@ def fill_atoms(field: Field, table: Floats) -> None:
         store(table, first + a, s)
 
 
-@kernel
-def term(terms: Ints, j: int, table: Floats) -> Floats:
+@inner
+def term(terms: Ints, j: int, table: Floats) -> Pack:
     left = load(table, terms[j, 1]) * load(table, terms[j, 2])
-    return left * (load(table, terms[j, 3]) * load(table, terms[j, 4]))  # type: ignore[no-any-return]
+    return left * (load(table, terms[j, 3]) * load(table, terms[j, 4]))
 
 
-@kernel
+@inner
 def stencil_row(field: Field) -> int:
     """Where the caller of `step` puts each input's last samples, oldest first."""
     return 1 + field.states + field.inputs + len(field.atoms)
 
 
-@kernel
+@inner
 def step(field: Field, smooth: bool, table: Floats) -> None:
     """Advance the table's states by one sample of RK4.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.jit import kernel
+from streamer.kernels.packs import inner
 
 NUMBER, LOAD, STORE = range(3)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, MODULO, MIN, MAX, ATAN2, HYPOT = range(3, 13)
@@ -23,7 +24,7 @@ class Program(NamedTuple):
     depth: int  # of the stack
 
 
-@kernel
+@inner
 def _binary(op: int, a: Floats, b: Floats, lanes: int) -> None:
     if op == ADD:
         for i in range(lanes):
@@ -53,7 +54,7 @@ def _binary(op: int, a: Floats, b: Floats, lanes: int) -> None:
                 a[i] = math.hypot(a[i], b[i])
 
 
-@kernel
+@inner
 def _function(op: int, a: float) -> float:
     if op == SIN:
         a = math.sin(a)
@@ -92,7 +93,7 @@ def _function(op: int, a: float) -> float:
     return a
 
 
-@kernel
+@inner
 def run_program(program: Program, x: Floats, stack: Floats, out: Floats, lanes: int) -> None:
     """out[c, i] = f_c(x[:, i]) for the first lanes. The last row of x is the time."""
     top = -1

@@ -11,6 +11,7 @@ import numpy as np
 from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.formula import LANES, Program, run_program
 from streamer.kernels.jit import kernel
+from streamer.kernels.packs import inner
 
 LEAD_IN = 3  # earlier rows behind each increment
 
@@ -56,7 +57,7 @@ def _dot(taps: Floats, d: Floats, count: int) -> float:
     return total
 
 
-@kernel
+@inner
 def _level(lengths: Ints, run: int) -> int:
     level = len(lengths) - 1
     while level >= 0 and lengths[level] > run:
@@ -92,7 +93,7 @@ def recover(
             out[4, k, c] = filters.sd[level, c] / dt
 
 
-@kernel
+@inner
 def _extrapolate(predictor: Floats, d: Floats, run: int, path: Floats) -> None:
     """Continue the increments into the start of path, which runs backwards in time like d."""
     order = len(predictor) - 1

@@ -22,7 +22,7 @@ from streamer.kernels.field import (
     term,
 )
 from streamer.kernels.jit import kernel
-from streamer.kernels.packs import load, packs, smaller, splat, store
+from streamer.kernels.packs import inner, load, packs, smaller, splat, store
 from streamer.kernels.simd import LANES
 
 # Packs of a row's record. P, A and the gains follow, a pack for each state or channel.
@@ -47,7 +47,7 @@ class Noise(NamedTuple):
     alarm: float  # the surprise at which the model is doubted
 
 
-@kernel
+@inner
 def _spread(trail: Floats, slot: int, n: int, table: Floats, reach: Floats) -> None:
     """Put the state in every lane, and move state j in lane j by its own sd: a secant."""
     for i in range(n):
@@ -65,7 +65,7 @@ def _new_reach() -> Floats:
     return reach
 
 
-@kernel
+@inner
 def _predict(
     field: Field, smooth: bool, trail: Floats, last: int, slot: int, table: Floats, reach: Floats
 ) -> None:
@@ -95,7 +95,7 @@ def _predict(
             trail[slot, P + i, j] = trail[slot, P + j, i] = total
 
 
-@kernel
+@inner
 def _correct(trail: Floats, slot: int, n: int, c: int, error: float, sensor: float) -> None:
     """Take in one channel's measurement."""
     P = MATRICES
@@ -268,7 +268,7 @@ class Reading(NamedTuple):
     alarm: float
 
 
-@kernel
+@inner
 def _distance(landmarks: Floats, trail: Floats, slot: int, room: Floats) -> float:
     least = splat(math.inf)
     for b in range(len(landmarks)):

@@ -9,20 +9,29 @@ No lane's result depends on another lane, or on which lane it is.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 from streamer.arrays import Floats
-from streamer.kernels.jit import kernel
+from streamer.kernels.jit import FASTMATH, Function, kernel
 from streamer.kernels.simd import LANES
 
 Pack: TypeAlias = Any
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+def inner(function: Function) -> Function:
+    """A piece of a kernel that allocates nothing, so need not count references to its arrays.
+
+    That counting took a third of the time of an RK4 step.
+    """
+    jit = register_jitable(_nrt=False, fastmath=FASTMATH, error_model="numpy")
+    return cast(Function, jit(function))
 
 
 class _PackType(types.Type):  # type: ignore[misc]
@@ -115,7 +124,7 @@ def packs(count: int) -> Floats:
     return room[first : first + count * LANES].reshape(count, LANES)
 
 
-@kernel
+@inner
 def exp(x: Pack) -> Pack:
     """For x up to 30: a Taylor series of exp(x / 64), squared six times."""
     z = larger(x, -40.0) * (1 / 64)
@@ -127,7 +136,7 @@ def exp(x: Pack) -> Pack:
     return p
 
 
-@kernel
+@inner
 def sin(x: Pack) -> Pack:
     """A Taylor series on the angle folded into ±π/2: within 1e-9."""
     z = x - 2 * math.pi * nearest(x * (0.5 / math.pi))

@@ -68,4 +68,4 @@ def still_holds(model: Model, history: History, start: int) -> bool:
     lead = int(model.wiring.delays.max(initial=0)) + STENCIL
     fitter = Fitter(Window.of(history, start - lead), start, model.field.states)
     score = fitter.score(model)
-    return bool(score.count and score.level.max() < NORMAL and score.peak < model.noise.alarm)
+    return bool(score.rows and score.level.max() < NORMAL and score.peak < model.noise.alarm)

@@ -12,7 +12,7 @@ from streamer.arrays import Floats, Ints
 from streamer.kernels.geometry import farthest_points
 from streamer.models.dynamics.motion import Motion
 
-POINTS = 512
+POINTS = 400
 CENTRES = 40
 
 
@@ -24,7 +24,7 @@ def excitation(motion: Motion, delays: Ints) -> Floats:
     state, as it is when a position is measured and its velocity is fed back.
     """
     m, v, lag = motion.window.channels, motion.v, motion.factor
-    rows = np.arange(max(motion.reach, lag, delays.max()), len(v) - max(motion.reach, lag))
+    rows = np.arange(max(motion.reach, lag, delays.max(initial=0)), len(v) - max(motion.reach, lag))
     rows = rows[motion.window.intact[rows] > 0]
     rows = rows[:: -(-len(rows) // POINTS) or 1]
     shares = np.zeros(v.shape[1])

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.kernels import observer
-from streamer.kernels.field import Field, Wiring
+from streamer.kernels.field import Field, Wiring, simulate
 from streamer.kernels.observer import Noise
 from streamer.kernels.packs import packs
 from streamer.kernels.simd import LANES, padded
@@ -95,6 +95,7 @@ class Fitter:
         self.trail = new_trail(self.stop - start + 1, states, window.channels)
         self.slots = np.arange(start, self.stop) % len(self.trail)
         self._ran: Score | None = None
+        self.work = 0.0  # done so far, in about the time of one term's evaluation per row
 
     def score(self, model: Model) -> Score:
         """Filter the rows, and leave the trail."""
@@ -105,6 +106,8 @@ class Fitter:
             model.field, model.wiring, model.noise, memory, self.trail,
             window.values, window.intact, window.base, self.start, self.stop,
         )  # fmt: skip
+        field = model.field
+        self.work += 40 * field.states + field.substeps * (len(field.terms) + 8 * len(field.atoms)) * 4
         squares, logs, count = observer.likelihood(self.trail, self.start, self.stop, m)
         peak = memory[observer.TALLY, observer.PEAK]
         self._ran = Score(model, squares - 2 * logs, squares / max(count, 1), count, peak)
@@ -114,6 +117,7 @@ class Fitter:
         """[J y]ᵀ[J y] for the terms of `field`, with y = errors + J·weights, about the model."""
         self.score(model)
         S, size = new_sensitivity(field), len(field.terms)
+        self.work += size * (2 + field.states + model.channels * size / 100)
         gram = np.zeros((size + 1, size + 1))
         for start in range(self.start, self.stop, CHUNK):
             J, errors = slopes(field, self.trail, S, start, min(start + CHUNK, self.stop))
@@ -124,6 +128,22 @@ class Fitter:
         gram[-1, -1] += field.weights @ (shift + 2 * gram[-1, :-1])
         gram[:-1, -1] = gram[-1, :-1] = gram[-1, :-1] + shift
         return gram
+
+    def miss(self, model: Model, horizon: int) -> float:
+        """The squared error of simulations with the true inputs, less noise, over the variance."""
+        self.score(model)
+        window, m = self.window, model.channels
+        last = max(self.start, self.stop - horizon - 1)
+        origins = np.linspace((self.start + last) // 2, last, 64, dtype=np.int64)
+        ahead = origins[:, None] - window.base + np.arange(1, horizon + 1)
+        later = window.values.take(ahead, axis=0, mode="clip")
+        paths, unused = np.empty((len(origins), horizon, m)), np.zeros((model.field.inputs, 1))
+        simulate(
+            model.field, model.wiring, unused, self.trail, window.values, window.base,
+            origins, later[:, :, m:].copy(), paths,
+        )  # fmt: skip
+        squares = np.fmin(((paths - later[:, :, :m]) / model.wiring.scale[:m]) ** 2, 4.0)
+        return float(np.maximum(squares.mean(axis=(0, 1)) - model.noise.sensor, 1e-8).mean())
 
     def bandwidth(self, model: Model) -> Floats:
         """Each channel's mean gain: the share of rows that bring news of the field's errors."""

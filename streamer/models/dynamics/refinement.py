@@ -17,7 +17,8 @@ from streamer.settings import Settings
 EXACT = 1e-6  # process noise, as a share of the slope's power, below which nothing is sought
 BOLD = 0.02  # share of the process noise under which offers are made as a last resort
 MAX_SUBSTEPS = 4
-ROUNDS = {"fast": 1, "balanced": 3, "best": 5}
+HOPELESS = 0.5  # squared error of a short simulation, over the variance
+WORK = {"fast": 8e3, "balanced": 8e4, "best": 8e5}  # per row; see `Fitter.work`
 
 
 class Refinement:
@@ -37,14 +38,26 @@ class Refinement:
         self.kernel_prices = np.zeros(m)
         self.best = self.fitter.score(self._model(self.choice, survey.wiring, noise))
 
-    def run(self) -> Score:
+    def start(self, horizon: int) -> bool:
+        """Fit the survey's terms, and say whether the result is worth going on with."""
+        self.best = self.fitter.fit(self.best.model, 2)
+        self._subdivide()
+        if not self.fitter.miss(self.best.model, horizon // 4) < HOPELESS:
+            return False
         self._settle((30.0,))
-        for _ in range(ROUNDS[self.settings.effort]):
+        return True
+
+    def finish(self) -> Score:
+        while self._affordable:
             moved = self._subdivide() | self._shift_inputs()
             if not (self._reselect(1.0) or moved or self._reselect(BOLD)):
                 break
         self._settle((10.0, 3.0))
         return self.best
+
+    @property
+    def _affordable(self) -> bool:
+        return self.fitter.work < WORK[self.settings.effort]
 
     def _model(self, choice: Choice, wiring: Wiring, noise: Noise) -> Model:
         size, field = len(choice.columns), self.survey.library.field(choice, self.substeps)
@@ -65,7 +78,6 @@ class Refinement:
         if trial.cost > self.best.cost - 20 - 0.02 * trial.rows:
             return False
         self.best, self.substeps = trial, field.substeps
-        self._settle((10.0,))
         return True
 
     def _shift_inputs(self) -> bool:
@@ -106,9 +118,10 @@ class Refinement:
 
     def _reselect(self, share: float) -> bool:
         before = self.choice.columns
-        for channel in range(self.best.model.channels):
+        for channel in np.argsort(-self.best.model.noise.process / self.least.process).tolist():
             self.choice = self.choice._replace(weights=self.best.model.field.weights)
-            self._reselect_channel(channel, share)
+            if self._affordable:
+                self._reselect_channel(channel, share)
         return not np.array_equal(before, self.choice.columns)
 
     def _reselect_channel(self, channel: int, share: float) -> None:

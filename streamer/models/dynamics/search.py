@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.kernels.field import simulate
 from streamer.models.contract import Job
 from streamer.models.dynamics.autoregression import input_predictor
 from streamer.models.dynamics.excitation import excitation
@@ -99,7 +98,9 @@ class Search(Job):
         if found.cramped or not found.fit.min() >= PROMISING[bool(motion.v.size)]:
             return Finding(evidence)
         refinement = Refinement(found, self.settings, 1)
-        score = refinement.run()
+        if not refinement.start(int(20 * slow)):
+            return Finding(replace(evidence, fit=np.minimum(found.fit, 0.0)))
+        score = refinement.finish()
         fitter, model = refinement.fitter, score.model
         model = replace(
             model,
@@ -107,7 +108,7 @@ class Search(Job):
             hold=ANCHOR * fitter.gram(model, model.field)[:-1, :-1],
             centre=model.field.weights,
         )
-        miss = self._miss(refinement, int(20 * slow))
+        miss = fitter.miss(model, int(20 * slow))
         tracker = Tracker(model, window_for(self.settings, evidence.slowness), self.reach)
         tracker.drives_all = not evidence.unexcited
         tracker.train(motion.window, fitter.start)
@@ -117,21 +118,6 @@ class Search(Job):
         if model.wiring.delays.any():
             evidence.excitation = excitation(motion, model.wiring.delays)
         return Finding(evidence, tracker if evidence.fits else None, None, miss)
-
-    def _miss(self, refinement: Refinement, horizon: int) -> float:
-        fitter, model, m = refinement.fitter, refinement.best.model, self.window.channels
-        window = fitter.window
-        last = max(fitter.start, fitter.stop - horizon - 1)
-        origins = np.linspace((fitter.start + last) // 2, last, 64, dtype=np.int64)
-        ahead = origins[:, None] - window.base + np.arange(1, horizon + 1)
-        later = window.values.take(ahead, axis=0, mode="clip")
-        paths, unused = np.empty((len(origins), horizon, m)), np.zeros((model.field.inputs, 1))
-        simulate(
-            model.field, model.wiring, unused, fitter.trail, window.values, window.base,
-            origins, later[:, :, m:].copy(), paths,
-        )  # fmt: skip
-        squares = np.fmin(((paths - later[:, :, :m]) / model.wiring.scale[:m]) ** 2, 4.0)
-        return float(np.maximum(squares.mean(axis=(0, 1)) - model.noise.sensor, 1e-8).mean())
 
 
 def _fit(found: Survey | None) -> float:
