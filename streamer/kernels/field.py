@@ -6,7 +6,7 @@ product of four rows of a table: 1, the states, the inputs, then the atoms, whic
 the states. At most one factor is an input, so the field is affine in the inputs.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from streamer.kernels.simd import LANES
 # With s = gain·z + shift: exp(−s²), exp(−gain·‖z − centre‖²), sin s, tanh s and s·|s|.
 BELL, BALL, SINE, TANH, DRAG = range(5)
 STENCIL = 4  # samples of an input behind each step
+
+# Kernels called for every sample take named tuples as plain ones, which numba unpacks faster.
+Plain = tuple[Any, ...]
 
 
 class Field(NamedTuple):
@@ -157,8 +160,8 @@ def tabulate(field: Field, points: Floats) -> Floats:
 
 @kernel
 def simulate(
-    field: Field,
-    wiring: Wiring,
+    field_: Plain,
+    wiring_: Plain,
     predictor: Floats,
     trail: Floats,
     values: Floats,
@@ -171,6 +174,7 @@ def simulate(
 
     Inputs follow the plans. With none, predictor[i] continues input i from its last values and 1.
     """
+    field, wiring = Field(*field_), Wiring(*wiring_)
     n, q, (_, horizon, channels) = field.states, field.inputs, out.shape
     offset, scale, delays, order = (
         wiring.offset,

@@ -14,6 +14,7 @@ from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.field import (
     STENCIL,
     Field,
+    Plain,
     Wiring,
     fill_atoms,
     new_table,
@@ -117,9 +118,9 @@ def _correct(trail: Floats, slot: int, n: int, c: int, error: float, sensor: flo
 
 @kernel
 def observe(
-    field: Field,
-    wiring: Wiring,
-    noise: Noise,
+    field_: Plain,
+    wiring_: Plain,
+    noise_: Plain,
     memory: Floats,
     trail: Floats,
     values: Floats,
@@ -132,6 +133,7 @@ def observe(
 
     The surprise is a CUSUM of squared errors, and ONSET the last row at which it was zero.
     """
+    field, wiring, noise = Field(*field_), Wiring(*wiring_), Noise(*noise_)
     n, q, m = field.states, field.inputs, len(noise.sensor)
     offset, scale, rates, sensor = wiring.offset, wiring.scale, field.rates, noise.sensor
     table, reach, stencil, P = new_table(field), _new_reach(), stencil_row(field), MATRICES
@@ -286,9 +288,9 @@ def _distance(landmarks: Floats, trail: Floats, slot: int, room: Floats) -> floa
 
 @kernel
 def read_terms(
-    field: Field,
-    wiring: Wiring,
-    reading: Reading,
+    field_: Plain,
+    wiring_: Plain,
+    reading_: Plain,
     trail: Floats,
     values: Floats,
     base: int,
@@ -297,11 +299,14 @@ def read_terms(
     out: Floats,
     g: Floats,
     grades: Codes,
-) -> None:
+) -> bool:
     """Write f, g·u and their sds into out[(0, 1, 3, 4), k], in the user's units; g; and a grade.
 
     The variance of each is that from the weights, that from the state, and the floor.
+    Returns whether any grade is below SOUND.
     """
+    field, wiring, reading = Field(*field_), Wiring(*wiring_), Reading(*reading_)
+    flawed = False
     n, q, m, terms, weights = field.states, field.inputs, out.shape[2], field.terms, field.weights
     offset, scale, covariance = wiring.offset, wiring.scale, reading.covariance
     table, reach, sums = new_table(field), _new_reach(), packs(2)
@@ -371,3 +376,5 @@ def read_terms(
                 out[part, k, c], out[3 + part, k, c] = value * unit, math.sqrt(abs(variance)) * unit
             first = stop
         grades[k] = grade
+        flawed |= grade != SOUND
+    return flawed

@@ -4,20 +4,55 @@ The same terms are fitted again to the rows since the surprise alone. That needs
 than a search, so a usable g is back within a few blocks.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from streamer.kernels.field import STENCIL, tabulate
-from streamer.kernels.observer import DRIVE, MIDDLE
+from streamer.kernels.observer import DRIVE, MIDDLE, NOTES, STATE, SURPRISE
 from streamer.models.dynamics.fitting import Fitter, Model
 from streamer.models.dynamics.motion import Window
 from streamer.models.dynamics.tracker import Tracker
 from streamer.models.history import History
+from streamer.models.state import stateful
 
 MATERIAL = 0.04  # change in the field, as a share of its size
+KNOWN = 0.25  # sd beyond the landmarks' reach within which a surprise is not mere novelty
 NORMAL = 2.0  # mean squared whitened error of a model that still holds
 LEEWAY = 0.5  # prior sd of a weight's change, as a share of the weight
+
+
+@stateful
+@dataclass
+class Surprise:
+    """A spell in which the observer's errors have set off its alarm."""
+
+    onset: int
+    rows: int = 0  # above the alarm
+    known: int = 0  # those of them at known states
+    judged: int = 0  # the row count at which it was last judged
+
+    def update(self, tracker: Tracker, onset: int) -> None:
+        """Count the rows that the tracker has filtered and not learnt."""
+        if onset > self.onset and not self.judged:  # it died down, and has begun again
+            self.rows = self.known = 0
+        rows = tracker.trail[np.arange(tracker.learnt, tracker.cursor) % len(tracker.trail)]
+        above = rows[:, NOTES, SURPRISE] > tracker.model.noise.alarm
+        states = rows[above, STATE, : tracker.model.field.states]
+        distances = np.linalg.norm(states[:, None] - tracker.known, axis=2).min(axis=1)
+        self.onset, self.rows = onset, self.rows + len(states)
+        self.known += int(np.count_nonzero(distances < KNOWN + tracker.reading.margin))
+
+    def wants_judging(self, count: int, lasting: int) -> bool:
+        """Once it has lasted, and then each time that it has grown by half."""
+        age = count - self.onset
+        if age < lasting or count - self.judged < age // 3:
+            return False
+        self.judged = count
+        return True
+
+    def at_known_states(self, count: int) -> bool:
+        return self.known >= 0.3 * (count - self.onset)
 
 
 class Refit:
@@ -59,6 +94,7 @@ class Refit:
         former = self.former
         tracker = Tracker(self.after.model, former.window, former.reach)
         tracker.known, tracker.power = former.known, former.power
+        tracker.drives_all = former.drives_all
         tracker.train(self.fitter.window, self.fitter.start)
         return tracker
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from streamer.arrays import Floats, Ints
+from streamer.kernels.field import Field, tabulate
 from streamer.kernels.geometry import farthest_points
 from streamer.models.dynamics.motion import Motion
 
@@ -42,6 +43,25 @@ def excitation(motion: Motion, delays: Ints) -> Floats:
     return shares
 
 
+def grip(motion: Motion, field: Field, delays: Ints) -> float:
+    """The size of g where the inputs change, over its size everywhere.
+
+    It is near 1 if the inputs act on the slope. It is near 0 if a relay's two levels merely label
+    the two branches of a cycle, which a g that depends on the state can fit just as well.
+    """
+    rows = np.arange(max(motion.reach, delays.max(initial=0) + 1), motion.inner.stop)
+    ones = np.ones((len(rows), field.inputs))
+    parts = tabulate(field, np.hstack([motion.states[rows], ones])) * field.weights
+    least = 1.0
+    for i, delay in enumerate(delays):
+        own = (field.terms[:, :1] == np.arange(field.states)) & (field.terms[:, 4:] == 1 + field.states + i)
+        power = ((parts @ own) ** 2).sum(axis=1)
+        moves = (motion.v[rows - delay, i] - motion.v[rows - delay - 1, i]) ** 2
+        if power.any() and moves.any():
+            least = min(least, float(np.sqrt(np.average(power, weights=moves) / power.mean())))
+    return least
+
+
 def _features(points: Floats) -> Floats:
     """Low powers and broad Gaussians: enough for any smooth feedback law."""
     z = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-12)
@@ -61,6 +81,9 @@ def _unexplained(features: Floats, targets: Floats) -> float:
     targets = targets - targets.mean(axis=0)
     gram = features.T @ features + 1e-6 * rows * np.eye(columns)
     factor = cho_factor(gram, check_finite=False)
-    left = targets - features @ cho_solve(factor, features.T @ targets, check_finite=False)
-    variance = (left**2).sum(axis=0) / max(rows - columns, rows / 2)
-    return float(min(1.0, np.sqrt(variance / (targets.var(axis=0) + 1e-30)).min()))
+    fitted = features @ cho_solve(factor, features.T @ targets, check_finite=False)
+    smooth = ((targets - fitted) ** 2).sum(axis=0) / max(rows - columns, rows / 2)
+    # A relay or a limiter is a sharp function of a smooth one: in the fit's order it hardly moves.
+    ranked = np.take_along_axis(targets, fitted.argsort(axis=0), axis=0)
+    sharp = (np.diff(ranked, axis=0) ** 2).mean(axis=0) / 2
+    return float(min(1.0, np.sqrt(np.minimum(smooth, sharp) / (targets.var(axis=0) + 1e-30)).min()))

@@ -51,7 +51,7 @@ class Model:
             return moments.copy(), gram.copy()
         total = gram + self.hold
         sides = np.column_stack([moments + self.hold @ self.centre, np.eye(len(gram))])
-        solution = solve_ridge(total, sides, self.ridge + 1e-13 * total.diagonal() + 1e-12)
+        solution = solve_ridge(total, sides, np.diag(self.ridge + 1e-13 * total.diagonal() + 1e-12))
         return solution[:, 0].copy(), solution[:, 1:].copy()
 
 
@@ -103,7 +103,7 @@ class Fitter:
             return self._ran
         window, memory, m = self.window, packs(observer.MEMORY), model.channels
         observer.observe(
-            model.field, model.wiring, model.noise, memory, self.trail,
+            tuple(model.field), tuple(model.wiring), tuple(model.noise), memory, self.trail,
             window.values, window.intact, window.base, self.start, self.stop,
         )  # fmt: skip
         field = model.field
@@ -139,7 +139,7 @@ class Fitter:
         later = window.values.take(ahead, axis=0, mode="clip")
         paths, unused = np.empty((len(origins), horizon, m)), np.zeros((model.field.inputs, 1))
         simulate(
-            model.field, model.wiring, unused, self.trail, window.values, window.base,
+            tuple(model.field), tuple(model.wiring), unused, self.trail, window.values, window.base,
             origins, later[:, :, m:].copy(), paths,
         )  # fmt: skip
         squares = np.fmin(((paths - later[:, :, :m]) / model.wiring.scale[:m]) ** 2, 4.0)

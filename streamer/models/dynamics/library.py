@@ -6,6 +6,7 @@ term times an input.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -67,6 +68,19 @@ class Library:
         terms[is_atom, 1] = first + places
         atoms, shapes, weights = self.atoms[used], self.shapes[used], choice.weights.copy()
         return Field(self.states, self.inputs, atoms, shapes, terms, weights, self.rates, substeps)
+
+    def clutter(self, columns: Ints) -> int:
+        """Terms in one state alone that stand beside a named function of it, linear ones aside.
+
+        Such a crowd, as in a·sin x + b·x³ + c·x|x|, stands for a curve that has no name.
+        """
+        first, crowds = 1 + self.states + self.inputs, defaultdict(list)
+        for a, b, c, drive in self.factors[columns[self.group[columns] == NAMED]].tolist():
+            if a >= first:
+                crowds[1 + self.atoms[a - first, 1], drive].append(True)
+            elif a == b > 0 and c in (0, a):
+                crowds[a, drive].append(False)
+        return sum(len(crowd) - 1 for crowd in crowds.values() if any(crowd))
 
     def unweighted(self, columns: Ints) -> Field:
         zeros = np.zeros(len(columns))

@@ -73,21 +73,44 @@ def _quartic(reach: int) -> Floats:
     return np.array([taps[0], taps[1] / reach])
 
 
-def sensor_noise(window: Window) -> Floats:
-    """An upper bound on the variance of each channel's white noise, from sixth differences."""
-    starts = window.starts(0, len(SIXTH), 1 + len(window.intact) // 1024)
-    squares = filter_at(window.values, SIXTH, starts)[:, : window.channels] ** 2
+def sensor_noise(window: Window, stride: int = 1) -> Floats:
+    """An upper bound on each channel's noise variance, from sixth differences `stride` apart."""
+    taps = np.zeros(6 * stride + 1)
+    taps[::stride] = SIXTH
+    starts = window.starts(0, len(taps), 1 + len(window.intact) * stride // 1024)
+    squares = filter_at(window.values, taps, starts)[:, : window.channels] ** 2
     if not len(squares):
         return np.zeros(window.channels)
     return np.asarray(np.minimum(squares, 9 * squares.mean(axis=0)).mean(axis=0))
 
 
-def choose_factor(window: Window, order: int) -> tuple[int | None, bool]:
+def noise_stride(window: Window) -> int:
+    """How far apart samples must be for their noise to be white, as after a sensor's filter.
+
+    Such noise grows with the stride and then levels off, well below the signal.
+    """
+    strides = [stride for stride in (1, 2, 4, 8, 16, 32) if 24 * stride < len(window.intact)]
+    noise = np.array([sensor_noise(window, stride) for stride in strides]) + 1e-300
+    small = noise < 0.02 * window.values[:, : window.channels].var(axis=0)
+    level = (noise[1:] < 1.7 * noise[:-1]) & (noise[:-1] > 2 * noise[0]) & small[1:]
+    return int(strides[level.argmax(axis=0).max()]) if len(strides) > 1 else 1
+
+
+def time_scale(window: Window, factor: int) -> float:
+    """The rows in which the slowest channel moves by its own standard deviation."""
+    taps = weak_taps(1, factor)[0]
+    starts = window.starts(0, len(taps), max(factor, len(window.intact) // 512))
+    speed = (filter_at(window.values, taps, starts)[:, : window.channels] ** 2).sum(axis=0)
+    spread = window.values[:, : window.channels].var(axis=0) * len(starts)
+    return float(np.sqrt(spread[speed > 0] / speed[speed > 0]).max(initial=1.0))
+
+
+def choose_factor(window: Window, order: int, stride: int) -> tuple[int | None, bool]:
     """The least averaging under which every channel's derivative stands clear of its noise.
 
     Failing that the best, or None if there is only noise; and whether more rows would allow more.
     """
-    noise, best, clearest, tried = sensor_noise(window), None, 3.0, 0
+    noise, best, clearest, tried = stride * sensor_noise(window, stride), None, 3.0, 0
     for factor in FACTORS:
         taps = weak_taps(order, factor)[0]
         starts = window.starts(0, len(taps), max(factor, len(window.intact) // 512))

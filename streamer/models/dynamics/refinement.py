@@ -10,7 +10,7 @@ from streamer.kernels.observer import Noise
 from streamer.models.dynamics.fitting import Fitter, Model, Score
 from streamer.models.dynamics.library import NAMED, Choice
 from streamer.models.dynamics.motion import sensor_noise
-from streamer.models.dynamics.selection import Selector, prices
+from streamer.models.dynamics.selection import GROUP_PRICE, Selector, prices
 from streamer.models.dynamics.survey import VARYING_G, Survey
 from streamer.settings import Settings
 
@@ -18,7 +18,7 @@ EXACT = 1e-6  # process noise, as a share of the slope's power, below which noth
 BOLD = 0.02  # share of the process noise under which offers are made as a last resort
 MAX_SUBSTEPS = 4
 HOPELESS = 0.5  # squared error of a short simulation, over the variance
-WORK = {"fast": 8e3, "balanced": 8e4, "best": 8e5}  # per row; see `Fitter.work`
+WORK = {"fast": 8e3, "balanced": 5e4, "best": 8e5}  # per row; see `Fitter.work`
 
 
 class Refinement:
@@ -31,7 +31,7 @@ class Refinement:
         seen = power * (motion.rates**2 if motion.order == 2 else 1)
         pole = 1 - 1 / max(5, 2 * motion.factor)
         self.least = Noise(EXACT * seen, EXACT * power, 0.03 * power, stride, pole, math.inf)
-        sensor = sensor_noise(window) / motion.wiring.scale[:m] ** 2 + self.least.sensor
+        sensor = sensor_noise(window, stride) / motion.wiring.scale[:m] ** 2 + self.least.sensor
         process = (1 - survey.fit + EXACT) * power * motion.factor
         noise = self.least._replace(sensor=sensor, process=process)
         self.substeps = 1
@@ -149,15 +149,13 @@ class Refinement:
         def full_price(choice: Choice) -> float:
             own = choice.columns[choice.driven == driven]
             named = prices(library, own[library.group[own] == NAMED], rows, rows * bandwidth**3)
-            return float(named.sum() + toll * library.varies_g[own].any())
+            clutter = GROUP_PRICE * price.min() * library.clutter(own)
+            return float(named.sum() + clutter + toll * library.varies_g[own].any())
 
         gram, count = fitter.gram(model, library.field(pool)), rows * model.channels
-        group = np.where(fixed, NAMED, library.group[columns])
-        selector = Selector(gram, group, price, count, 0.1 * count, fixed, pool.ridge)
-        linear, varying = library.linear[columns], library.varies_g[columns]
-        starts = [pool.weights != 0, linear, library.monomial[columns] & ~varying]
+        selector = Selector(library, columns, gram, price, count, 0.1 * count, fixed, pool.ridge)
         to_beat = self.best.cost + full_price(self.choice) + self.kernel_prices[channel]
-        for offer in selector.offers(varying, toll, starts, linear):
+        for offer in selector.offers(toll, [pool.weights != 0]):
             choice = Choice(pool.driven, columns, offer.weights, offer.ridge).where(offer.inside)
             if np.array_equal(choice.columns, self.choice.columns):
                 continue

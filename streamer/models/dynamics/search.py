@@ -7,8 +7,8 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.models.contract import Job
 from streamer.models.dynamics.autoregression import input_predictor
-from streamer.models.dynamics.excitation import excitation
-from streamer.models.dynamics.motion import Motion, Window, choose_factor
+from streamer.models.dynamics.excitation import excitation, grip
+from streamer.models.dynamics.motion import Motion, Window, choose_factor, noise_stride, time_scale
 from streamer.models.dynamics.refinement import Refinement
 from streamer.models.dynamics.survey import Survey, survey
 from streamer.models.dynamics.tracker import Tracker
@@ -21,13 +21,15 @@ LONGEST = 6_144  # rows that a search can see
 PROMISING = (0.9, 0.75)  # the fit in a survey that earns a refinement: with no input, and with
 CONCLUSIVE = 0.99  # the fit at order 1 that ends the search
 ASTRAY = 0.3  # squared error of a simulation, over the variance, at which a fit is disbelieved
+SURVEY_WORK = 1_500  # per row
+BRISK = 25  # the longest time scale, in rows, that the usual window suits
 QUIETEST_ALARM = 50.0
 ANCHOR = 1e-3  # weight of the search's rows for ever after, so a plant at rest is not forgotten
 
 
 def window_for(settings: Settings, slowness: float = 1.0) -> int:
     if settings.window is not None:
-        return max(settings.window, int(512 * slowness))
+        return max(settings.window, int(512 * min(slowness, 4)))
     return min(int(WINDOW[settings.effort] * slowness), LONGEST)
 
 
@@ -38,6 +40,7 @@ class Finding:
     tracker: Tracker | None = None
     predictor: Floats | None = None  # continues the inputs when there is no plan
     miss: float = np.inf  # mean squared error of a simulation, less the sensors' noise
+    work: float = 0.0  # that it took; see `Fitter.work`
 
 
 @stateful
@@ -50,42 +53,53 @@ class Search(Job):
 
     def run(self) -> Finding:
         with np.errstate(all="ignore"):
-            wanted = (1, 2) if self.settings.order == "auto" else (self.settings.order,)
-            orders = [order for order in wanted if order * self.window.channels <= MAX_STATES]
-            surveys = [self._survey(orders[0])]
-            if len(orders) > 1 and _fit(surveys[0]) < 0.9:
-                surveys.append(self._survey(2))
-                if _fit(surveys[1]) > GOOD_FIT:
-                    del surveys[0]
-            slow = max(slowness(s.motion.order, s.motion.factor) if s else 1.0 for s in surveys)
-            findings = [self._refine(one, slow) for one in surveys]
-            last = findings[-1].evidence
-            if len(findings) == 1 and last.order < orders[-1] and last.fit.min() < CONCLUSIVE:
-                findings.append(self._refine(self._survey(2), slow))
-            best = _choose(*findings)
-            best.evidence.cramped = best.tracker is None and any(
-                f.evidence.cramped for f in findings
-            )
+            best = self._try_orders(1)
+            doubtful = best.evidence.fit.min() < 0.999 and not best.evidence.cramped
+            if doubtful and (stride := noise_stride(self.window.last(2_048))) > 1:
+                other = self._try_orders(stride)
+                best.work = other.work = best.work + other.work
+                better = other.evidence.fit.min() > max(GOOD_FIT, best.evidence.fit.min())
+                best = other if better or (other.evidence.cramped and not best.tracker) else best
             if best.tracker is not None:
                 best.predictor = input_predictor(self.window, best.tracker.model.wiring)
             return best
 
-    def _survey(self, order: int) -> Survey | None:
+    def _try_orders(self, stride: int) -> Finding:
+        """Order 1, then order 2 unless the channels are a state or hold a velocity already."""
+        m, order = self.window.channels, self.settings.order
+        first = self._survey(1 if order == "auto" else order, stride)
+        slow = slowness(first.motion.order, first.motion.factor) if first else 1.0
+        has_velocity = first is not None and m > 1 and first.fit.max() > 0.97 > 0.9 > first.fit.min()
+        if order != "auto" or 2 * m > MAX_STATES or has_velocity:
+            return self._refine(first, slow, stride)
+        second = self._survey(2, stride) if _fit(first) < 0.9 else None
+        one = self._refine(first if _fit(second) <= GOOD_FIT else None, slow, stride)
+        if one.evidence.fit.min() >= CONCLUSIVE or (m > 1 and one.evidence.fit.max() > 0.999):
+            return one
+        two = self._refine(second if _fit(first) < 0.9 else self._survey(2, stride), slow, stride)
+        best = _choose(one, two)
+        best.work = one.work + two.work
+        best.evidence.cramped = not best.tracker and (one.evidence.cramped or two.evidence.cramped)
+        return best
+
+    def _survey(self, order: int, stride: int) -> Survey | None:
         factor, cramped = self.settings.averaging, False
         if factor is None:
             rows = self.window.last(2 * window_for(self.settings))
-            factor, cramped = choose_factor(rows, order)
+            factor, cramped = choose_factor(rows, order, stride)
         if factor is None:
             return None
-        motion = Motion(
-            self.window.last(window_for(self.settings, slowness(order, factor))), order, factor
-        )
-        found = survey(motion, self.settings)
+        slow = slowness(order, factor)
+        if self.window.values.shape[1] > self.window.channels:  # excitation takes many cycles
+            slow = max(slow, time_scale(self.window, factor) / BRISK)
+        span = window_for(self.settings, slow)
+        found = survey(Motion(self.window.last(span), order, factor), self.settings)
         if found is not None:
+            found.span = span
             found.cramped = cramped and len(self.window.intact) < window_for(self.settings) - 64
         return found
 
-    def _refine(self, found: Survey | None, slow: float) -> Finding:
+    def _refine(self, found: Survey | None, slow: float, stride: int) -> Finding:
         m = self.window.channels
         if found is None:
             motion = Motion(self.window.last(window_for(self.settings)), 1, 1)
@@ -94,12 +108,13 @@ class Search(Job):
         motion = found.motion
         rows = len(motion.window.intact)
         evidence = Evidence(found.fit, found.excitation, motion.order, motion.factor, rows)
-        evidence.cramped = found.cramped
+        evidence.cramped, finding = found.cramped, Finding(evidence, work=SURVEY_WORK * rows)
         if found.cramped or not found.fit.min() >= PROMISING[bool(motion.v.size)]:
-            return Finding(evidence)
-        refinement = Refinement(found, self.settings, 1)
+            return finding
+        refinement = Refinement(found, self.settings, stride)
         if not refinement.start(int(20 * slow)):
-            return Finding(replace(evidence, fit=np.minimum(found.fit, 0.0)))
+            evidence.fit = np.minimum(found.fit, 0.0)
+            return replace(finding, work=2 * finding.work)
         score = refinement.finish()
         fitter, model = refinement.fitter, score.model
         model = replace(
@@ -109,7 +124,7 @@ class Search(Job):
             centre=model.field.weights,
         )
         miss = fitter.miss(model, int(20 * slow))
-        tracker = Tracker(model, window_for(self.settings, evidence.slowness), self.reach)
+        tracker = Tracker(model, found.span, self.reach)
         tracker.drives_all = not evidence.unexcited
         tracker.train(motion.window, fitter.start)
         evidence.fit, evidence.doubt = tracker.fit, tracker.doubt
@@ -117,17 +132,18 @@ class Search(Job):
             evidence.fit = np.minimum(evidence.fit, 1 - miss)
         if model.wiring.delays.any():
             evidence.excitation = excitation(motion, model.wiring.delays)
-        return Finding(evidence, tracker if evidence.fits else None, None, miss)
+        if motion.v.size:
+            evidence.grip = grip(motion, model.field, model.wiring.delays)
+        work = finding.work + fitter.work * rows
+        return Finding(evidence, tracker if evidence.fits else None, None, miss, work)
 
 
 def _fit(found: Survey | None) -> float:
     return 0.0 if found is None else float(found.fit.min())
 
 
-def _choose(first: Finding, second: Finding | None = None) -> Finding:
+def _choose(first: Finding, second: Finding) -> Finding:
     """Order 2 must halve the error of a simulation, or fit where order 1 does not."""
-    if second is None:
-        return first
     one, two = first.evidence.fit.min(), second.evidence.fit.min()
     if first.tracker is None or second.tracker is None:
         return second if first.tracker is None and (two > one or second.tracker) else first

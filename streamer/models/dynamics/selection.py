@@ -29,7 +29,7 @@ def prices(library: Library, columns: Ints, rows: float, news: float = 0.0) -> F
     On a real plant nearly any term is significant, so it must also explain a share of the `news`,
     the number of rows that tell of the field's errors and not of the sensors'.
     """
-    oddity = 0.1 * library.degree + 0.5 * ~library.monomial + 0.3 * library.varies_g
+    oddity = 0.1 * library.degree + 0.8 * ~library.monomial + 0.3 * library.varies_g
     return np.asarray((math.log(rows) + 2 * math.log(30) + WORTH * news) * (1 + oddity[columns]))
 
 
@@ -37,10 +37,11 @@ class Selector:
     """Stepwise searches on [A y]ᵀ[A y]. `fixed` columns stay in, with the given ridge."""
 
     def __init__(
-        self, gram: Floats, group: Ints, price: Floats, rows: float, floor: float,
-        fixed: Flags, ridge: Floats,
+        self, library: Library, columns: Ints, gram: Floats, price: Floats, rows: int,
+        floor: float, fixed: Flags, ridge: Floats,
     ) -> None:  # fmt: skip
-        self.group, self.rows, self.floor = group, float(rows), floor
+        self.library, self.columns, self.rows, self.floor = library, columns, float(rows), floor
+        self.group = group = np.where(fixed, NAMED, library.group[columns])
         squares = gram.diagonal()[:-1].copy()
         for label in np.unique(group[group != NAMED]):
             squares[group == label] = squares[group == label].mean()
@@ -52,13 +53,13 @@ class Selector:
         self.fixed, self.ridge = fixed, ridge * fixed / self.norms**2
         admit(self.M, self.inside, np.flatnonzero(fixed), self.ridge[fixed])
 
-    def offers(
-        self, varying: Flags, margin: float, starts: list[Flags], plain: Flags
-    ) -> list[Selection]:
+    def offers(self, margin: float, starts: list[Flags]) -> list[Selection]:
         """The best terms with a constant g, then the best with one that varies, if that is better.
 
         The first is left out if the second is better by `margin`.
         """
+        varying, plain = self.library.varies_g[self.columns], self.library.linear[self.columns]
+        starts = [*starts, plain, self.library.monomial[self.columns] & ~varying]
         constant = self._best(~varying, starts, plain)
         if (varying & ~self.fixed).any():
             rival = self._best(np.ones_like(varying), [constant.inside, *starts], plain)
@@ -105,6 +106,7 @@ class Selector:
             settle(M, inside, price, self.rows, self.floor)
         residual = max(M[-1, -1], 0.0)
         named = price[inside & np.isfinite(price)].sum()
+        named += self.group_price * self.library.clutter(self.columns[inside & ~self.fixed])
         cost = self.rows * math.log(residual + self.floor) + paid + named
         weights = np.where(inside, M[-1, :-1] / self.norms, 0.0)
         return Selection(inside, weights, ridge * self.norms**2, residual, paid, cost)

@@ -37,6 +37,7 @@ class Survey:
     fit: Floats  # (channels,) share of each derivative's variance explained
     power: Floats  # (channels,) its mean square
     cost: float
+    span: int = 0  # the rows that a window on this signal should hold
     cramped: bool = False  # the noise needs more averaging than so few rows allow
 
 
@@ -140,18 +141,13 @@ class _WeakForm:
         columns = np.flatnonzero(allowed & (library.group == NAMED))
         table = np.hstack([self.rows(library, columns, wiring), self.target])
         gram, rows, size = table.T @ table, len(table), len(columns)
-        price, group = prices(library, columns, rows), library.group[columns]
-        varying, linear = library.varies_g[columns], library.linear[columns]
-        starts = [linear, library.monomial[columns]]
+        price, nothing = prices(library, columns, rows), np.zeros(size, np.bool_)
         parts, fit, cost = [], np.ones(len(self.power)), 0.0
         for c, power in enumerate(self.power):
             own = np.append(np.arange(size), size + c)
-            nothing = np.zeros(size, np.bool_)
-            floor = BIAS * rows * power
-            selector = Selector(
-                gram[np.ix_(own, own)], group, price, rows, floor, nothing, 0 * price
-            )
-            best = selector.offers(varying, VARYING_G * rows * (not any_g), starts, linear)[0]
+            floor, part = BIAS * rows * power, gram[np.ix_(own, own)]
+            selector = Selector(library, columns, part, price, rows, floor, nothing, 0 * price)
+            best = selector.offers(VARYING_G * rows * (not any_g), [])[0]
             driven = np.full(size, library.states - len(self.power) + c)
             parts.append(Choice(driven, columns, best.weights, 0 * price).where(best.inside))
             spread = self.target[:, c].var() + 0.01 * power

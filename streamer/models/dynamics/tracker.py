@@ -16,7 +16,6 @@ from streamer.models.history import History
 from streamer.models.state import stateful
 
 LANDMARKS = 48
-KNOWN = 0.25  # sd beyond the landmarks' reach within which a surprise is not mere novelty
 SAMPLE = 192  # points kept, to say how large each term is in use
 
 
@@ -29,6 +28,7 @@ class Tracker:
         self.model, self.window, self.reach = model, window, reach
         self.trail = new_trail(reach + 1, field.states, m)
         self.memory, self.sensitivity = packs(observer.MEMORY), new_sensitivity(field)
+        self.calm = self.memory[observer.SUM_SLOPE :].copy()  # its sums at the last `learn`
         self.ring = GramRing(len(field.terms), 1, window * m)
         self.cursor = self.learnt = self.unsolved = 0
         self.drives_all = True  # whether every input was free to enter the model
@@ -44,7 +44,7 @@ class Tracker:
     def restart(self, row: int) -> None:
         self.cursor = self.learnt = row
         self.trail[:] = np.nan
-        self.memory[TALLY, observer.AGE] = 0
+        self.memory[TALLY, observer.AGE] = self.memory[TALLY, PEAK] = 0
 
     def train(self, window: Window, start: int) -> None:
         """Take in the rows on which the model was fitted."""
@@ -62,7 +62,7 @@ class Tracker:
         if self.cursor < stop:
             model = self.model
             observer.observe(
-                model.field, model.wiring, model.noise, self.memory, self.trail,
+                tuple(model.field), tuple(model.wiring), tuple(model.noise), self.memory, self.trail,
                 rows.values, rows.intact, rows.base, self.cursor, stop,
             )  # fmt: skip
             self.cursor = stop
@@ -74,10 +74,11 @@ class Tracker:
             self.advance(rows, end)
             J, errors = slopes(field, self.trail, self.sensitivity, start, end)
             self.ring.add(J, (errors + J @ field.weights)[:, None])
-            some = self.trail[np.arange(start, end, 1 + self.window // 512) % len(self.trail)]
-            self.visited.append(np.hstack([some[:, STATE, :n], some[:, DRIVE, : field.inputs]]))
+            slots = np.arange(start, end, 1 + self.window // 512) % len(self.trail)
+            some = self.trail[slots, STATE : DRIVE + 1 : DRIVE - STATE]
+            self.visited.append(np.concatenate([some[:, 0, :n], some[:, 1, : field.inputs]], 1))
         self.unsolved += stop - self.learnt
-        self.learnt = stop
+        self.learnt, self.calm = stop, self.memory[observer.SUM_SLOPE :].copy()
 
     def skip(self) -> None:
         """Leave the rows filtered since the last `learn` out of the weights."""
@@ -90,21 +91,17 @@ class Tracker:
         peak, tally[PEAK] = tally[PEAK], 0.0
         return int(tally[ONSET]) + 1 if peak > self.model.noise.alarm else None
 
-    def count_surprises(self, start: int) -> tuple[int, int]:
-        """Rows from `start` on that were above the alarm, and those of them at known states."""
-        rows = self.trail[
-            np.arange(max(start, self.cursor - self.reach), self.cursor) % len(self.trail)
-        ]
-        above = rows[:, observer.NOTES, observer.SURPRISE] > self.model.noise.alarm
-        states = rows[above, STATE, : self.model.field.states]
-        distances = np.linalg.norm(states[:, None] - self.known, axis=2).min(axis=1)
-        return len(states), int(np.count_nonzero(distances < KNOWN + self.reading.margin))
+    def forgive(self) -> None:
+        """Judge the fit as if the surprise that has just passed had not come."""
+        self.memory[observer.SLOPE : observer.SUM_SLOPE] = 0
+        self.memory[observer.SUM_SLOPE : TALLY] = self.calm[:-1]
+        self.memory[TALLY, [COUNT, PEAK]] = self.calm[-1, COUNT], 0
 
     def solve(self) -> None:
         """New weights from the ring. The state moves to where they would have put it."""
         model, n = self.model, self.model.field.states
-        gram, moments = self.ring.total[:, :-1], self.ring.total[:, -1]
-        weights, covariance = model.posterior(gram, moments)
+        total = self.ring.total
+        weights, covariance = model.posterior(total[:, :-1], total[:, -1])
         move = self.sensitivity.reshape(n, -1)[:, : len(weights)] @ (weights - model.field.weights)
         self.trail[(self.cursor - 1) % len(self.trail), STATE, :n] += move
         self.model = model.weighted(weights)
@@ -122,8 +119,7 @@ class Tracker:
             memory[TALLY, COUNT] > 0
         )
         self.reading = self.reading._replace(floor=np.array([unexplained, self.power + 1e-30]))
-        driven = np.unique(field.terms[field.terms[:, 4] > 0, 0]) - (field.states - m)
-        variance = np.vdot(self.g_moments, self.reading.covariance) + unexplained[driven].sum()
+        variance = np.vdot(self.g_moments, self.reading.covariance) + unexplained.sum()
         size = field.weights @ self.g_moments @ field.weights
         self.doubt = float(np.sqrt(abs(variance) / size)) if size > 0 else np.nan
         fading = np.exp(-2 * min(self.unsolved, self.window / 4) / self.window)

@@ -14,6 +14,7 @@ FEWEST_ROWS = 480
 UNEXCITED, WELL_EXCITED = 0.1, 0.3  # share of an input's spread that is its own
 POOR_FIT, GOOD_FIT = 0.8, 0.95  # share of a derivative's variance that is explained
 WHOLE_FIT = 0.97  # with no input, where there is no weak verdict to fall back on
+FIRM = 0.5  # see `Evidence.grip`
 SURE, GUESSED = 0.15, 0.5  # sd of g·u over its size
 
 
@@ -43,6 +44,7 @@ class Evidence:
     factor: int = 1  # samples averaged
     rows: int = 0  # learnt from
     doubt: float = 0.0  # sd of g·u over its size; NaN if the model has no g
+    grip: float = 1.0  # the size of g where the inputs change, over its usual size
     cramped: bool = False  # the noise needs more averaging than so few rows allow
 
     @property
@@ -56,6 +58,16 @@ class Evidence:
     @property
     def rows_needed(self) -> int:
         return max(int(FEWEST_ROWS * self.slowness), 2 * self.rows * self.cramped)
+
+    @property
+    def lasting(self) -> int:
+        """Rows after which a surprise is no passing thing."""
+        return int(72 * self.order * self.slowness)
+
+    @property
+    def relearning(self) -> int:
+        """Rows after a change in which all of them are fitted afresh."""
+        return self.lasting + int(192 * self.slowness)
 
     @property
     def unexcited(self) -> bool:
@@ -95,6 +107,8 @@ def judge(evidence: Evidence, setup: Setup, relearning: bool = False) -> Verdict
         return Verdict("unidentifiable", _excitation(evidence, setup, "cannot be told apart"))
     if not evidence.fits:
         return Verdict("untrusted", _misfit(evidence, setup))
+    if evidence.doubt > GUESSED and fit < 0.99:
+        return Verdict("untrusted", _misfit(evidence, setup))
     if evidence.doubt > GUESSED:
         reason = "The input's effect is lost in what the model cannot explain. Drive it harder."
         return Verdict("unidentifiable", reason)
@@ -107,6 +121,9 @@ def judge(evidence: Evidence, setup: Setup, relearning: bool = False) -> Verdict
         return Verdict("weak", _misfit(evidence, setup))
     if evidence.excitation.min() < WELL_EXCITED:
         return Verdict("weak", _excitation(evidence, setup, "are hard to tell apart"))
+    if evidence.grip < FIRM:
+        reason = "g vanishes where the input switches, so the input may be feedback. Add dither."
+        return Verdict("weak", reason)
     if np.isnan(evidence.doubt):
         return Verdict("weak", "No effect of the input can be seen, so g is 0. Drive it harder.")
     if evidence.doubt > SURE:

@@ -1,0 +1,53 @@
+"""When the next search for a plant's structure is due."""
+
+from streamer.models.contract import NEVER
+from streamer.models.dynamics.verdict import FEWEST_ROWS
+from streamer.models.state import stateful
+
+BLOCK = 32  # ticks fall on multiples of this, and a search is due this long after it starts
+SOONEST = 7 * BLOCK  # rows in the first search, which only serves forecasts
+PAUSE = 4 * BLOCK  # the least between searches
+LONGEST_WAIT = 65_536
+# Searches that errors ask for are paid for in `Fitter.work`, out of an income per row.
+INCOME = {"fast": 100, "balanced": 1_000, "best": 20_000}
+SAVINGS = 200_000  # rows of income that can be saved up
+
+
+def next_multiple(count: int, pace: int) -> int:
+    return (count // pace + 1) * pace
+
+
+@stateful
+class Agenda:
+    """Searches come as the history doubles, and when errors ask, at a bounded share of the time."""
+
+    def __init__(self, effort: str) -> None:
+        self.effort = effort
+        self.since = 0  # the first row of the plant as it is now
+        self.due = FEWEST_ROWS if effort == "fast" else SOONEST
+        self.last = 0  # the row count at the start of the last search
+        self.running = False
+        self.solvent = -SAVINGS  # the row count by which past searches are paid for
+
+    def start(self, count: int) -> None:
+        self.running, self.last, self.due = True, count, NEVER
+
+    def finish(self, work: float) -> None:
+        self.running = False
+        self.solvent = max(self.solvent, self.last - SAVINGS) + int(work / INCOME[self.effort])
+
+    def hasten(self, count: int) -> None:
+        self.bring_forward(max(count, self.solvent))
+
+    def bring_forward(self, count: int) -> None:
+        if not self.running:
+            self.due = min(self.due, max(count, self.last + PAUSE, self.since + SOONEST))
+
+    def await_more(self, needed: int, hopeful: bool) -> None:
+        """Plan for when the history has grown enough to change a verdict."""
+        age = self.last - self.since + BLOCK
+        growth = 3 if self.effort == "fast" or (not hopeful and age > 1_024) else 1
+        wanted = self.last + min(growth * age, LONGEST_WAIT)
+        if age - BLOCK < needed:
+            wanted = min(wanted, self.since + needed)
+        self.bring_forward(max(wanted, self.solvent) if age > 2 * needed else wanted)
