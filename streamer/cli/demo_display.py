@@ -29,7 +29,7 @@ class Display:
         self._console = Console(highlight=False, markup=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._names: tuple[str, ...] = ()
-        self._events: deque[str] = deque(maxlen=2)
+        self._equations = self._event = ""
         self._newest: dict[str, Any] | None = None
         self._shown_at = 0.0
         self._finished: Scores | None = None
@@ -78,8 +78,11 @@ class Display:
         self._count = block.seq + len(block)
 
     def add_message(self, message: Message) -> None:
-        if message.kind == "event":
-            self._events.append(f"{message.data['kind']}: {message.data['message']}")
+        if message.kind == "event" and message.data["kind"] == "equations":
+            lines = message.data["message"].splitlines()
+            self._equations = "\n".join(f"  {line}" for line in lines if " = " in line)
+        elif message.kind == "event":
+            self._event = f"Last event: {message.data['message']}"
         elif message.data["seq"] < self._count:  # or it is of the run before
             row = self._newest = message.data
             self._unscored.append(row)
@@ -140,8 +143,9 @@ class Display:
             Text(""),
             table,
             Text("Error is recent RMSE over the spread. Persistence repeats the last sample."),
-            Text(f"f and g*u: {row['split']}. {row['reason']}", no_wrap=self._live.is_started),
-            *(Text(event, style="dim", no_wrap=True, overflow="crop") for event in self._events),
+            Text(f"f and g*u: {row['split']}. {row['reason']}"),
+            Text(self._equations, style="bold"),
+            Text(self._event, style="dim", no_wrap=True, overflow="crop"),
         )
 
     def _chart(self) -> Text:

@@ -29,6 +29,9 @@ STALE_RESULT_SECONDS = 0.25  # between results while there are newer messages st
 # A new shape replaces the stream once it has lasted this long, so that a stray message cannot.
 CONFIRMING_MESSAGES, CONFIRMING_ROWS = 3, 16
 WORTH_KEEPING = 256  # rows
+# A stream has no model until its first searches are done. They take milliseconds, so up to this
+# many rows they do not queue for the worker.
+YOUNG_ROWS = 256
 COUNTS = ("messages", "samples", "results", "malformed", "shed", "failures")
 
 
@@ -63,8 +66,12 @@ class Feed:
         self._spare: Tracked | None = None  # the stream of an earlier shape, should that return
         self._held: list[Block] = []  # of a new shape that is not yet confirmed
         self._unseen: int | None = 0  # rows known to be lost before the next; None if unknown
-        self._turn_rows = 512 if self._lossless else 64
+        self._turn_rows = 512 if self._lossless else 32
         self._search_after, self._search_pause = 0.0, 0.5
+
+    @property
+    def _is_young(self) -> bool:
+        return self.tracked is None or self.tracked.stream.count <= YOUNG_ROWS
 
     def tell(self, event: Event) -> None:
         self._host.reporter.tell(self.topic, event)
@@ -85,7 +92,7 @@ class Feed:
             rows, spent = self.counts["samples"] - rows, time.monotonic() - now
             if spent > 2 * TURN_SECONDS:
                 self._turn_rows = max(1, self._turn_rows // 2)
-            elif spent < TURN_SECONDS and 2 * rows >= self._turn_rows:
+            elif spent < TURN_SECONDS and 2 * rows >= self._turn_rows and not self._is_young:
                 self._turn_rows = min(2 * self._turn_rows, 8_192)
 
     def _serve(self, batch: Batch, now: float) -> None:
@@ -296,7 +303,8 @@ class Feed:
         if tracked is not None and self.heard_at >= self._search_after:
             for ticket, job in tracked.stream.take_jobs():
                 done = partial(self._searched, tracked, ticket)
-                self._host.searches.submit(Search(job, lambda: self.tracked is tracked, done))
+                search = Search(job, lambda: self.tracked is tracked, done)
+                self._host.searches.submit(search, is_small=self._is_young)
 
     def _searched(self, tracked: Tracked, ticket: int, result: Any, why: str) -> None:
         tracked.stream.deliver(ticket, result)

@@ -129,8 +129,13 @@ class Daemon:
         """The slow part of starting. `run` does it, if it has not been done."""
         said = "Loading the models. The first start compiles them, which can take a minute."
         log.info(said, extra={"kind": "compiling"})
+        has_worker = not self.config.options.lossless  # which adopts each search when it is due
+        if has_worker:
+            self._searches.start()
         for settings in {repr(variant): variant for variant in self.config.variants()}.values():
             warm_up(**settings)
+            if has_worker:
+                self._searches.warm_up(settings)  # from the cache that has just been filled
         self._is_compiled = True
 
     def _start(self) -> None:
@@ -138,8 +143,6 @@ class Daemon:
         options, store = self.config.options, self.hub.host.store
         if not self._is_compiled:
             self.compile()
-        if not options.lossless:  # which runs its searches in line, to adopt them when due
-            self._searches.start()
         for source, _ in self._sources:
             source.start()
         self.is_ready = True

@@ -13,17 +13,32 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from streamer.core.jobs import run_job
+from streamer.core.warm_up import warm_up
 from streamer.models.contract import Job
 
 MAX_SEARCH_SECONDS = 900.0
+# The loop's own time that small searches may take: at once, and as a share in the long run.
+IN_LINE_SECONDS, IN_LINE_SHARE = 1.0, 0.1
 
 
 class Search(NamedTuple):
     job: Job
     is_wanted: Callable[[], bool]  # asked from another thread, just before it would run
     done: Callable[[Any, str], None]  # given the result, or None and why it failed
+
+
+@dataclass
+class _WarmUp(Job):
+    """Loads the kernels in the worker before a stream is waiting for them."""
+
+    settings: dict[str, Any]
+
+    def run(self) -> None:
+        warm_up(**self.settings)
 
 
 class Searches:
@@ -35,6 +50,7 @@ class Searches:
         self._is_closed = False
         self._busy_since: float | None = None
         self._thread = threading.Thread(target=self._serve, name="searches", daemon=True)
+        self._paid_at = 0.0  # when the time spent in line so far has been earned back
         self.counts = {"waiting": 0, "done": 0, "failed": 0}
 
     @property
@@ -45,10 +61,24 @@ class Searches:
     def start(self) -> None:
         self._thread.start()
 
-    def submit(self, search: Search) -> None:
-        """Its `done` is called later, from `collect`."""
+    def warm_up(self, settings: dict[str, Any]) -> None:
+        self.submit(Search(_WarmUp(settings), lambda: True, lambda result, why: None))
+
+    def submit(self, search: Search, is_small: bool = False) -> None:
+        """Its `done` is called from `collect`. A small one runs now, if there is time to spare."""
         self.counts["waiting"] += 1
-        self._jobs.put(search)
+        now = time.monotonic()
+        if not is_small or self._paid_at > now + IN_LINE_SECONDS / IN_LINE_SHARE:
+            self._jobs.put(search)
+            return
+        began = time.thread_time()
+        try:
+            self._finished.append((search, run_job(search.job), ""))
+        except Exception as error:
+            self._finished.append((search, None, f"{type(error).__name__}: {error}"))
+        spent = min(time.thread_time() - began, IN_LINE_SECONDS / 2)  # longer was a compile
+        self._paid_at = max(self._paid_at, now) + spent / IN_LINE_SHARE
+        self.collect()
 
     def collect(self) -> None:
         while self._finished:

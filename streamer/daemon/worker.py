@@ -6,6 +6,7 @@ import queue
 import signal
 import sys
 import threading
+from importlib import import_module
 from typing import Any, BinaryIO
 
 
@@ -17,8 +18,8 @@ def main() -> None:
     os.dup2(2, 1)  # a stray print must not corrupt a reply
 
     from streamer.core.jobs import run_job
-    from streamer.core.stream import Stream  # noqa: F401  (imports every model before it is needed)
 
+    import_module("streamer.core.stream")  # every model, while the daemon is still starting
     jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_read, args=(sys.stdin.buffer, jobs), daemon=True).start()
     while True:

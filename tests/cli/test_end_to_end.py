@@ -101,6 +101,7 @@ def test_it_starts_unprivileged_from_a_read_only_install_with_no_home():
         for path in (*install.rglob("*"), install):
             path.chmod(0o555)
         env = {"PYTHONPATH": f"{install}{os.pathsep}{libraries}", "HOME": str(install)}
+        env["NUMBA_OPT"] = "0"  # with no cache it compiles everything, so compile quickly
         command, settings = [python, "-m", "streamer"], ["--model", "lssvm-paper"]
         with Process(*settings, command=command, env=env, cwd=install, **user) as daemon:
             assert daemon.learn("a", wave(5))["seq"] == 4

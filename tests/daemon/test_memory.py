@@ -162,6 +162,7 @@ def test_replaying_the_journal_of_a_faulty_run_gives_what_was_published(saving, 
         if turn == 110:
             daemon.control.request("search", "a")
         if turn in (60, 130):
+            until(lambda: daemon.status("a").get("seq") and not daemon.status("a")["lag"])
             until(lambda: not daemon.status()["searches"]["waiting"])
         if turn % 23 == 22:
             daemon.publisher.send_frames("a", b"\xc1")
@@ -175,7 +176,6 @@ def test_replaying_the_journal_of_a_faulty_run_gives_what_was_published(saving, 
         start += len(rows)
     daemon.publisher.end("a")
     published = daemon.results_to_end("a")
-    assert daemon.status()["searches"]["done"] > 0
     daemon.stop()
 
     steps = list(replay_journal(tmp_path))
@@ -193,7 +193,7 @@ def test_the_journal_stays_under_its_size_and_each_segment_replays_alone(saving,
     size = checkpoint.Checkpoint.of(probe).nbytes
     daemon = saving(journal_mb=6 * size / 1e6)
     block = wave(2_000)
-    while not list(tmp_path.rglob("00000005.journal")):
+    while not list(tmp_path.rglob("00000007.journal")):
         daemon.learn("a", block)
     daemon.learn("a", block)
     daemon.stop()

@@ -86,12 +86,15 @@ def test_too_many_channels_are_refused_with_advice(rig):
 def test_forecasts_go_on_when_the_worker_hangs_and_dies_and_the_search_is_run_again(rig):
     daemon, rows = rig(), iter(np.split(wave(400_000), 4_000))
     worker = until(lambda: daemon.status()["searches"]["worker"])
+    until(lambda: not daemon.status()["searches"]["waiting"])
     os.kill(worker, signal.SIGSTOP)
-    until(lambda: daemon.learn("a", next(rows)) and daemon.status()["searches"]["waiting"])
-    assert daemon.learn("a", next(rows))["seq"] > 100
+    until(lambda: daemon.learn("a", next(rows)) and daemon.status()["searches"]["waiting"] > 1)
+    assert daemon.learn("a", next(rows))["status"] == "ok"
+    searches = daemon.status()["searches"]
+    due = searches["done"] + searches["waiting"]
     os.kill(worker, signal.SIGKILL)
     assert "worker ended" in daemon.event("search-failed")["message"]
-    until(lambda: daemon.learn("a", next(rows)[:1]) and daemon.status()["searches"]["done"])
+    until(lambda: daemon.learn("a", next(rows)[:1]) and daemon.status()["searches"]["done"] >= due)
 
 
 def test_batches_hold_the_same_rows_as_the_messages():
