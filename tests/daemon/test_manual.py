@@ -5,6 +5,7 @@ from pathlib import Path
 
 from streamer import Settings
 from streamer.daemon.options import Options
+from streamer.formats.decoders.options import Decoding
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -17,5 +18,6 @@ def test_the_settings_page_has_a_row_for_every_setting_and_no_other():
 
 
 def test_every_option_of_the_daemon_is_named():
-    pages = "".join(path.read_text(encoding="utf-8") for path in DOCS.glob("*.md"))
-    assert [name for name in Options.model_fields if f"`{name}`" not in pages] == []
+    page = (DOCS / "daemon.md").read_text(encoding="utf-8")
+    own = Options.model_fields.keys() - Decoding.model_fields.keys()
+    assert [name for name in own if f"`{name}`" not in page] == []
