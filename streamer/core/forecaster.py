@@ -1,25 +1,32 @@
-"""Asks the members, and blends what they say."""
+"""The members' two blends, and what their errors say: a new regime, or a member that failed.
+
+One blend is for unknown future inputs. The other is for plans, and learns in hindsight: once the
+inputs after an origin have come, the members forecast from it again with those as the plan.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from streamer.arrays import Codes, Flags, Floats, Ints
+from streamer.arrays import Floats, Ints
+from streamer.core.blend import Blend
 from streamer.core.results import Forecasts
-from streamer.kernels.blend import Ledger, blend_rows, choose_origins
+from streamer.kernels.blend import WANTED
+from streamer.kernels.ledger import ALARM, EXCESS, NORMAL_COUNT
 from streamer.models.contract import Event, Learner, Member, Setup
+from streamer.models.forecast.recipe import EFFORTS
 from streamer.models.history import History
 from streamer.models.state import stateful
 
 NO_PLAN = np.empty((0, 0, 0))
-WANTED = np.ones(1, np.uint8)
+ONE_WANTED = np.full(1, WANTED, np.uint8)
 
 
 @dataclass(frozen=True)
 class Scores:
     """Recent errors and weights. Each is a dict of (horizon, channels) arrays, by member."""
 
-    rmse: dict[str, Floats]  # with "blend" and "persistence"
+    rmse: dict[str, Floats]  # with "blend" and "persistence"; NaN for a member that is not ready
     weights: dict[str, Floats]  # they sum to 1 over the members
 
     @property
@@ -32,67 +39,86 @@ class Scores:
 @stateful
 class Forecaster:
     def __init__(self, setup: Setup, members: list[Member]) -> None:
-        settings = setup.settings
-        self.members = members
+        settings, stride = setup.settings, EFFORTS[setup.settings.effort].stride
+        self.channels, self.horizon = setup.channels, settings.horizon
         self.names = ("persistence", *(name for member in members for name in member.names))
         self.shown = self.names if settings.members else ()
-        self.shape = M, H, C = len(self.names), settings.horizon, len(setup.channels)
-        self.keep = 2 * H + 1024
-        self.least = -(-H // 32)
-        self.most = max(self.least, 4)
-        P = H // self.least + 4
-        self.ledger = Ledger(
-            np.zeros((P, M + 2, H, C)),
-            np.append(np.full(P, -H - 2), 0),
-            np.ones((M, H, C)),
-            np.full((H, C), np.nan),
-            np.zeros((H, C, M)),
-            np.zeros((H, C, M + 1)),
-            np.zeros((H, C, 6)),
-            np.zeros(M, np.bool_),
-            settings.coverage,
-        )
+        self.keep = 2 * self.horizon + 1024
+        self.free = Blend(setup, members, stride, planned=False)
+        self.planned = Blend(setup, members, 2 * stride, planned=True) if setup.inputs else None
+        self.reviewed = 0  # rows that the planned blend has learnt from
+        self.failing: list[str] = []
 
     def advance(self, history: History, start: int, every: int) -> tuple[Ints, Forecasts]:
         """Learn from the rows from `start` on, and forecast from those that `every` asks for."""
-        origins, roles, wanted = choose_origins(
-            history.seq, history.base, start, history.count, every, self.least, self.most
-        )
-        forecasts = self._blend(history, start, origins, roles, wanted, NO_PLAN)
-        return origins if wanted == len(origins) else origins[roles & 1 > 0], forecasts
+        origins, roles, wanted, _ = chosen = self.free.choose(history, start, history.count, every)
+        forecasts = self.free.run(history, start, history.count, chosen, NO_PLAN)
+        return origins if wanted == len(origins) else origins[roles & WANTED > 0], forecasts
 
     def read(self, history: History, origins: Ints, plan: Floats | None) -> Forecasts:
-        plans = NO_PLAN if plan is None else plan
-        return self._blend(history, history.count, origins, WANTED, 1, plans)
+        """The forecast from the newest row."""
+        chosen, count = (origins, ONE_WANTED, 1, 0), history.count
+        if plan is None or self.planned is None:
+            return self.free.run(history, count, count, chosen, NO_PLAN)
+        return self.planned.run(history, count, count, chosen, plan)
 
     def review(self, history: History, learners: list[Learner], events: list[Event]) -> None:
-        """On a tick, before the learners."""
+        """On each tick, before the learners."""
+        if self.planned is not None:
+            self._learn_in_hindsight(self.planned, history)
+        self.free.rest_the_idle()
+        if self.free.ledger.watch[:, ALARM].any():
+            self._announce_change(history, learners, events)
+        if self.failing or self.free.ledger.failed.any():
+            self._restart_failed(history, events)
 
     def scores(self) -> Scores:
-        rmse = np.sqrt(np.moveaxis(self.ledger.square, -1, 0))
-        weights = self.ledger.weight / self.ledger.weight.sum(axis=0)
+        ledger, M, shape = self.free.ledger, self.free.size, self.free.shape
+        blend = np.where(ledger.loss[:, M, 0] >= 0, ledger.weight[M], np.nan)
+        rmse = np.sqrt(np.vstack([ledger.loss[:, M, :M].T, blend])).reshape(-1, *shape)
+        weights = (ledger.weight[:M] / ledger.weight[:M].sum(axis=0)).reshape(-1, *shape)
         return Scores(
             dict(zip((*self.names, "blend"), rmse, strict=True)),
             dict(zip(self.names, weights, strict=True)),
         )
 
-    def _blend(
-        self, history: History, start: int, origins: Ints, roles: Codes, wanted: int, plans: Floats
-    ) -> Forecasts:
-        M, H, C = self.shape
-        paths = np.full((M, len(origins), H, C), np.nan)
-        active: Flags = np.ones(M, np.bool_)
-        first = 1
-        for member in self.members:
-            own = slice(first, first := first + len(member.names))
-            active[own] = member.ready and (member.follows_plan if len(plans) else True)
-            if active[own].any() and len(origins):
-                member.forecast(history, origins, plans, paths[own])
-        bands, status = np.empty((3, wanted, H, C)), np.empty(wanted, np.uint8)
-        blend_rows(
-            self.ledger, history.values, history.intact, history.base, start, history.count,
-            origins, roles, active, paths, bands, status,
-        )  # fmt: skip
-        members = paths[: len(self.shown), roles & 1 > 0].swapaxes(0, 1)
-        planned = np.full(wanted, len(plans) > 0, np.uint8)
-        return Forecasts(bands[0], bands[1], bands[2], members, status, planned)
+    def _learn_in_hindsight(self, blend: Blend, history: History) -> None:
+        start, stop = max(self.reviewed, history.oldest), history.count - self.horizon
+        if start < stop:
+            chosen = blend.choose(history, start, stop, 0)
+            later = (chosen[0] - history.base)[:, None] + np.arange(1, self.horizon + 1)
+            plans = np.ascontiguousarray(history.values[later, history.channels :])
+            blend.run(history, start, stop, chosen, plans)
+            self.reviewed = stop
+
+    def _announce_change(
+        self, history: History, learners: list[Learner], events: list[Event]
+    ) -> None:
+        watch = self.free.ledger.watch
+        alarms = np.flatnonzero(watch[:, ALARM])
+        since, names = int(watch[alarms, ALARM].min()), [self.channels[c] for c in alarms]
+        watch[:, [ALARM, EXCESS, NORMAL_COUNT]] = 0
+        for learner in learners:
+            learner.forget(since, history)
+        for blend in filter(None, (self.free, self.planned)):
+            blend.loosen()
+        ago = history.count - since
+        message = (
+            f"Errors in {', '.join(names)} have been far above normal for about {ago} samples: "
+            "the signal has changed. Searching for new models."
+        )
+        events.append(Event("change", message, {"channels": names, "samples_ago": ago}))
+
+    def _restart_failed(self, history: History, events: list[Event]) -> None:
+        failed, before, self.failing = self.free.ledger.failed, self.failing, []
+        for seat in self.free.seats:
+            if failed[seat.first : seat.stop].any():
+                name = seat.member.names[0]
+                self.failing.append(name)
+                if name not in before:
+                    seat.member.forget(history.oldest, history)
+                    message = (
+                        f"{name} gave a value that is not finite. It is left out, and restarts."
+                    )
+                    events.append(Event("member-failed", message, {"member": name}))
+        failed[:] = False

@@ -14,6 +14,8 @@ from streamer.models.forecast.recipe import EFFORTS, recipe_alone
 from streamer.models.lssvm_paper import PaperLssvm
 from streamer.settings.forecast import MAX_CELLS, MAX_COLUMNS
 
+MOST_FORECASTS = 60  # sets of them are 64-bit masks
+
 
 class Models(NamedTuple):
     members: list[Member]
@@ -38,6 +40,8 @@ def build(setup: Setup, extra_members: Sequence[Callable[[Setup], Member]]) -> M
     names = ["persistence", "blend", *(name for member in members for name in member.names)]
     if name := _repeated(names):
         raise SettingsError(f"Two members are named {name!r}. Give yours another name.")
+    if len(names) > MOST_FORECASTS:
+        raise SettingsError(f"The members offer over {MOST_FORECASTS} forecasts, the limit.")
     return Models(members, splitter, formula)
 
 

@@ -9,9 +9,8 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.kernels.cholesky import solve_augmented
 from streamer.kernels.simd import padded
+from streamer.kernels.time_kernel import OLDEST_WEIGHT
 from streamer.models.state import stateful
-
-OLDEST_WEIGHT = 0.2  # θ of the LS-SVM paper
 
 
 @stateful

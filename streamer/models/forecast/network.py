@@ -60,7 +60,11 @@ class Fit:
         if design.hold_inputs:
             beta[:, C:] = 0
         start = max(design.start, history.count - max(ring.window, SHORTEST_SEARCH))
-        seen = scaled_range(bank, history.values[history.span(start)])
+        values = history.values[history.span(start)]
+        seen = scaled_range(bank, values)
+        # A steady rise may go on for the whole horizon.
+        drift = (values[-1] - values[0])[bank.columns[:C]] * bank.gain[:C] * (H / len(values))
+        seen[:, :C] += np.minimum(drift, 0), np.maximum(drift, 0)
         return Readout(linear.fold(beta), linear.fold(settled), direct, seen, history.count)
 
     def _rows(
@@ -120,7 +124,7 @@ class Network(Member):
         self.next_tick = pacing.next_tick(count)
         if due is None:
             return None
-        window = Window.copy(history, max(count - self.searched, last.start if last else 0))
+        window = Window.copy(history, max(count - self.searched, 0))
         return NetworkSearch(
             window, self.columns, self.recipe, self.horizon, self.seed, last, pacing.since, due
         )

@@ -60,10 +60,12 @@ class Pacing:
     def adopted(self, start: int | None) -> None:
         """Plan the next search, after one that kept the rows from `start` on, or found too few."""
         self.searching = False
-        age = self.searched - max(self.since, start or 0)
+        age = self.searched - self.since
         if start is None:
             self.credit += math.log2(self.growth)
             self.next_search = min(self.next_search, self.searched + min(max(age, 32), 256))
-        elif age > 0 and age * self.growth <= self.window:
-            self.since = self.searched - age
-            self.next_search = min(self.next_search, self.since + int(age * self.growth))
+            return
+        # Where the rows from before a change still proved useful, there is less hurry.
+        later = int(age * self.growth ** (2 if start < self.since else 1))
+        if 0 < later <= self.window:
+            self.next_search = min(self.next_search, self.since + later)

@@ -25,7 +25,7 @@ from streamer.models.forecast.window import Window, box_edges
 from streamer.models.state import stateful
 
 FEWEST_ROWS = 16
-FEWEST_AFTER_CUT = 64
+SHORTEST_HALVED = 1024
 SCOUTED_ROWS = 1024  # the chaos search and the choice of memory fit to no more
 MOST_LINEAR = 132  # boxes × columns
 CUT_GAIN = 0.15  # in log error, for the older half to be dropped with no change announced
@@ -62,23 +62,36 @@ class NetworkSearch(Job):
         return np.array([1, -(-far // 4), -(-far // 2), far])
 
     def _memory(self) -> int:
-        """The first row to learn from: the last design is refitted with and without the older."""
+        """The first row to learn from: after an announced change, or after as many halves as help."""
+        window = self.window
+        if self.since > window.first:
+            gain = self._gain_from_cut(0, self.since - window.first)
+            return window.first if gain < 0 else self.since
+        start = 0
+        while (rows := len(window) - start) >= SHORTEST_HALVED:
+            if not self._gain_from_cut(start, start + rows // 2) > CUT_GAIN:
+                break
+            start += rows // 2
+        return window.first + start
+
+    def _gain_from_cut(self, start: int, cut: int) -> float:
+        """How much the last design's log error falls without rows start…cut − 1; NaN if unknown."""
         window, last = self.window, self.last
-        announced = self.since > window.first
-        cut = self.since - window.first if announced else len(window) // 2
-        steps = self._steps(len(window) - cut)[:2]
+        steps = self._steps(len(window) - cut)
         newer = window.rows(steps[-1], SCOUTED_ROWS // 2, cut)
-        if last is None or len(newer) < FEWEST_AFTER_CUT:
-            return window.first + cut * (announced and len(newer) >= FEWEST_ROWS)
+        if last is None or len(newer) < 2 * FEWEST_ROWS:
+            return np.nan
         errors = []
-        for older in (None, window.rows(steps[-1], SCOUTED_ROWS, 0, cut)):
+        for older in (window.rows(steps[-1], SCOUTED_ROWS, start, cut), None):
             sample = Sample(window, last.bank, steps, newer, older)
             trial = Trial(sample, len(last.bank.edges) - 1, last.hidden.units)
             trial.load(last.hidden)
-            error, _ = trial.tune(np.minimum(last.step_prior, 1), Aim(sample.near), 2)
+            error, _ = trial.tune(np.minimum(last.step_prior, 1), self._aim(sample), 2)
             errors.append(error - np.log(np.linalg.norm(sample.root[sample.trained :])))
-        keep = errors[1] < errors[0] + (0 if announced else CUT_GAIN)
-        return window.first + (0 if keep else cut)
+        return float(errors[0] - errors[1])
+
+    def _aim(self, sample: Sample) -> Aim:
+        return Aim(np.append(sample.near, sample.far)) if self.recipe.far else Aim(sample.near, 0.5)
 
     def _design(self, window: Window) -> Design:
         recipe, steps = self.recipe, self._steps(len(window))
@@ -89,8 +102,7 @@ class NetworkSearch(Job):
         sample = Sample(window, bank, steps, window.rows(steps[-1], recipe.rows))
         recursive, direct = Aim(sample.near, 0.5), Aim(sample.far)
         if recipe.units:
-            aim = Aim(np.append(sample.near, sample.far)) if recipe.far else recursive
-            trial, prior, point = self._hidden_layer(sample, aim)
+            trial, prior, point = self._hidden_layer(sample, self._aim(sample))
         else:
             trial, prior, point = self._no_units(sample), sample.vague_prior(), np.empty(0)
         prior = np.minimum(prior, 1)  # a group that was switched off gets another hearing

@@ -1,0 +1,118 @@
+"""One blend of the members: whom to ask at which rows, and the ledger of how they did."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from streamer.arrays import Codes, Floats, Ints
+from streamer.core.results import Forecasts
+from streamer.kernels.blend import SCORED, WANTED, blend_rows, choose_origins
+from streamer.kernels.ledger import Ledger
+from streamer.kernels.simd import padded
+from streamer.models.contract import Member, Setup
+from streamer.models.history import History
+from streamer.models.state import stateful
+
+MOST_WAITING = 32
+# A member whose mean and greatest weights are both below these is asked only when it is scored.
+RESTING_MEAN, RESTING_MOST = 0.02, 0.15
+
+
+@stateful
+class Seat:
+    """A member's place among the forecasts."""
+
+    def __init__(self, member: Member, first: int, planned: bool) -> None:
+        self.member, self.first, self.stop = member, first, first + len(member.names)
+        takes_part = member.follows_plan if planned else (True,) * len(member.names)
+        self.mask = sum(bit << first + i for i, bit in enumerate(takes_part))
+        self.resting = False
+
+
+@stateful
+class Blend:
+    """If `planned`, it blends forecasts that were told the inputs to come."""
+
+    def __init__(self, setup: Setup, members: list[Member], stride: int, planned: bool) -> None:
+        settings = setup.settings
+        self.planned, self.show = planned, settings.members
+        self.seats: list[Seat] = []
+        for member in members:
+            self.seats.append(Seat(member, self.seats[-1].stop if self.seats else 1, planned))
+        self.size = M = self.seats[-1].stop if self.seats else 1
+        self.shape = H, C = settings.horizon, len(setup.channels)
+        self.least = -(-H // MOST_WAITING)
+        self.most = max(self.least, stride)
+        waiting = H // self.least + 4
+        weight, loss = np.zeros((M + 2, H * C)), np.zeros((H * C, M + 4, padded(M)))
+        weight[0], weight[-1], loss[:, M] = 1, np.nan, np.nan
+        self.ledger = Ledger(
+            np.zeros((waiting, M + 2, H * C)),
+            np.append(np.full(waiting, -H - 2), 0),
+            weight,
+            loss,
+            np.zeros((H * C, 5)),
+            np.zeros((C, 7)),
+            np.zeros(M, np.bool_),
+            settings.coverage,
+            1.3 * NormalDist().inv_cdf(0.5 + settings.coverage / 2),
+        )
+
+    def choose(
+        self, history: History, start: int, stop: int, every: int
+    ) -> tuple[Ints, Codes, int, int]:
+        return choose_origins(history.seq, history.base, start, stop, every, self.least, self.most)
+
+    def run(
+        self,
+        history: History,
+        start: int,
+        stop: int,
+        chosen: tuple[Ints, Codes, int, int],
+        plans: Floats,
+    ) -> Forecasts:
+        """Learn from rows start…stop − 1, and forecast from the wanted origins."""
+        origins, roles, wanted, scored = chosen
+        paths = np.empty((self.size, len(origins), *self.shape))
+        if self.show:
+            paths.fill(np.nan)
+        ready = awake = 1
+        for seat in self.seats:
+            if not (seat.mask and seat.member.ready):
+                continue
+            ready |= seat.mask
+            if not seat.resting:
+                awake |= seat.mask
+            if not seat.resting or self.show or scored == len(origins):
+                if len(origins):
+                    seat.member.forecast(history, origins, plans, paths[seat.first : seat.stop])
+            elif scored:
+                some = np.flatnonzero(roles & SCORED)
+                out = np.empty((seat.stop - seat.first, scored, *self.shape))
+                seat.member.forecast(history, origins[some], plans, out)
+                paths[seat.first : seat.stop, some] = out
+        bands, codes = np.empty((3, wanted, *self.shape)), np.zeros((2, wanted), np.uint8)
+        blend_rows(
+            self.ledger, history.values, history.intact, history.base, start, stop,
+            origins, roles, ready, awake, paths, bands, codes,
+        )  # fmt: skip
+        if self.planned:
+            codes[1] = 1
+        if self.show:
+            paths[[a for a in range(self.size) if not ready >> a & 1]] = np.nan
+            members = paths[:, roles & WANTED > 0].swapaxes(0, 1)
+        else:
+            members = np.empty((wanted, 0, *self.shape))
+        return Forecasts(bands[0], bands[1], bands[2], members, codes[0], codes[1])
+
+    def rest_the_idle(self) -> None:
+        weight = self.ledger.weight
+        for seat in self.seats:
+            own = weight[seat.first : seat.stop].sum(axis=0)
+            seat.resting = bool(own.sum() < RESTING_MEAN * len(own) and own.max() < RESTING_MOST)
+
+    def loosen(self) -> None:
+        """Let new errors soon outweigh the old."""
+        self.ledger.loss[:, : self.size] *= 0.1
+        self.ledger.loss[:, self.size + 1] *= 10
+        self.ledger.cell[:, -1] *= 0.1
