@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, Parameter
 
 from sims import outputs
+from sims.faults import TRAFFIC, Faults, spoil_samples, spoil_traffic
 from sims.systems import SYSTEMS, check_parameters, find_system, require
 from streamer.cli import run_app
 from streamer.client import Publisher
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from sims.simulator import Samples
 
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
+FaultFlags = Annotated[
+    Faults | None, Parameter(name="*", negative=(), group="Faults", show_default=False)
+]
 MAX_BLOCK = 10_000
 _FILE_ROWS = 10_000
 _MESSAGES_A_SECOND = 1_000  # above this rate, rows share a message
@@ -49,6 +53,7 @@ def command(
     truth: Switch = False,
     block: int | None = None,
     lossless: Switch = False,
+    faults: FaultFlags = None,
 ) -> None:
     """Publish a simulated system, or write it to a CSV file.
 
@@ -98,20 +103,29 @@ def command(
     if out and dt is None and samples:
         dt = chosen.interval_for(samples)
     values = _read_parameters(system, parameters)
+    faults = faults or Faults()
+    if faults.oversampling > 1:
+        dt = (chosen.dt if dt is None else dt) / faults.oversampling
     simulator = Simulator(system, noise=noise, seed=seed, dt=dt, drive=drive, hold=hold, **values)
     columns = _read_channels(channels, simulator.names)
 
     def measured(blocks: Iterable["Samples"], rows: int | None) -> Iterable["Samples"]:
-        return (outputs.pick_channels(b, columns) for b in outputs.first_rows(blocks, rows))
+        picked = (outputs.pick_channels(block, columns) for block in blocks)
+        return outputs.first_rows(spoil_samples(picked, faults, seed), rows)
 
     if out:  # a file holds one run, so a finite example does not restart
-        rows = samples or simulator.length or _FILE_ROWS
+        for name in TRAFFIC:
+            require(not getattr(faults, name), f"--{name} acts on messages, and a file has none.")
+        rows = samples or (simulator.length or 0) // faults.oversampling or _FILE_ROWS
         _write(out, measured(map(simulator.take, itertools.repeat(min(rows, 4096))), rows), truth)
         print(f"Wrote {rows:,} samples of {system} to {out}.", file=sys.stderr)
         return
     rows = block or (min(math.ceil(rate / _MESSAGES_A_SECOND), MAX_BLOCK) if rate else 256)
     blocks = measured(simulator.blocks(rows * math.ceil(256 / rows)), samples)
-    traffic = outputs.messages(blocks, rows, send_f or chosen.kind == "solved")
+    messages = outputs.messages(
+        blocks, rows, send_f or chosen.kind == "solved", faults.alters_times
+    )
+    traffic = spoil_traffic(messages, faults, seed)
     topic = system if topic is None else topic
     with Publisher(bind, lossless=lossless) as publisher:
         print(f"Waiting for a subscriber to {topic!r} on {publisher.endpoint}", file=sys.stderr)

@@ -34,8 +34,10 @@ def pick_channels(block: "Samples", columns: list[int]) -> "Samples":
     )
 
 
-def messages(blocks: Iterable["Samples"], rows: int, send_f: bool) -> Iterator[Message]:
-    """Messages of at most `rows` rows. Whatever alters the traffic goes between this and `play`."""
+def messages(
+    blocks: Iterable["Samples"], rows: int, send_f: bool, all_times: bool = False
+) -> Iterator[Message]:
+    """Messages of at most `rows` rows. With `all_times` they carry each row's time, and no dt."""
     for block in blocks:
         for start in range(0, len(block), rows):
             part = slice(start, start + rows)
@@ -43,8 +45,8 @@ def messages(blocks: Iterable["Samples"], rows: int, send_f: bool) -> Iterator[M
                 "x": block.x[part],
                 "u": block.u[part] if block.inputs else None,
                 "f": block.f[part] if send_f else None,
-                "t": float(block.t[start]),
-                "dt": block.dt,
+                "t": block.t[part] if all_times else float(block.t[start]),
+                "dt": None if all_times else block.dt,
                 "seq": block.seq + start,
                 "run": block.run,
                 "names": block.names,

@@ -29,6 +29,7 @@ class Caveats:
         self.ages = np.zeros(len(setup.channels), np.int64)  # filled rows in a row, at that one
         self.checks = 0  # still to be made
         self.is_distrusted = False
+        self.is_idle = False
         self.until = NEVER  # results from rows below this need `apply`
         self._passes = 0
         self._tolerance = np.empty(0)  # (channels,) of a one-step forecast
@@ -48,17 +49,20 @@ class Caveats:
         self.is_distrusted = self.checks > 0 and (self.is_distrusted or not self._passes)
 
     def update(self) -> None:
-        is_lasting = self.unseen or self.dead or self.is_distrusted
+        is_lasting = self.unseen or self.dead or self.is_distrusted or self.is_idle
         self.until = NEVER if is_lasting else self.filled + RECENT
 
     def apply(self, results: Results, origins: Ints) -> None:
-        forecast, lower, upper, members, status, _ = results.forecasts
+        forecast, lower, upper, members, status, planned = results.forecasts
         is_recent = (origins < self.filled + RECENT) | bool(self.dead or self.is_distrusted)
         status[is_recent & (status == _OK)] = _GAP
         if self.is_distrusted:
             rows = status != _WARMING
             forecast[rows] = held = results.x[rows, None]
             lower[rows], upper[rows] = held - self._half_width, held + self._half_width
+        elif self.is_idle and not planned.any():
+            shift = results.x[:, None] - forecast
+            forecast[:], lower[:], upper[:] = results.x[:, None], lower + shift, upper + shift
         if origins[0] == self.filled and self.ages.any():
             self._widen(forecast[0], lower[0], upper[0])
         if silent := self.unseen + self.dead:

@@ -26,11 +26,12 @@ class Conditioner:
         columns = len(self.names)
         self.tally = np.zeros(admit.TALLY_FIELDS, np.int64)
         self.tally[admit.IS_RAW] = settings.model == "lssvm-paper"
+        self.tally[admit.HAS_F] = setup.has_f
         self.timing = np.zeros(admit.TIMING_FIELDS)
         self.timing[admit.DT] = settings.dt or 1.0
         self.timing[admit.GIVEN] = 0.0 if settings.dt is None else np.nan
         self.timing[admit.SPIKE_LIMIT] = settings.spike_limit or np.inf
-        self.numbers = np.zeros(REMEMBERED, np.int64)
+        self.numbers = np.zeros(REMEMBERED + KNOTS, np.int64)  # two rings of seq
         self.clock = np.zeros(clock.CLOCK_FIELDS)
         self.clock[[clock.STAMP, clock.PACE]] = np.nan, self.dt
         self.guard = np.zeros((columns, guard.GUARD_FIELDS))
@@ -55,6 +56,10 @@ class Conditioner:
     def is_uneven(self) -> bool:
         return bool(self.tally[admit.IS_UNEVEN])
 
+    @property
+    def is_idle(self) -> bool:
+        return bool(self.tally[admit.IS_IDLE])
+
     def restart(self) -> None:
         admit.begin_run(self.tally, self.clock)
 
@@ -76,7 +81,7 @@ class Conditioner:
         """The newest row, seq, time and values of some recent samples, numbered as `taken`."""
         taken = np.arange(first, stop)
         knots = self.knots[taken % KNOTS]
-        seq = self.numbers[(taken - self.taken + self.tally[admit.KEPT]) % REMEMBERED]
+        seq = self.numbers[REMEMBERED + taken % KNOTS]
         return knots[:, ROW].astype(np.int64), seq, knots[:, TIME], knots[:, : len(self.names)]
 
     def report(self, found: int, block: Block, k: int, dt: float) -> None:

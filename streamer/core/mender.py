@@ -72,6 +72,7 @@ class Mender:
             self._hold(row, verdicts, measured, is_break or is_resampled)
             self._grade(row, bool(self._tally[admit.IS_SPOILT]), is_break)
         self._tally[admit.IS_WATCHED] = caveats.checks > 0
+        caveats.is_idle = self._conditioner.is_idle
         caveats.update()
         return changed
 

@@ -20,7 +20,8 @@ from streamer.core.jobs import Schedule, one_blas_thread
 from streamer.core.mender import Mender
 from streamer.core.results import Forecasts, Layout, Results
 from streamer.core.uneven import for_samples
-from streamer.kernels.admit import LATE, NEW_RATE, REPEATED
+from streamer.kernels.admit import LATE, NEW_IDLE, NEW_RATE, REPEATED
+from streamer.kernels.guard import STUCK_AFTER
 from streamer.models.catalog import Models
 from streamer.models.contract import Event, Setup
 from streamer.models.history import History
@@ -41,7 +42,7 @@ class Pipeline:
         self._mender = Mender(self.conditioner, self.history, self.forecaster, self._caveats)
         self._layout = Layout(setup.channels, setup.inputs, self.forecaster.shown)
         self._horizon = setup.settings.horizon
-        self._answered: int | None = None  # samples so far, while they are being resampled
+        self._answered: int | None = None  # samples so far, while they have no rows of their own
 
     def learn(self, block: Block, every: int, parts: list[Results]) -> None:
         """Take a block, and add to `parts` the results where (seq + 1) % every == 0, if any."""
@@ -66,9 +67,11 @@ class Pipeline:
         changed = self._mender.mend(found, measured, self._reveal, self._read_row)
         self._apply_formula(changed, history.count)
         history.dt = conditioner.dt
-        if found & NEW_RATE:
-            self.forget(history.count)
-        self._answered = conditioner.taken - 1 if conditioner.is_uneven else None
+        is_waking = found & NEW_IDLE and not conditioner.is_idle
+        if found & NEW_RATE or (is_waking and history.count < 2 * STUCK_AFTER):
+            self.forget(history.count)  # a stream that began idle has learnt nothing of use
+        has_own_rows = not (conditioner.is_uneven or conditioner.is_idle)
+        self._answered = None if has_own_rows else conditioner.taken - 1
         if self._answered is None:
             self._reveal(history.stored, every, parts)
         else:
@@ -95,7 +98,9 @@ class Pipeline:
         self._answered = taken
         if every and len(wanted := np.flatnonzero((seq + 1) % every == 0)):
             results = Results.join(own)[np.unique(rows, return_inverse=True)[1][wanted]]
-            parts.append(for_samples(results, seq[wanted], t[wanted], values[wanted]))
+            parts.append(
+                for_samples(results, seq[wanted], t[wanted], values[wanted], self._caveats.is_idle)
+            )
 
     def _apply_formula(self, start: int, stop: int) -> None:
         if self._formula is not None and start < stop:
@@ -129,7 +134,8 @@ class Pipeline:
     def read_newest(self, plan: Floats | None) -> Results:
         if (taken := self._answered) is None:
             return self._read_row(plan)
-        return for_samples(self._read_row(plan), *self.conditioner.samples(taken - 1, taken)[1:])
+        _, seq, t, values = self.conditioner.samples(taken - 1, taken)
+        return for_samples(self._read_row(plan), seq, t, values, self._caveats.is_idle)
 
     def _results(self, origins: Ints, forecasts: Forecasts) -> Results:
         history = self.history

@@ -40,6 +40,7 @@ from streamer.kernels.guard import (
     UNBROKEN,
     UNKNOWN,
     continuity,
+    is_idle,
     judge,
     miss,
 )
@@ -61,10 +62,11 @@ from streamer.kernels.resample import KNOTS, ROW, TIME, interpolate, vote
     REPEATED, LATE, RESTARTED, LOST, STEPPED,
     BREAK,  # nothing may be learnt across this sample
     TORN,  # and its values do not follow on from the last
-    NEW_DT, NEW_RATE, MISMATCH, LOOSE, NEW_GRID, VALUES, WATCHED,
-) = (1 << bit for bit in range(14))  # fmt: skip
+    NEW_DT, NEW_RATE, MISMATCH, LOOSE, NEW_GRID, NEW_IDLE, VALUES, WATCHED,
+) = (1 << bit for bit in range(15))  # fmt: skip
 BY_DROPOUT, BY_HOLD = 1, 2
 STRAYS_FOR_RESTART = 4
+CALM = 32  # intact rows before a flat stream may idle, so that its status has cleared
 MOST_ROWS = LONGEST_FILL + 2  # that one sample can add
 
 # The fields of `tally`.
@@ -77,13 +79,15 @@ MOST_ROWS = LONGEST_FILL + 2  # that one sample can add
     RUN,  # the `intact` of the newest row; below 0 while the models settle after a break
     SKIPPED,  # samples lost before the newest
     IS_UNEVEN,
+    IS_IDLE,  # samples add no rows, so that the window keeps what is worth learning
+    HAS_F,
     IS_RAW,  # one row a sample, whatever its time
     LOOSE_AT,  # the value of TAKEN when the stamps were last seen to be loose
     IS_SPOILT,  # BY_DROPOUT or BY_HOLD, if the newest sample's row cannot be learnt from
     IS_WATCHED,  # the stream wants to see each measured sample
     MUST_BREAK,
     TALLY_FIELDS,
-) = range(14)
+) = range(16)
 
 # The fields of `timing`.
 (
@@ -110,7 +114,7 @@ def admit(
     end of the plain rows, the end of all rows, what was found, and the number of missing values.
     """
     channels, columns = x.shape[1], len(guard)
-    stop = min(len(x), start + KNOTS - 1) if tally[IS_UNEVEN] else len(x)
+    stop = min(len(x), start + KNOTS - 1) if tally[IS_UNEVEN] or tally[IS_IDLE] else len(x)
     full, missing = row + room - MOST_ROWS, 0
     for k in range(start, stop):
         if row > full:
@@ -141,12 +145,18 @@ def admit(
         newest = tally[TAKEN] % KNOTS
         for c in range(columns + channels):
             knots[newest, c] = sample[c]
-        knots[newest, TIME] = timing[NEWEST]
+        knots[newest, TIME], numbers[REMEMBERED + newest] = timing[NEWEST], number
         was_uneven = tally[IS_UNEVEN] and not found & BREAK
         if clock[JITTER] > 0.01 or tally[IS_UNEVEN]:
             found |= _choose_grid(tally, timing, clock, knots, votes, k < len(t) and not found)
         found |= WATCHED if tally[IS_WATCHED] and not tally[IS_SPOILT] else 0
-        if was_uneven and tally[IS_UNEVEN]:
+        may_be_flat = tally[RUN] >= CALM and not (tally[HAS_F] or tally[IS_WATCHED])
+        idle = is_idle(guard, channels, may_be_flat) and not tally[IS_RAW]
+        found |= NEW_IDLE if idle != tally[IS_IDLE] else 0
+        tally[IS_IDLE] = idle
+        if idle:
+            timing[GRID] = timing[NEWEST]
+        elif was_uneven and tally[IS_UNEVEN] and not found & NEW_IDLE:
             row += _resample(tally, timing, guard, knots, values, drifts, times, row - base, found)
         else:
             for at in range(row - base, row - base + ahead + 1):

@@ -133,6 +133,16 @@ def continuity(guard: Floats, sample: Floats, channels: int, excess: float) -> i
 
 
 @kernel
+def is_idle(guard: Floats, channels: int, may_be_flat: bool) -> bool:
+    """Whether every channel is dead, or nothing at all has moved for a long time."""
+    is_dead, is_flat = True, may_be_flat
+    for c in range(len(guard)):
+        is_dead &= c >= channels or guard[c, IS_DEAD] > 0
+        is_flat &= guard[c, IS_DEAD] > 0 or (guard[c, SAME] >= STUCK_AFTER and not guard[c, SINCE])
+    return is_dead or is_flat
+
+
+@kernel
 def rein_in(guard: Floats, path: Floats) -> None:
     """Keep forecasts (steps, channels) that are to fill rows within twice the recent range."""
     for c in range(path.shape[1]):

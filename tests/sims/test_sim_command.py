@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 from sims import simulate
 from sims.cli import main
+from streamer.formats import wire
 
 
 @contextmanager
@@ -87,3 +88,25 @@ def test_a_file_holds_the_truth_only_on_request(tmp_path):
 def test_a_mistake_exits_with_2_and_its_cause(arguments, words, capsys):
     assert main(arguments) == 2
     assert words in capsys.readouterr().err
+
+
+def test_fault_switches_reach_the_wire():
+    switches = ["--nan", "0.2", "--jitter", "0.1", "--lose", "0.2", "--block", "2"]
+    with running("duffing", "--samples", "200", "--rate", "0", *switches) as (_, receive):
+        blocks = []
+        while "end" not in (message := receive()):
+            blocks.append(wire.decode_message(msgpack.packb(message | {"topic": None})))
+    assert 60 < len(blocks) < 95
+    assert 0.1 < np.isnan([block.x for block in blocks]).mean() < 0.3
+    assert all(block.dt is None and len(block.t) == 2 for block in blocks)
+
+
+def test_a_file_takes_faults_of_samples_but_not_of_messages(tmp_path, capsys):
+    path = str(tmp_path / "uneven.csv")
+    assert main(["duffing", "--out", path, "--samples", "300", "--uneven"]) == 0
+    steps = np.diff(np.loadtxt(path, delimiter=",", skiprows=1)[:, 0])
+    assert len(steps) == 299
+    assert steps.mean() == pytest.approx(0.05, rel=0.1)
+    assert steps.std() > 0.02
+    assert main(["duffing", "--out", path, "--lose", "0.1"]) == 2
+    assert "--lose acts on messages" in capsys.readouterr().err
