@@ -154,7 +154,7 @@ def admit(
         idle = is_idle(guard, channels, may_be_flat) and not tally[IS_RAW]
         found |= NEW_IDLE if idle != tally[IS_IDLE] else 0
         tally[IS_IDLE] = idle
-        if idle:
+        if idle and not found & NEW_IDLE:
             timing[GRID] = timing[NEWEST]
         elif was_uneven and tally[IS_UNEVEN] and not found & NEW_IDLE:
             row += _resample(tally, timing, guard, knots, values, drifts, times, row - base, found)

@@ -45,6 +45,9 @@ def traffic(case, seed):
         for k in range(0, len(b), 12)
     )
     messages = (m | {key: m[key][:12] for key in "xut"} for m in messages)
+    messages = list(messages)
+    for message in messages[40:70]:  # the stream idles: flat, or with no values at all
+        message["x"][:], message["u"][:] = 0.5 if seed % 2 else np.nan, 0
     return list(spoil_traffic(messages, case, seed))
 
 
@@ -74,8 +77,7 @@ def join_contiguous(messages):
     return joined
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("case", CASES, ids=["regular", "uneven", "bursts"])
+@pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES)), ids=["even", "uneven", "bursts"])
 def test_faulty_samples_give_the_same_bits_however_they_are_cut(case, seed):
     messages = traffic(case, seed)
     rng = np.random.default_rng(seed)

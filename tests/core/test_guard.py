@@ -73,16 +73,16 @@ def test_frequent_spikes_never_come_to_be_accepted():
 @pytest.mark.parametrize(("scale", "offset"), UNITS)
 @pytest.mark.parametrize("noise", [0, 1e-3])
 def test_a_step_is_followed_within_two_samples_and_learnt_as_it_was(noise, scale, offset):
-    x = (np.arange(400) >= 300) + noise * np.random.default_rng(0).normal(size=400)
+    x = (np.arange(260) >= 200) + noise * np.random.default_rng(0).normal(size=260)
     x = x * scale + offset
     stream = quick(1)
 
     out = stream.push(x)
 
     assert "spikes" not in faults(stream)
-    assert_array_equal(out.x[302:, 0], x[302:])
+    assert_array_equal(out.x[202:, 0], x[202:])
     assert_array_equal(kept(stream)[:, 0], x)
-    assert_array_equal(kept(stream, "intact"), np.arange(1, 401))
+    assert_array_equal(kept(stream, "intact"), np.arange(1, 261))
 
 
 def beats(k):

@@ -95,7 +95,7 @@ def test_fault_switches_reach_the_wire():
     with running("duffing", "--samples", "200", "--rate", "0", *switches) as (_, receive):
         blocks = []
         while "end" not in (message := receive()):
-            blocks.append(wire.decode_message(msgpack.packb(message | {"topic": None})))
+            blocks.append(wire.decode_message([message.pop("topic"), msgpack.packb(message)])[1])
     assert 60 < len(blocks) < 95
     assert 0.1 < np.isnan([block.x for block in blocks]).mean() < 0.3
     assert all(block.dt is None and len(block.t) == 2 for block in blocks)
