@@ -1,66 +1,142 @@
 """Say how a file or a socket would be read."""
 
+import itertools
+import json as json_module
+import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter, validators
+from cyclopts import Group
 from rich import box
 from rich.table import Table
 
-from streamer.cli.reading import (
-    FileFlags,
-    Switch,
-    console,
-    print_json,
-    print_warnings,
-    read_recording,
-)
+from streamer.cli import reading as read
+from streamer.cli.flags import flags_from
+from streamer.cli.reading import FileFlags, Seconds, Switch, console
+from streamer.errors import DataError
+from streamer.formats.decoders.options import Encoding
+from streamer.text import printable
 
-Seconds = Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1e12))]
+_PATIENCE = 5.0  # seconds, for the first message
 
 
+@flags_from(Encoding, "encoding_of_messages", Group("Reading a socket", sort_key=2))
 def command(
     file_or_endpoint: str,
     *,
     json: Switch = False,
     dt: Seconds | None = None,
+    seconds: Seconds = 2.0,
+    subscribe: list[str] | None = None,
+    bind: Switch = False,
     reading: FileFlags = None,
+    encoding_of_messages: dict[str, Any],
 ) -> None:
     """Say how a file or a socket would be read.
 
     Parameters
     ----------
     file_or_endpoint
-        A recording, or an endpoint such as tcp://127.0.0.1:5570.
+        A recording or a capture; or an endpoint, such as tcp://127.0.0.1:5570, mqtt://127.0.0.1
+        or lsl://NAME.
     json
         Print JSON.
     dt
-        Seconds between samples.
+        Seconds between a file's samples.
+    seconds
+        How long to listen to a socket.
+    subscribe
+        Listen only to this topic, by name or pattern. May be repeated.
+    bind
+        Listen for the publisher, instead of connecting to it.
     """
-    with read_recording(Path(file_or_endpoint), reading, dt) as recording:
-        about = recording.describe()
+    from streamer.formats.capture import is_capture
+
+    path = Path(file_or_endpoint)
+    if "://" in file_or_endpoint:
+        given = encoding_of_messages | read.message_options(reading)
+        about = _listen(file_or_endpoint, subscribe, bind, seconds, given)
+    elif is_capture(path):
+        about, _ = read.read_capture(path, reading, encoding_of_messages)
+    else:
+        with read.read_recording(path, reading, dt) as recording:
+            about = recording.describe()
     if json:
-        print_json(about)
+        read.print_json(about)
+    elif "streams" in about:
+        _print_streams(about)
     else:
         _print_file(about)
-    print_warnings(about)
+    read.print_warnings(about)
+    if not about["rows"]:
+        raise DataError("No samples could be read. Name the format with --format.")
+
+
+def _listen(
+    endpoint: str, subscribe: list[str] | None, bind: bool, seconds: float, given: dict[str, Any]
+) -> dict[str, Any]:
+    from streamer.daemon.listening import listen
+    from streamer.daemon.relay import shown_endpoint
+    from streamer.formats.decoders.guess import as_flags
+    from streamer.formats.decoders.survey import first_messages, survey
+
+    options, patience = (
+        read.source_options(endpoint, subscribe, bind, given),
+        max(seconds, _PATIENCE),
+    )
+    endpoint = shown_endpoint(endpoint)
+    messages = first_messages(filter(None, listen(options, read.say, seconds, patience)))
+    if not messages:
+        raise DataError(
+            f"Nothing came from {endpoint} in {patience:g} s.\nIf the publisher is slow, raise "
+            "--seconds. If it connects rather than binds, add --bind. Pupil needs --format pupil."
+        )
+    about, _ = survey(messages, given)
+    found = about["options"] | ({"subscribe": subscribe} if subscribe else {})
+    flags = as_flags(found | ({"bind_source": True} if bind else {}))
+    table = {"endpoint": endpoint, **found} | ({"bind": True} if bind else {})
+    lines = (f"{k} = {json_module.dumps(v, ensure_ascii=False)}" for k, v in table.items())
+    return {"file": endpoint, **about} | {
+        "command": f"streamer run --source {shlex.quote(endpoint)} {flags}",
+        "toml": "\n".join(itertools.chain(["[[source]]"], lines)),
+    }
 
 
 def _print_file(about: dict[str, Any]) -> None:
     screen = console()
-    screen.print(f"{about['file']}: {about['rows']:,} rows")
+    screen.print(f"{printable(about['file'])}: {about['rows']:,} rows")
     for decision in about["decisions"]:
         flag = f"  ({decision['flag']})" if decision["flag"] else ""
         screen.print(f"  {decision['what']}{flag}")
+    screen.print(_table(about["columns"]))
+    screen.print("Change the roles with --time, --channels and --inputs.")
+
+
+def _print_streams(about: dict[str, Any]) -> None:
+    screen = console()
+    screen.print(f"{about['messages']:,} messages in {about['seconds']:.3g} s")
+    for decision in about["decisions"]:
+        screen.print(f"  {decision['what']}")
+    for stream in about["streams"][:20]:
+        pace = f"{stream['dt']:.6g} s apart" if stream["dt"] else "with no times (see --rate)"
+        rate = f", arriving at {r:,.4g} a second" if (r := stream["rows_per_second"]) else ""
+        screen.print(f"\nTopic {stream['topic']!r}: {stream['rows']:,} rows, {pace}{rate}")
+        screen.print(_table(stream["columns"]))
+    if len(about["streams"]) > 20:
+        screen.print(f"And {len(about['streams']) - 20:,} more topics, which --json lists.")
+    if "command" in about and about["streams"]:
+        screen.print(f"To forecast it:\n\n{about['command']}\n\nOr in TOML:\n\n{about['toml']}")
+
+
+def _table(columns: list[dict[str, Any]]) -> Table:
     table = Table("column", "role", "unit", "mean", "missing", box=box.SIMPLE_HEAD)
-    for column in about["columns"]:
-        is_used = column["role"] in ("channel", "input")
+    for column in columns:
+        is_used = column["role"] in ("channel", "input") and column["mean"] is not None
         table.add_row(
-            column["name"],
+            printable(column["name"]),
             column["role"] + (f": {column['why']}" if column["why"] else ""),
-            column["unit"],
+            printable(column["unit"] or ""),
             f"{column['mean']:.6g}" if is_used else "",
             f"{column['missing']:,}" if column["missing"] else "",
         )
-    screen.print(table)
-    screen.print("Change the roles with --time, --channels and --inputs.")
+    return table

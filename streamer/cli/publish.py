@@ -4,18 +4,23 @@ import math
 import signal
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streamer import sockets
-from streamer.cli.inspect import Seconds
 from streamer.cli.reading import (
     FileFlags,
+    Seconds,
     Switch,
     console,
     print_choices,
     progress_bar,
     read_recording,
+    say,
 )
 from streamer.errors import SettingsError
+
+if TYPE_CHECKING:
+    from streamer.formats.tables.recording import Recording
 
 
 def command(
@@ -48,28 +53,56 @@ def command(
     dt
         Seconds between samples.
     """
-    from streamer.client import Publisher
-    from streamer.daemon.playback import play_recording
-    from streamer.formats.wire import decode_topic
+    from streamer.formats.capture import is_capture
 
     speed = float(not lossless) if speed is None else speed
     if not 0 <= speed < math.inf:
         raise SettingsError(f"--speed must be 0 or more, not {speed}.")
-    name = decode_topic((topic or file.stem).encode(errors="replace"))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    screen = console(stderr=True)
-    with read_recording(file, reading, dt) as recording, Publisher(bind, lossless=lossless) as out:
-        screen.print(f"Publishing {name!r}, once someone subscribes, on {out.endpoint}")
-        print_choices(recording.describe(), screen)
-        if speed and (seconds := recording.rows * (recording.dt or 1) / speed) > 600:
-            screen.print(
-                f"At this pace it lasts {seconds / 3600:,.1f} hours. --speed 100 is faster."
-            )
-        out.wait(name)
+    if is_capture(file):
+        _publish_capture(file, bind, topic, speed, loop, lossless)
+        return
+    with read_recording(file, reading, dt) as recording:
+        _publish_recording(recording, bind, topic or file.stem, speed, loop, lossless)
+
+
+def _publish_recording(
+    recording: "Recording", bind: str, topic: str, speed: float, loop: bool, lossless: bool
+) -> None:
+    from streamer.client import Publisher
+    from streamer.daemon.playback import play_recording
+    from streamer.formats.wire import decode_topic
+
+    topic = decode_topic(topic.encode(errors="replace"))
+    with Publisher(bind, lossless=lossless) as publisher:
+        say(f"Publishing {topic!r}, once someone subscribes, on {publisher.endpoint}")
+        print_choices(recording.describe(), console(stderr=True))
+        if speed and (hours := recording.rows * (recording.dt or 1) / speed / 3600) > 0.2:
+            say(f"At this pace it lasts {hours:,.1f} hours. Raise --speed to shorten that.")
+        publisher.wait(topic)
         with progress_bar("Publishing") as progress:
-            play_recording(recording, out, name, speed, progress)
+            play_recording(recording, publisher, topic, speed, progress)
             while loop:
-                out.restart()
-                play_recording(recording, out, name, speed, progress)
-        out.end(name)
-    screen.print(f"Sent {recording.rows:,} rows.")
+                publisher.restart()
+                play_recording(recording, publisher, topic, speed, progress)
+        publisher.end(topic)
+    say(f"Sent {recording.rows:,} rows.")
+
+
+def _publish_capture(
+    file: Path, bind: str, topic: str | None, speed: float, loop: bool, lossless: bool
+) -> None:
+    from streamer.client import Publisher
+    from streamer.daemon.playback import play_capture
+    from streamer.formats.capture import Capture
+
+    if topic is not None:
+        raise SettingsError("A capture is sent byte for byte, with its own topics. Drop --topic.")
+    capture = Capture(file)
+    with Publisher(bind, lossless=lossless) as publisher:
+        say(f"Publishing the capture, once someone subscribes, on {publisher.endpoint}")
+        publisher.socket.poll()  # for a subscription
+        with progress_bar("Publishing") as progress:
+            while (count := play_capture(capture, publisher, speed, progress)) and loop:
+                pass
+    say(f"Sent {count:,} messages." + " The capture is truncated." * capture.is_cut)

@@ -8,13 +8,17 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, validators
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 
+from streamer.errors import DataError
 from streamer.formats.tables.options import FileOptions
+from streamer.text import printable
 
 if TYPE_CHECKING:
+    from streamer.daemon.options import Options
+    from streamer.formats.decoders.options import Decoding
     from streamer.formats.tables.recording import Recording
 
 FileFlags = Annotated[
@@ -22,6 +26,7 @@ FileFlags = Annotated[
     Parameter(name="*", group=Group("Reading the file", sort_key=1), show_default=False),
 ]
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
+Seconds = Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1e12))]
 _PLAIN_SECONDS = 5.0
 
 
@@ -46,13 +51,13 @@ def progress_bar(doing: str) -> Iterator[Callable[[float], None]]:
         return
     said_at = time.monotonic()
 
-    def say(done: float) -> None:
+    def tell(done: float) -> None:
         nonlocal said_at
         if time.monotonic() > said_at + _PLAIN_SECONDS:
             said_at = time.monotonic()
             print(f"{doing} [{'#' * int(20 * done):<20}] {done:.0%}", file=sys.stderr)
 
-    yield say
+    yield tell
 
 
 @contextmanager
@@ -67,25 +72,64 @@ def read_recording(
         yield recording
 
 
+def read_capture(
+    path: Path, reading: FileOptions | None, given: dict[str, Any] | None = None
+) -> tuple[dict[str, Any], "Decoding"]:
+    """What its first messages hold, and the options that read them."""
+    from streamer.formats.capture import Capture
+    from streamer.formats.decoders.survey import first_messages, survey
+
+    capture = Capture(path)
+    if not (messages := first_messages(capture)):
+        raise DataError(f"{path} is truncated before its first message ends.")
+    about, options = survey(
+        messages, {**capture.options, **(given or {}), **message_options(reading)}
+    )
+    if capture.done < 1 and not capture.is_cut:
+        about["decisions"].append(
+            {"what": f"counted in its first {capture.done:.0%}", "flag": None}
+        )
+    return {"file": str(path), **about}, options
+
+
+def message_options(reading: FileOptions | None) -> dict[str, Any]:
+    """The flags for files that apply to messages too."""
+    shared = ("channels", "inputs", "time", "time_unit")
+    return {name: value for name in shared if (value := getattr(reading, name, None)) is not None}
+
+
+def source_options(
+    endpoint: str, subscribe: list[str] | None, bind: bool, decoding: dict[str, Any]
+) -> "Options":
+    from streamer.daemon.config import load_config
+
+    chosen = {"source": endpoint, "subscribe": subscribe or "*", "bind_source": bind}
+    return load_config(None, chosen | decoding).options
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
 def print_choices(about: dict[str, Any], screen: Console) -> None:
     """The roles of the columns and the other decisions, in a few lines."""
-    screen.print(f"{about['file']}: {about['rows']:,} rows")
-    for role, flag in (("time", "--time"), ("channel", "--channels"), ("input", "--inputs")):
-        names = [column["name"] for column in about["columns"] if column["role"] == role]
-        screen.print(f"  {flag[2:]}: {', '.join(names) or 'none'}")
-    reasons: dict[str, list[str]] = {}
+    if not about["columns"]:  # a journal
+        return
+    roles = {"time": "time", "channel": "channels", "input": "inputs"}
+    groups: dict[str, list[str]] = {label: [] for label in roles.values()}
     for column in about["columns"]:
-        if column["why"]:
-            reasons.setdefault(column["why"], []).append(column["name"])
-    for why, names in reasons.items():
-        screen.print(f"  ignored ({why}): {', '.join(names)}")
-    screen.print(f"  read as: {'; '.join(d['what'] for d in about['decisions'])}")
+        label = roles.get(column["role"], f"ignored ({column['why']})")
+        groups.setdefault(label, []).append(column["name"])
+    screen.print(printable(f"{about['file']}: {about['rows']:,} rows"))
+    for label, names in groups.items():
+        screen.print(printable(f"  {label}: {', '.join(names) or 'none'}"))
+    screen.print(f"  {'; '.join(decision['what'] for decision in about['decisions'])}")
     print_warnings(about)
 
 
 def print_warnings(about: dict[str, Any]) -> None:
     for warning in about["warnings"]:
-        print(f"Warning: {about['file']}: {warning}", file=sys.stderr)
+        say(f"Warning: {about['file']}: {warning}")
 
 
 def print_json(value: Any) -> None:

@@ -19,6 +19,7 @@ def command(
     *,
     out: Path | None = None,
     json: Switch = False,
+    topic: str | None = None,
     skip: Annotated[int, Parameter(validator=validators.Number(gte=0))] | None = None,
     max_nrmse: Limit | None = None,
     max_ratio: Limit | None = None,
@@ -32,11 +33,13 @@ def command(
     Parameters
     ----------
     file
-        Delimited text, .npy, .npz, .mat, .wav or Parquet; or a journal of the daemon.
+        Delimited text, .npy, .npz, .mat, .wav or Parquet; a capture; or a daemon's journal.
     out
         Write every forecast to this .csv, .tsv or .parquet file.
     json
         Print JSON.
+    topic
+        The stream to replay, of a capture that holds several.
     skip
         Rows at the start that are learnt but not scored. Default: a quarter, at most 2,000.
     max_nrmse
@@ -51,7 +54,7 @@ def command(
     from streamer.cli.replay_summary import failed_limits, print_summary
     from streamer.cli.replaying import Job, replay
 
-    summary = replay(Job(file, reading, settings, skip, out, expect, tolerance), quiet=json)
+    summary = replay(Job(file, reading, settings, topic, skip, out, expect, tolerance), quiet=json)
     summary["failures"] += failed_limits(summary, max_nrmse, max_ratio)
     if json:
         print_json(summary)

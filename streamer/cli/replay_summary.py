@@ -9,11 +9,12 @@ from rich.table import Column, Table
 
 from streamer.cli.reading import console
 from streamer.core.scoring import Scores
+from streamer.text import printable
 
 _SHOWN_HORIZONS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
-def score_rows(scores: Scores, channels: Sequence[str]) -> list[dict[str, Any]]:
+def score_rows(scores: Scores, channels: Sequence[str], dt: float) -> list[dict[str, Any]]:
     """One entry for each horizon: means over the channels, and each channel in its own units."""
     overall = {
         "forecasts": scores.count.max(axis=1, initial=0).astype(int),
@@ -28,7 +29,7 @@ def score_rows(scores: Scores, channels: Sequence[str]) -> list[dict[str, Any]]:
         "coverage": scores.coverage,
     }
     return [
-        {"horizon": h + 1}
+        {"horizon": h + 1, "seconds": (h + 1) * dt}
         | {name: values[h].item() for name, values in overall.items()}
         | {
             "channels": {
@@ -67,7 +68,7 @@ def print_summary(summary: dict[str, Any]) -> None:
         for row in rows:
             if row["horizon"] in _SHOWN_HORIZONS or row is rows[-1]:
                 numbers = (_shown(row[key], "#.3g") for key in ("nrmse", "persistence", "ratio"))
-                ahead = f"{row['horizon'] * summary['dt']:.6g}"
+                ahead = f"{row['seconds']:.6g}"
                 table.add_row(str(row["horizon"]), ahead, *numbers, _shown(row["coverage"], ".1%"))
         screen.print(table)
         screen.print(
@@ -78,13 +79,12 @@ def print_summary(summary: dict[str, Any]) -> None:
     else:
         screen.print("\nNothing could be scored: too few rows, or no channel varies.")
     if summary["event_counts"]:
-        screen.print("\nEvents, and the last of each kind:")
+        screen.print("\nEvents, with one of each kind:")
     for kind, count in summary["event_counts"].items():
         event = [event for event in summary["events"] if event["kind"] == kind][-1]
-        screen.print(
-            f"  {kind} ({count:,}), at row {event['seq']}: {event['message'].splitlines()[0]}"
-        )
-    screen.print(f"\n{summary['equations']}")
+        said = printable(event["message"].splitlines()[0])
+        screen.print(f"  {kind} ({count:,}), at row {event['seq']}: {said}")
+    screen.print("", *map(printable, summary["equations"].splitlines()), sep="\n")
 
 
 def _shown(value: float, form: str) -> str:

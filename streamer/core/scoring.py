@@ -2,6 +2,9 @@
 
 Samples and results are matched by `seq` and may be handed over in either order, in blocks of any
 size. Memory is bounded: the scorer keeps only the newest `reach` samples and pending results.
+
+Given the samples' times and the results' `dts`, a forecast is not scored against a sample that a
+hole in the times has moved away from the time it was for.
 """
 
 import math
@@ -37,6 +40,7 @@ class _Pending(NamedTuple):
     forecast: Floats
     lower: Floats
     upper: Floats
+    dt: Floats  # NaN if the results do not say
 
     def select(self, rows: Any) -> "_Pending":
         return _Pending(*(array[rows] for array in self))
@@ -83,26 +87,32 @@ class Scorer:
     def __init__(self, skip: int = 0, half_life: float = math.inf, reach: int = 8192) -> None:
         self.skip, self.half_life, self.reach = skip, half_life, reach
         self._x = np.empty((0, 0))  # the samples from seq `_first` on, NaN where none came
+        self._t = np.empty(0)  # their times, NaN where none was given
         self._first = 0
+        self.is_uneven = False  # set it, and outcomes are interpolated to the forecasts' times
         self._offset = np.empty(0)
         self._pending: _Pending | None = None
         self._sums = np.zeros((7, 0, 0))
         self._summed_at = 0  # the seq to which the sums have been faded
 
-    def add_samples(self, seq: int, x: ArrayLike) -> None:
+    def add_samples(self, seq: int, x: ArrayLike, t: ArrayLike | None = None) -> None:
         """Take rows (rows, channels) from sample `seq` on. Rows already seen are ignored."""
         rows = np.asarray(x, dtype=float)
         rows = np.where(np.isfinite(rows), rows, np.nan)
+        times = np.full(len(rows), np.nan)
+        if t is not None and np.size(t) == len(rows):
+            times[:] = t
         keep = self.reach + self._sums.shape[1]
-        if not self._x.size:
+        if not self._offset.size:
             self._offset = np.full(rows.shape[1], np.nan)
         if not self._x.size or seq - self._end > keep:
             self._settle(everything=True)
-            self._x, self._first = rows[:0], seq
+            self._x, self._t, self._first = rows[:0], times[:0], seq
         lost = np.full((max(seq - self._end, 0), rows.shape[1]), np.nan)
-        rows = rows[max(self._end - seq, 0) :]
+        rows, times = (new[max(self._end - seq, 0) :] for new in (rows, times))
         self._first += max(len(self._x) - keep, 0)
         self._x = np.concatenate([self._x[-keep:], lost, rows])
+        self._t = np.concatenate([self._t[-keep:], lost[:, 0], times])
         if len(rows) and np.isnan(self._offset).any():
             first = rows[np.isfinite(rows).argmax(axis=0), np.arange(rows.shape[1])]
             self._offset = np.where(np.isnan(self._offset), first, self._offset)
@@ -110,10 +120,10 @@ class Scorer:
 
     def add_results(self, results: Forecasts) -> None:
         """Take forecasts. Each is scored at every horizon whose outcome arrives."""
-        new = _Pending(
-            np.asarray(results.seq, dtype=np.int64),
-            *(np.asarray(a, dtype=float) for a in (results.forecast, results.lower, results.upper)),
-        )
+        seq = np.asarray(results.seq, dtype=np.int64)
+        dts = getattr(results, "dts", np.full(len(seq), np.nan))
+        numbers = (results.forecast, results.lower, results.upper, dts)
+        new = _Pending(seq, *(np.asarray(array, dtype=float) for array in numbers))
         if not len(new.seq):
             return
         if new.seq.min() < self.skip:
@@ -124,6 +134,14 @@ class Scorer:
             new = _Pending._make(map(np.concatenate, zip(self._pending, new, strict=True)))
         self._pending = new
         self._settle()
+
+    def restart(self) -> None:
+        """The samples that follow are numbered afresh, and none of them is skipped."""
+        self._settle(everything=True)
+        if self._pending is not None:
+            self._pending = self._pending.select(slice(0))
+        self._x, self._t = self._x[:0], self._t[:0]
+        self._first = self._summed_at = self.skip = 0
 
     def scores(self) -> Scores:
         """The scores so far, counting forecasts of which only the first steps are known."""
@@ -148,7 +166,8 @@ class Scorer:
         if self._pending is None:
             return
         seq = self._pending.seq
-        due = seq < self._end - (0 if everything else self._sums.shape[1])
+        steps = self._sums.shape[1] * (1 + 2 * self.is_uneven) + 16 * self.is_uneven
+        due = seq < self._end - (0 if everything else steps)
         if due.any():
             self._sums = self._faded() + self._sum(self._pending.select(due))
             self._summed_at = self._end
@@ -158,6 +177,13 @@ class Scorer:
     def _faded(self) -> Floats:
         faded: Floats = self._sums * 0.5 ** (max(self._end - self._summed_at, 0) / self.half_life)
         return faded
+
+    def _slack(self, dt: float, t: Floats) -> float | None:
+        """How far jitter moves a time. None if the times in `t` cannot change the scores."""
+        if not np.any(np.abs(np.diff(t) - dt) > 0.25 * dt):
+            return None
+        jitter = np.nanquantile(np.abs(np.diff(self._t) - dt), 0.9)
+        return max(0.5 * dt, 3 * float(jitter)) + dt * self.is_uneven
 
     def _sum(self, results: _Pending) -> Floats:
         sums = np.zeros_like(self._sums)
@@ -169,11 +195,20 @@ class Scorer:
             results = results.select(held)
         oldest = int(results.seq.min())
         x = np.concatenate([self._x[oldest - self._first :], np.full((horizon, channels), np.nan)])
+        t = np.concatenate([self._t[oldest - self._first :], np.full(horizon, np.nan)])
+        slack = self._slack(float(results.dt[-1]), t)
         step = max(_CELLS_AT_ONCE // (horizon * channels), 1)
         for start in range(0, len(results.seq), step):
-            seq, forecast, lower, upper = results.select(slice(start, start + step))
-            path = x[(seq - oldest)[:, None] + np.arange(horizon + 1)]  # (rows, 1 + horizon, ch)
+            seq, forecast, lower, upper, dt = results.select(slice(start, start + step))
+            at = (seq - oldest)[:, None] + np.arange(horizon + 1)
+            path = x[at]  # (rows, 1 + horizon, channels)
             outcome = path[:, 1:]
+            if slack is not None:
+                targets = t[at[:, :1]] + dt[:, None] * np.arange(1, horizon + 1)
+                if self.is_uneven:
+                    outcome = _interpolate(t, x, targets, slack)
+                else:
+                    outcome[np.abs(t[at[:, 1:]] - targets) > slack] = np.nan
             terms = np.empty((7, *outcome.shape))
             with np.errstate(over="ignore", invalid="ignore"):
                 np.square(forecast - outcome, out=terms[_ERROR])
@@ -189,6 +224,17 @@ class Scorer:
             weight = 0.5 ** ((self._end - seq) / self.half_life)
             sums += np.einsum("r,krhc->khc", weight, terms)
         return sums
+
+
+def _interpolate(t: Floats, x: Floats, targets: Floats, longest: float) -> Floats:
+    """The samples at other times; NaN past their end and in steps longer than `longest`."""
+    known = ~np.isnan(t)
+    t, x = np.maximum.accumulate(t[known]), x[known]
+    after = np.clip(np.searchsorted(t, targets), 1, len(t) - 1)
+    span = t[after] - t[after - 1]
+    share = _ratio(targets - t[after - 1], span)
+    share[(share > 1) | (span > longest)] = np.nan
+    return np.asarray(x[after - 1] + share[..., None] * (x[after] - x[after - 1]))
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

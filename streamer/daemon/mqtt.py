@@ -7,14 +7,14 @@ from urllib.parse import unquote, urlsplit
 from streamer.daemon.config import matches
 from streamer.daemon.network import Network
 from streamer.daemon.options import SourceOptions
-from streamer.daemon.relay import Relay, import_extra
+from streamer.daemon.relay import Relay, import_extra, shown_endpoint
 from streamer.errors import SettingsError
 
 
 class MqttSource(Relay):
     def __init__(self, options: SourceOptions, network: Network) -> None:
         self._paho = import_extra("paho.mqtt.client", "mqtt")
-        shown = re.sub(r"//.*@", "//", options.endpoint)  # the password stays out of the log
+        shown = shown_endpoint(options.endpoint)
         try:
             self._url = url = urlsplit(options.endpoint)
             self._port = url.port or (8883 if url.scheme == "mqtts" else 1883)

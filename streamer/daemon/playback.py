@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streamer.client import Publisher
+from streamer.formats.capture import Capture
 
 if TYPE_CHECKING:
     from streamer.formats.tables.recording import Recording
@@ -56,3 +57,15 @@ def play_recording(
             sent, start = sent + end - start, end
             progress(sent / recording.rows)
     pace.wait_for(elapsed + dt if recording.rows > 1 else 0)
+
+
+def play_capture(
+    capture: Capture, publisher: Publisher, speed: float, progress: Callable[[float], None]
+) -> int:
+    """Returns how many messages were sent."""
+    pace, count = Pace(speed), 0
+    for count, (elapsed, frames) in enumerate(capture, 1):  # noqa: B007
+        pace.wait_for(elapsed)
+        publisher.socket.send_multipart(frames)
+        progress(capture.done)
+    return count

@@ -1,6 +1,7 @@
 """A source that is fed by a thread of its own, for libraries that block."""
 
 import queue
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -26,6 +27,11 @@ def import_extra(module: str, extra: str) -> Any:
             f"{extra}:// needs {module} ({error}).\n"
             f'In a clone of Streamer, run: pip install ".[{extra}]"'
         ) from None
+
+
+def shown_endpoint(endpoint: str) -> str:
+    """Without any user and password, which must stay out of logs."""
+    return re.sub(r"//.*@", "//", endpoint) if endpoint.startswith("mqtt") else endpoint
 
 
 class Relay(ABC):

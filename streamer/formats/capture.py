@@ -44,9 +44,10 @@ class Capture:
 
     def __init__(self, path: Path) -> None:
         self.path, self.done, self.is_cut = path, 0.0, False
-        self.options = next(self._values(), None)
-        if type(self.options) is not dict:
+        options = next(self._values(), None)
+        if type(options) is not dict:
             raise DataError(f"{path} is truncated or damaged before its first message.")
+        self.options: dict[str, Any] = options
 
     def __iter__(self) -> Iterator[Message]:
         values = self._values()

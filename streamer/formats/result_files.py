@@ -27,12 +27,11 @@ def result_table(results: Results, clock: Clock) -> pa.Table:
     """
     rows, horizon, _ = results.forecast.shape
     origin, step = np.divmod(np.arange(rows * horizon), horizon)
-    t = results.t[origin]
     columns = {
         "seq": pa.array(results.seq[origin]),
         "t": _in_clock(results.t, clock, results.dt).take(origin),
         "horizon": pa.array(step + 1),
-        "target_t": _in_clock(t + (step + 1) * results.dt, clock, results.dt),
+        "target_t": _in_clock(results.times.ravel(), clock, results.dt),
         "status": pa.array(results.status).take(origin),
     }
     bands = {"forecast": results.forecast, "lower": results.lower, "upper": results.upper}

@@ -97,3 +97,39 @@ def test_memory_is_bounded_when_one_side_never_comes(side):
     tracemalloc.stop()
     assert held < 500_000
     assert not scorer.scores().count.any()
+
+
+def test_no_forecast_is_scored_across_a_hole_in_the_times():
+    t = np.delete(np.arange(ROWS + 7.0), slice(100, 107))
+    made = results((t[:, None] + np.arange(1, HORIZON + 1))[..., None], range(ROWS))
+    made.dts = np.ones(ROWS)
+    scorer = Scorer()
+    scorer.add_samples(0, t[:, None], t)
+    scorer.add_results(made)
+
+    assert_allclose(scorer.scores().rmse, 0)
+    assert_allclose(scorer.scores().count[:, 0], ROWS - 2 * np.arange(1, HORIZON + 1))
+
+
+def test_uneven_samples_are_interpolated_to_the_time_of_the_forecast():
+    t = np.random.default_rng(0).uniform(0.3, 1.7, ROWS).cumsum()
+    made = results((t[:, None] + np.arange(1, HORIZON + 1))[..., None], range(ROWS))
+    made.dts = np.ones(ROWS)
+    scorer = Scorer()
+    scorer.is_uneven = True
+    scorer.add_samples(0, t[:, None], t)
+    scorer.add_results(made)
+
+    assert_allclose(scorer.scores().rmse, 0, atol=1e-12)
+    assert scorer.scores().count.min() > ROWS - 10
+
+
+def test_a_restart_keeps_the_scores_and_numbers_afresh():
+    x, forecast = example()
+    scorer = Scorer()
+    for _ in range(2):
+        scorer.add_samples(0, x)
+        scorer.add_results(results(forecast, range(ROWS)))
+        scorer.restart()
+    count, rmse, *_ = naive(x, forecast, range(ROWS), 1, 0)
+    assert_allclose([scorer.scores().count[0, 0], scorer.scores().rmse[0, 0]], [2 * count, rmse])

@@ -1,21 +1,36 @@
 """What some messages hold, and the options that read them: what `streamer inspect` says."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
-from streamer.errors import DataError
+from streamer.errors import DataError, SettingsError
 from streamer.formats.capture import Message
-from streamer.formats.decoders.guess import guess_options
+from streamer.formats.decoders.guess import as_flags, guess_options
 from streamer.formats.decoders.options import Decoding
-from streamer.formats.decoders.pipeline import Pipeline
+from streamer.formats.decoders.pipeline import Pipeline, check_options
 from streamer.formats.tables.steps import interval_of
 from streamer.formats.wire import Block
+from streamer.settings import describe_mistakes
+
+_ENOUGH_BYTES = 8 << 20
 
 
-def complete_options(messages: Sequence[Message], given: dict[str, Any]) -> dict[str, Any]:
+def first_messages(messages: Iterable[Message]) -> list[Message]:
+    """As many as it takes to judge a source, and no more than memory allows."""
+    kept, size = [], 0
+    for message in messages:
+        kept.append(message)
+        size += sum(map(len, message.frames)) + 400
+        if size > _ENOUGH_BYTES:
+            break
+    return kept
+
+
+def _complete(messages: Sequence[Message], given: dict[str, Any]) -> dict[str, Any]:
     """The given options, and under them those guessed from the commonest topic."""
     topics = [frames[0] if len(frames) > 1 else b"" for _, frames in messages]
     commonest = Counter(topics).most_common(1)[0][0]
@@ -28,8 +43,13 @@ def complete_options(messages: Sequence[Message], given: dict[str, Any]) -> dict
     return (guess if fits and "dtype" not in given else {"format": kind}) | given
 
 
-def survey(messages: Sequence[Message], options: Decoding) -> dict[str, Any]:
+def survey(messages: Sequence[Message], given: dict[str, Any]) -> tuple[dict[str, Any], Decoding]:
     """`rows`, `dt` and `columns` are those of the busiest of the `streams`."""
+    values = _complete(messages, given)
+    try:
+        check_options(options := Decoding(**values))
+    except ValidationError as error:
+        raise SettingsError("\n".join(describe_mistakes(error, Decoding))) from None
     decode = Pipeline(options)
     blocks: dict[str, list[Block]] = {}
     mistakes: Counter[str] = Counter()
@@ -44,14 +64,20 @@ def survey(messages: Sequence[Message], options: Decoding) -> dict[str, Any]:
     streams = [_describe(topic, parts, seconds) for topic, parts in blocks.items()]
     streams.sort(key=lambda stream: -stream["rows"])
     first = streams[0] if streams else {"rows": 0, "dt": None, "columns": []}
-    return {key: first[key] for key in ("rows", "dt", "columns")} | {
+    said = [f"read as {as_flags(values)}"]
+    if values["format"] in ("raw", "gnuradio") and "dtype" not in given:
+        said.append("bare numbers carry no type or width, so these are the likeliest: check them")
+    about = {key: first[key] for key in ("rows", "dt", "columns")} | {
         "messages": len(messages),
         "seconds": seconds,
+        "options": values,
+        "decisions": [{"what": what, "flag": None} for what in said],
         "streams": streams,
         "warnings": [
             f"{n:,} message(s) cannot be read: {why}" for why, n in mistakes.most_common(3)
         ],
     }
+    return about, options
 
 
 def _describe(topic: str, blocks: list[Block], seconds: float) -> dict[str, Any]:
@@ -79,5 +105,6 @@ def _describe(topic: str, blocks: list[Block], seconds: float) -> dict[str, Any]
         for block, end in zip(blocks, np.cumsum([block.rows for block in blocks]), strict=True):
             times[end - block.rows : end][: np.size(np.asarray(block.t))] = block.t
         dt = dt or interval_of(np.where(np.isfinite(times), times, np.nan))[0]
+    columns = [column | {"unit": None, "why": None} for column in columns]
     arriving = (rows - blocks[0].rows) / seconds if seconds > 0.2 else None
     return {"topic": topic, "rows": rows, "dt": dt, "rows_per_second": arriving, "columns": columns}
