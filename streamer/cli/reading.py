@@ -49,12 +49,12 @@ def progress_bar(doing: str) -> Iterator[Callable[[float], None]]:
             task = bar.add_task(doing, total=1)
             yield lambda done: bar.update(task, completed=done)
         return
-    said_at = time.monotonic()
+    said_at, said = time.monotonic(), 0.0
 
     def tell(done: float) -> None:
-        nonlocal said_at
-        if time.monotonic() > said_at + _PLAIN_SECONDS:
-            said_at = time.monotonic()
+        nonlocal said_at, said
+        if time.monotonic() > said_at + _PLAIN_SECONDS and abs(done - said) >= 0.1:
+            said_at, said = time.monotonic(), done
             print(f"{doing} [{'#' * int(20 * done):<20}] {done:.0%}", file=sys.stderr)
 
     yield tell

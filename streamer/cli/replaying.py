@@ -53,7 +53,7 @@ def replay(
                 for watch in (tally.add, *watchers):
                     watch(step)
                 if (file or comparison) and (len(step.results) or step.progress == 1):
-                    table = result_table(step.results, source.clock)
+                    table = result_table(step.results, source.clock, source.about.get("dt"))
                     if file:
                         file.write(table)
                     if comparison:

@@ -20,18 +20,21 @@ _GROUP_BYTES = 16 << 20
 _NOT_COMPARED = ("t", "target_t")
 
 
-def result_table(results: Results, clock: Clock) -> pa.Table:
+def result_table(results: Results, clock: Clock, dt: float | None = None) -> pa.Table:
     """Rows by origin, then by horizon. What belongs to the origin alone is on its first row.
 
     Every name starts with a word of ours, so that no channel's name is a spreadsheet's formula.
+    `dt` is the file's interval, which the stream cannot know at its first sample.
     """
     rows, horizon, _ = results.forecast.shape
     origin, step = np.divmod(np.arange(rows * horizon), horizon)
+    dts = np.where(results.seq == 0, dt, results.dts) if dt else results.dts
+    targets = results.t[origin] + (step + 1) * dts[origin]
     columns = {
         "seq": pa.array(results.seq[origin]),
         "t": _in_clock(results.t, clock, results.dt).take(origin),
         "horizon": pa.array(step + 1),
-        "target_t": _in_clock(results.times.ravel(), clock, results.dt),
+        "target_t": _in_clock(targets, clock, results.dt),
         "status": pa.array(results.status).take(origin),
     }
     bands = {"forecast": results.forecast, "lower": results.lower, "upper": results.upper}
@@ -148,11 +151,15 @@ class ResultFile:
 
 
 def _as_text(table: pa.Table) -> pa.Table:
-    """Times without a fraction of zeros, which spreadsheets would not take for times."""
+    """Dates with no fraction of zeros, and Unix times with no exponent."""
     for name in ("t", "target_t"):
-        if pa.types.is_temporal(table[name].type):
-            text = pc.replace_substring(table[name].cast(pa.string()), ".000000", "")
-            table = table.set_column(table.schema.get_field_index(name), name, text)
+        times = table[name]
+        if pa.types.is_temporal(times.type):
+            times = pc.replace_substring(times.cast(pa.string()), ".000000", "")
+        elif 1e9 < (largest := pc.max(pc.abs(times)).as_py() or 0) < 1e20:
+            digits = times.cast(pa.decimal128(30, 6 if largest < 1e11 else 2), safe=False)
+            times = pc.utf8_rtrim(pc.utf8_rtrim(digits.cast(pa.string()), "0"), ".")
+        table = table.set_column(table.schema.get_field_index(name), name, times.cast(pa.string()))
     return table
 
 

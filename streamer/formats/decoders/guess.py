@@ -23,7 +23,8 @@ from streamer.formats.decoders.raw import read_raw
 Frames = list[bytes]
 Guess = dict[str, Any]
 _ENOUGH_BYTES = 1 << 16
-_FLOATS, _WHOLES = ("<f8", ">f8", "<f4", ">f4"), ("<i2", ">i2", "<i4", ">i4")
+# Two singles pass for a double, and anything for whole numbers, but seldom the other way round.
+_KINDS = (("<f4", ">f4"), ("<f8", ">f8"), ("<i2", ">i2", "<i4", ">i4"))
 
 
 def guess_options(messages: Sequence[Frames]) -> Guess:
@@ -88,19 +89,16 @@ def guess_numbers(payloads: Sequence[bytes]) -> Guess:
         if size < _ENOUGH_BYTES:
             sample.append(payload)
             size += len(payload)
-    for skip in (0, 4, 8):  # LabVIEW puts the length of each dimension first
-        if skip and not all(_states_its_length(payload, skip) for payload in sample):
-            continue
-        is_counted = all(_states_its_length(payload, 4) for payload in sample)
-        if not skip and is_counted and len(sample[0] if sample else b"") > 8:
-            continue
-        data = [payload[skip:] for payload in sample]
-        for dtypes in (_FLOATS, _WHOLES):
-            readings = [r for dtype in dtypes for r in _readings(data, dtype)]
-            if readings:
-                least = min(score for score, _ in readings)
-                best = next(guess for score, guess in readings if score <= 1.5 * least + 1e-12)
-                return best | ({"header_bytes": skip} if skip else {})
+    # LabVIEW puts the length of each dimension first.
+    counted = (n for n in (8, 4) if sample and all(_states_its_length(p, n) for p in sample))
+    skip = next(counted, 0)
+    sample = [payload[skip:] for payload in sample]
+    for dtypes in _KINDS:
+        readings = [reading for dtype in dtypes for reading in _readings(sample, dtype)]
+        if readings:
+            least = min(score for score, _ in readings)
+            best = next(guess for score, guess in readings if score <= 1.5 * least + 1e-12)
+            return best | ({"header_bytes": skip} if skip else {})
     return {}
 
 
@@ -116,6 +114,13 @@ def _readings(payloads: list[bytes], dtype: str) -> list[tuple[float, Guess]]:
     parts = [read_raw(payload, dtype).ravel() for payload in payloads]
     if "f" in dtype and not is_plausible(np.concatenate(parts)):
         return []
+    if (
+        "f4" in dtype
+        and any(not np.any(np.hstack([p[k::2] for p in parts])) for k in (0, 1))
+        and not any(len(part) % 2 for part in parts)
+        and np.any(np.hstack(parts))
+    ):
+        return []  # the halves of round doubles
     common = int(np.gcd.reduce([len(part) for part in parts]))
     readings = []
     for width in (w for w in range(1, 65) if common % w == 0):

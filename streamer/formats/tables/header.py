@@ -133,11 +133,14 @@ def _merit(row: Row, layout: Layout) -> float:
     values = [cell for cell in cells if kind_of(cell) == "value"]
     numbering = all(cell.isdecimal() and int(cell) <= len(row) for cell in values)
     has_time = any(is_time_name(Column(cell)) and not _is_unit(cell) for cell in row)
-    is_setting = any(re.search(r"=|:$", cell) for cell in row[: layout.width])
+    keys = row if layout.separator == " " else row[:1]
+    is_setting = any(re.search(r"\w\s*=|[:=]$", cell) for cell in keys)
     is_setting |= re.match(r"\W*\w[\w ]*:( |\w*$)", row[0]) is not None
     is_setting &= not re.match(r"\W*channel.?title", row[0], re.IGNORECASE)
     merit = (len(cells) + len(set(cells))) / (2 * count) + 0.5 * (has_time and not is_setting)
-    merit -= 0.45 * sum(map(_is_unit, cells)) / count + 0.6 * is_setting
+    merit -= 0.45 * sum(map(_is_unit, cells)) / count + is_setting * (
+        0.4 if all("=" in c for c in cells) and count > 1 else 0.6
+    )
     if values and not numbering:
         merit -= 0.8 if has_time and len(values) > 1 else 1.5
     return merit

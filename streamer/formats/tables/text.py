@@ -100,7 +100,9 @@ class _Rows:
     """Lines cut into cells. They need not all have as many."""
 
     def __init__(self, lines: pa.Array, separator: str, quoted: bool) -> None:
-        if quoted:
+        if quoted and _has_only_plain_quotes(lines, separator):
+            rows = pc.split_pattern(pc.replace_substring(lines, '"', ""), separator)
+        elif quoted:
             rows = pa.array(_split_quoted(lines.to_pylist(), separator), pa.list_(pa.string()))
         elif separator == " ":
             rows = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines))
@@ -224,6 +226,14 @@ class _Body:
 def _mask(found: re.Match[str]) -> str:
     """Keeps of a number only the pattern of what follows its decimal mark."""
     return "0" if found.start() else ""
+
+
+def _has_only_plain_quotes(lines: pa.Array, separator: str) -> bool:
+    """Whether every quote just wraps a cell that needed none."""
+    mark = f"\\x{{{ord(separator):x}}}"
+    cell = f'(?:"[^"{mark}]*"|[^"{mark}]*)'
+    plain = pc.match_substring_regex(lines, f"^{cell}(?:{mark}{cell})*$")
+    return separator != " " and bool(pc.all(plain).as_py())
 
 
 def _split_quoted(lines: list[str], separator: str) -> list[list[str]]:

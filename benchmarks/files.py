@@ -1,0 +1,88 @@
+"""Time and memory of `streamer replay` on a long file, and the share of it spent reading.
+
+python -m benchmarks.files [--rows 1000000] [--read-only]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from sims import Simulator
+from streamer.formats.tables.recording import open_recording
+
+
+def frames(rows: int) -> Iterator[pd.DataFrame]:
+    simulator = Simulator("duffing", noise=0.01)
+    for start in range(0, rows, 100_000):
+        samples = simulator.take(min(100_000, rows - start))
+        yield pd.DataFrame(
+            {"t": samples.t, "u": samples.u[:, 0], "x1": samples.x[:, 0], "x2": samples.x[:, 1]}
+        )
+
+
+def write(folder: Path, rows: int) -> list[Path]:
+    """The same samples as plain CSV, as a German spreadsheet's, and as a logger's."""
+    paths = [folder / f"{name}.csv" for name in ("plain", "german", "quoted-dates")]
+    for k, frame in enumerate(frames(rows)):
+        usual = {"index": False, "mode": "a", "header": k == 0, "float_format": "%.9g"}
+        frame.to_csv(paths[0], **usual)
+        frame.to_csv(paths[1], sep=";", decimal=",", **usual)
+        when = pd.to_datetime(1.7e9 + frame.pop("t"), unit="s").dt.round("ms")
+        frame.insert(0, "when", when.dt.strftime('"%d.%m.%Y %H:%M:%S.%f"'))
+        frame.to_csv(paths[2], quotechar="'", **usual)
+    return paths
+
+
+def reading_seconds(path: Path) -> float:
+    began = time.process_time()
+    with open_recording(path) as recording:
+        for _ in recording.blocks():
+            pass
+    return time.process_time() - began
+
+
+def replay_cost(path: Path, *flags: str) -> tuple[float, float]:
+    """CPU seconds and peak megabytes of the whole command."""
+    # A child of this process would start with our peak, so a small Python measures it.
+    measure = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
+    )
+    command = [sys.executable, "-m", "streamer", "replay", os.fspath(path), *flags]
+    seconds, peak = map(
+        float, subprocess.check_output([sys.executable, "-c", measure, *command]).split()
+    )
+    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--read-only", action="store_true", help="skip the replays")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        paths = write(Path(folder), arguments.rows)
+        reading = {path.stem: reading_seconds(path) for path in paths}
+        for name, seconds in reading.items():
+            print(f"read {name:<14}{1e6 * seconds / arguments.rows:6.2f} µs a row")
+        if arguments.read_only:
+            return
+        subprocess.run([sys.executable, "-c", "import streamer; streamer.warm_up()"], check=True)
+        for flags in ([], ["--out", f"{folder}/out.parquet"]):
+            seconds, megabytes = replay_cost(paths[0], *flags)
+            shares = ", ".join(f"{name} {spent / seconds:.1%}" for name, spent in reading.items())
+            label = "replay --out" if flags else "replay"
+            print(f"{label:<14}{seconds:6.1f} s {megabytes:5.0f} MB   reading: {shares}")
+
+
+if __name__ == "__main__":
+    main()
