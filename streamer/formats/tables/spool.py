@@ -13,8 +13,8 @@ from streamer.formats.tables.cells import Cells
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.table import Batch, Table, find_columns
 
-_IN_MEMORY = 1 << 24  # bytes
-_HEAD_CELLS = 1 << 20
+_IN_MEMORY = 1 << 21  # bytes
+_HEAD_CELLS, _HEAD_ROWS = 1 << 20, 100_000
 
 
 class Spool:
@@ -42,6 +42,7 @@ class Spool:
         if not self.rows:
             raise DataError(f"No row has {options.where}." if options.where else "It has no rows.")
         self._read_head()
+        pa.default_memory_pool().release_unused()
 
     def _append(self, chunk: Floats) -> None:
         self._places.append((self._file.tell(), chunk.shape[1]))
@@ -55,9 +56,9 @@ class Spool:
         parts = []
         for chunk in self.chunks():
             parts.append(chunk)
-            if sum(part.size for part in parts) >= _HEAD_CELLS:
+            if sum(part.size for part in parts) >= min(_HEAD_CELLS, _HEAD_ROWS * len(chunk)):
                 break
-        self.head = np.hstack(parts)[:, :100_000]
+        self.head = np.hstack(parts)[:, :_HEAD_ROWS]
 
     def reverse(self) -> None:
         self.backwards = True

@@ -76,7 +76,13 @@ class Stamps:
     def _parts(self, cells: pa.Array) -> pa.StructArray:
         for pattern, replacement in self._rewrites:
             cells = pc.replace_substring_regex(cells, pattern, replacement)
-        return pc.extract_regex(cells, _STAMP)
+        if not _have_one_layout(cells) or not (found := _STAMP_RE.match(cells[0].as_py())):
+            return pc.extract_regex(cells, _STAMP)
+        # Cutting at the first cell's places is several times faster than matching each.
+        names, data = list(found.groupdict()), cells.cast(pa.binary())
+        spans = ([max(end, 0) for end in found.span(name)] for name in names)
+        parts = [pc.binary_slice(data, *span).cast(pa.string()) for span in spans]
+        return pa.StructArray.from_arrays(parts, names)
 
     def read(self, cells: pa.Array) -> Floats:
         """The cells in their packed form, NaN where they are no stamp."""
@@ -155,6 +161,15 @@ class Stamps:
     @property
     def first_date(self) -> str:
         return next(iter(self._codes), "")
+
+
+def _have_one_layout(cells: pa.Array) -> bool:
+    """Whether the cells differ only in their digits."""
+    first = cells[0].as_py() if len(cells) and not cells.null_count else None
+    if not first or not first.isascii():
+        return False
+    layout = re.sub(r"\d", "[0-9]", re.sub(r"([^\w ])", r"\\\1", first))
+    return bool(pc.all(pc.match_substring_regex(cells, f"^{layout}$")).as_py())
 
 
 def _likeliest(readings: dict[str, Floats], many_a_day: bool, dots: bool) -> list[str]:

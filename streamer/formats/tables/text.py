@@ -25,7 +25,7 @@ from streamer.formats.tables.table import Batch, Notes, Table
 
 MAX_LINE = 100_000  # characters
 HEAD_LINES = 3_000  # the table must begin in the first third of these
-_BATCH = 1 << 20  # characters
+_BATCH = 1 << 19  # characters
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 gb18030".split()  # noqa: SIM905
 _ARROW = r"(?m)^\d\d:\d\d:\d\d\.\d{3} -> "
 _STARTS_WITH_NUMBER = r"^\s*[+-]?\.?\d"
@@ -43,7 +43,7 @@ def read_text(path: Path, options: FileOptions, notes: Notes) -> Table:
     except LookupError:
         raise DataError(f"There is no text encoding {encoding!r}. Try utf-8 or cp1252.") from None
     lines: list[str] = []
-    for text, _ in itertools.islice(_texts(path, encoding, Notes()), 4):
+    for text, _ in itertools.islice(_texts(path, encoding, Notes()), 8):
         lines += text.removesuffix("\n").split("\n")[: HEAD_LINES - len(lines)]
         if len(lines) == HEAD_LINES:
             break
@@ -82,7 +82,9 @@ def _texts(path: Path, encoding: str, notes: Notes) -> Iterator[tuple[str, float
         while text := file.read(_BATCH):
             text += (rest := file.readline(MAX_LINE))
             for _ in range(12):  # finish a quoted cell that holds line ends
-                text += file.readline(MAX_LINE) if text.count('"') % 2 else ""
+                if text.count('"') % 2 == 0:
+                    break
+                text += file.readline(MAX_LINE)
             if text.endswith("\0\0"):
                 notes.warn("It ends in zero bytes, as a file does when its writer lost power.")
                 text = text.rstrip("\0")
