@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from streamer.daemon.store import Shelf, Store
@@ -26,19 +25,24 @@ class Journals:
         """Make room, then create a segment or add to one that is still there."""
         if self._sizes.get(path, 0) + len(data) > self.limit:
             raise OSError(f"journal_mb is too small for one segment of over {len(data):,} bytes")
+        if not is_new and path not in self._sizes:
+            raise OSError("its segment was deleted to make room")
+        while self._total + len(data) > self.limit:
+            self._delete(next(other for other in self._sizes if other != path))
         self._sizes[path] = self._sizes.pop(path, 0) + len(data)
         self._total += len(data)
-        while self._total > self.limit:
-            oldest = next(iter(self._sizes))
-            self._total -= self._sizes.pop(oldest)
-            with suppress(FileNotFoundError):
-                oldest.unlink()
-        if not is_new and not path.exists():
-            self._total -= self._sizes.pop(path)
-            raise OSError("its segment was deleted to make room")
-        with path.open("xb" if is_new else "r+b") as file:
-            file.seek(0, os.SEEK_END)
-            file.write(data)
+        try:
+            with path.open("wb" if is_new else "r+b") as file:
+                file.seek(0, os.SEEK_END)
+                file.write(data)
+        except OSError:
+            if is_new:  # or a full disk would gather one stump for each attempt
+                self._delete(path)
+            raise
+
+    def _delete(self, path: Path) -> None:
+        self._total -= self._sizes.pop(path)
+        path.unlink(missing_ok=True)
 
 
 class Segment:

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 import streamer
 from streamer import DataError, SettingsError, StreamerError
+from streamer.cli import main
 from streamer.formats import checkpoint
 from streamer.formats.journal import is_journal, replay_journal
 from tests.daemon.rig import Process, until, wave
@@ -180,6 +181,7 @@ def test_replaying_the_journal_of_a_faulty_run_gives_what_was_published(saving, 
 
     steps = list(replay_journal(tmp_path))
     assert all(step.matches for step in steps)
+    assert main(["replay", str(tmp_path)]) == 0
     replayed = streamer.Results.join([step.results for step in steps])
     for name in ("seq", "forecast", "lower", "upper", "f", "gu"):
         assert_array_equal(
