@@ -40,9 +40,9 @@ def traffic(samples, seed):
 
 
 def soak(stream, samples, seed):
-    """Yield the memory, the RMS error, the typical error and the coverage of each tenth."""
+    """Yield the most memory, the RMS error, the typical error and the coverage of each tenth."""
     spread = Simulator("duffing", seed=seed).take(20_000).clean.std(axis=0)
-    sums, run, tenth = np.zeros((4, len(STEPS))), 0, 1
+    sums, run, tenth, memory = np.zeros((4, len(STEPS))), 0, 1, 0.0
     for message in traffic(samples, seed):
         if message["run"] != run:
             run = message["run"]
@@ -52,7 +52,7 @@ def soak(stream, samples, seed):
         except DataError:
             continue
         assert np.isfinite(out.forecast).all(), "A forecast was not finite."
-        truth = message["truth"]
+        truth, memory = message["truth"], max(memory, resident_mb(os.getpid()))
         if len(out) == ROWS:
             later = np.arange(ROWS - STEPS[-1])[:, None] + STEPS
             pick = (slice(len(later)), STEPS - 1)
@@ -61,14 +61,14 @@ def soak(stream, samples, seed):
             terms = size**0, size**2, np.log(size), (out.lower[pick] <= x) & (x <= out.upper[pick])
             sums += np.sum(terms, axis=(1, 3))
         if truth.seq >= tenth * samples // 10 and tenth < 10:
-            yield summary(sums)
-            sums[:], tenth = 0, tenth + 1
-    yield summary(sums)
+            yield [memory, *summary(sums)]
+            sums[:], tenth, memory = 0, tenth + 1, 0.0
+    yield [memory, *summary(sums)]
 
 
 def summary(sums):
     _, square, log, inside = sums / sums[0]
-    return [resident_mb(os.getpid()), *np.sqrt(square), *np.exp(log), *inside]
+    return [*np.sqrt(square), *np.exp(log), *inside]
 
 
 def main():
@@ -88,7 +88,7 @@ def main():
     drift = (table[-3:, 3:5].mean(axis=0) / table[:3, 3:5].mean(axis=0)).max()
     print("Faults:", ", ".join(f"{n:,} {name}" for name, n in stream.counters.items() if n))
     print(f"CPU time: {time.process_time() - start:.0f} s, the simulator's included")
-    print(f"Most memory over that after the first tenth: {memory:.3f} (limit {MEMORY_GROWTH})")
+    print(f"Most memory, over that of the first tenth: {memory:.3f} (limit {MEMORY_GROWTH})")
     print(f"Mean error, last three tenths over first three: {drift:.3f} (limit {ERROR_GROWTH})")
     return int(memory > MEMORY_GROWTH or drift > ERROR_GROWTH)
 

@@ -171,6 +171,7 @@ def _accept(guard: Floats, c: int, x: float, since: float, is_input: bool) -> No
             guard[c, OLD_ENVELOPE], guard[c, ENVELOPE] = guard[c, ENVELOPE], 0
             guard[c, OLD_LOW], guard[c, OLD_HIGH] = guard[c, LOW], guard[c, HIGH]
             guard[c, LOW], guard[c, HIGH] = median, median
+            guard[c, LONGEST_SAME] *= 0.75
         slope = median - guard[c, MEDIAN]
         bend = abs(slope - guard[c, MEDIAN_SLOPE]) / since
         guard[c, MEDIAN], guard[c, MEDIAN_SLOPE] = median, slope
