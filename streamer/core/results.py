@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -190,3 +191,13 @@ class Results:
     @property
     def reason(self) -> list[str]:
         return self.terms.reason
+
+    # Conveniences that the views provide. They are imported on use, as the core needs neither.
+
+    def to_frame(self, horizon: int | None = None) -> Any:
+        """A pandas DataFrame with a row for each origin and step ahead, or for one `horizon`."""
+        return import_module("streamer.views.frame").to_frame(self, horizon)
+
+    def plot(self, channels: str | Sequence[str] | None = None, horizon: int | None = None) -> Any:
+        """A matplotlib Figure of the forecasts made `horizon` steps earlier, over what happened."""
+        return import_module("streamer.views.figure").plot(self, channels, horizon)
