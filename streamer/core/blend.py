@@ -14,8 +14,8 @@ from streamer.models.history import History
 from streamer.models.state import stateful
 
 MOST_WAITING = 32
-# A member whose mean and greatest weights are both below these is asked only when it is scored.
-RESTING_MEAN, RESTING_MOST = 0.02, 0.15
+# A member is asked only when it is scored, if the error would rise by less than this without it.
+RESTING_MEAN, RESTING_MOST = 0.005, 0.06  # over all horizons and channels, and in any one
 
 
 @stateful
@@ -106,13 +106,31 @@ class Blend:
         return Forecasts(bands[0], bands[1], bands[2], members, codes[0], codes[1])
 
     def rest_the_idle(self) -> None:
-        weight = self.ledger.weight
-        for seat in self.seats:
-            own = weight[seat.first : seat.stop].sum(axis=0)
-            seat.resting = bool(own.sum() < RESTING_MEAN * len(own) and own.max() < RESTING_MOST)
+        """Rest each member, lightest first, whose going would hardly raise the recent error."""
+        M = self.size
+        products, weight = self.ledger.loss[:, :M, :M], self.ledger.weight[:M].T.copy()
+
+        def log_error(weight: Floats) -> Floats:
+            square = (np.matmul(products, weight[..., None])[..., 0] * weight).sum(axis=1)
+            return np.asarray(np.log(square + 1e-300) / 2 - np.log(weight.sum(axis=1) + 1e-300))
+
+        error, shares = log_error(weight), weight.sum(axis=0)
+        for seat in sorted(self.seats, key=lambda seat: shares[seat.first : seat.stop].sum()):
+            without = weight.copy()
+            without[:, seat.first : seat.stop] = 0
+            harm = log_error(without) - error
+            seat.resting = bool(
+                harm.mean() < RESTING_MEAN
+                and harm.max() < RESTING_MOST
+                and without.sum(axis=1).min() > 0.05
+            )
+            if seat.resting:
+                weight, error = without, error + harm
 
     def loosen(self) -> None:
         """Let new errors soon outweigh the old."""
+        for seat in self.seats:
+            seat.resting = False
         self.ledger.loss[:, : self.size] *= 0.1
         self.ledger.loss[:, self.size + 1] *= 10
         self.ledger.cell[:, -1] *= 0.1

@@ -18,6 +18,7 @@ from streamer.models.forecast.recipe import EFFORTS
 from streamer.models.history import History
 from streamer.models.state import stateful
 
+FIRST_REST, REST_EVERY = 1024, 256  # rows
 NO_PLAN = np.empty((0, 0, 0))
 ONE_WANTED = np.full(1, WANTED, np.uint8)
 
@@ -47,6 +48,7 @@ class Forecaster:
         self.free = Blend(setup, members, stride, planned=False)
         self.planned = Blend(setup, members, 2 * stride, planned=True) if setup.inputs else None
         self.reviewed = 0  # rows that the planned blend has learnt from
+        self.next_rest = FIRST_REST
         self.failing: list[str] = []
 
     def advance(self, history: History, start: int, every: int) -> tuple[Ints, Forecasts]:
@@ -66,7 +68,9 @@ class Forecaster:
         """On each tick, before the learners."""
         if self.planned is not None:
             self._learn_in_hindsight(self.planned, history)
-        self.free.rest_the_idle()
+        if history.count >= self.next_rest:
+            self.free.rest_the_idle()
+            self.next_rest = (history.count // REST_EVERY + 1) * REST_EVERY
         if self.free.ledger.watch[:, ALARM].any():
             self._announce_change(history, learners, events)
         if self.failing or self.free.ledger.failed.any():
@@ -102,6 +106,7 @@ class Forecaster:
             learner.forget(since, history)
         for blend in filter(None, (self.free, self.planned)):
             blend.loosen()
+        self.next_rest = history.count + FIRST_REST
         ago = history.count - since
         message = (
             f"Errors in {', '.join(names)} have been far above normal for about {ago} samples: "

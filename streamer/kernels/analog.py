@@ -1,6 +1,5 @@
 """Forecasts from what followed the nearest past states."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +7,19 @@ from numpy.typing import NDArray
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.jit import kernel
-from streamer.kernels.lags import Bank, cumulate, read_boxes
-from streamer.kernels.simd import PAGE, matvec, page_matvec
+from streamer.kernels.lags import Bank, cumulate, read_boxes, room_for_sums
+from streamer.kernels.packs import exp, inner, packs, splat
+from streamer.kernels.simd import LANES, PAGE, matvec, page_matvec
+from streamer.kernels.spans import dot, read, total, write
 
-NEIGHBOURS = 24
+NEIGHBOURS = 3 * LANES
 RIDGE = 3e-3  # of the local fit, as a share of the neighbours' mean squared distance
 EMPTY = 1e30
+FAR = 2**31 - 1
+MOST_PAGES = 2048
 
 Singles = NDArray[np.float32]
+Keys = NDArray[np.int32]
 
 
 class Library(NamedTuple):
@@ -23,7 +27,7 @@ class Library(NamedTuple):
 
     project: Floats  # P: (boxes, k + 2, padded)
     pages: Singles  # (pages, k + 1, PAGE): −2v, then ‖v‖², or EMPTY
-    states: Floats  # (pages · PAGE, k, padded) v in full, for the local fit
+    states: Floats  # (pages · PAGE, k padded to 2·LANES) v in full, for the local fit
     row: Ints  # (pages · PAGE,) the row of each state
 
 
@@ -59,115 +63,143 @@ def forecast_analogs(
     out: Floats,
 ) -> None:
     """out[0] is the neighbours' mean future; out[1] fits their increments linearly in v."""
-    _, _, H, C = out.shape
-    span, D, n = bank.edges[-1], values.shape[1], min(NEIGHBOURS, stored)
-    k, wide = library.pages.shape[1] - 1, library.states.shape[1]
-    S, boxes = np.empty((span + 1, len(bank.columns))), np.empty(len(library.project))
-    v, probe = np.empty(library.project.shape[1]), np.ones(k + 1, np.float32)
-    slot, offset, work = np.zeros(n, np.int64), np.zeros((n, wide)), np.empty((k + 3, max(n, wide)))
-    distance, near, linear = np.empty(n), np.empty(n), np.empty(n)
-    levels, moves, flat = np.empty(H * D), np.empty(H * D), values.reshape(-1)
+    span, wide, n = bank.edges[-1], library.states.shape[1], NEIGHBOURS
+    k = library.pages.shape[1] - 1
+    pages = library.pages[: -(-stored // PAGE)]
+    S, boxes = room_for_sums(bank, span), np.empty(len(library.project) + LANES)
+    v, probe = np.zeros(max(wide, library.project.shape[1])), np.ones(k + 1, np.float32)
+    gaps, keys = packs(PAGE // 16).reshape(-1).view(np.float32), np.empty((2, PAGE), np.int32)
+    slot, weights = np.zeros(n, np.int64), np.empty((3, n))
+    work = packs((n + k + 1) * wide // LANES).reshape(n + k + 1, wide)
+    sums = np.empty((2, out.shape[2] * values.shape[1]))
     for o in range(len(origins)):
         at = origins[o] - base
         cumulate(bank, values, oldest - base, at, span, S)
-        read_boxes(bank.edges, S, span, boxes)
+        read_boxes(bank.edges, len(bank.columns), S, span, boxes, 0)
         matvec(library.project, boxes, v)
         for j in range(k):
             probe[j] = v[j] = min(max(v[j], -1e12), 1e12)
-        _find_nearest(library.pages[: -(-stored // PAGE)], probe, slot)
-        least, mean = np.inf, 0.0
+        _find_nearest(pages, probe, gaps, keys, slot)
+        _weigh_neighbours(library.states, slot, v, work, weights)
+        _fit_locally(work, k, weights)
         for i in range(n):
-            distance[i] = 1e-30
-            for j in range(k):
-                offset[i, j] = library.states[slot[i], j] - v[j]
-                distance[i] += offset[i, j] * offset[i, j]
-            least = min(least, distance[i])
-            mean += distance[i] * (i < (n + 1) // 2) / ((n + 1) // 2)
-        _kernel_weights(distance, least, least, near)
-        _kernel_weights(distance, least, mean, linear)
-        _fit_locally(offset, distance, k, work, linear)
-        for j in range(H * D):
-            levels[j] = moves[j] = 0.0
-        for i in range(n):
-            then = max(library.row[slot[i]], oldest) - base
-            future = flat[(then + 1) * D : (then + 1 + H) * D]
-            for j in range(H * D):
-                levels[j] += near[i] * future[j]
-                moves[j] += linear[i] * future[j]
-        for c in range(C):
-            start = 0.0
-            for i in range(n):
-                start += linear[i] * values[max(library.row[slot[i]], oldest) - base, c]
-            for h in range(H):
-                out[0, o, h, c] = levels[h * D + c]
-                out[1, o, h, c] = values[at, c] + (moves[h * D + c] - start)
+            slot[i] = max(library.row[slot[i]], oldest) - base
+        _follow(values, at, slot, weights, sums, out, o)
 
 
-@kernel
-def _find_nearest(pages: Singles, probe: Singles, slot: Ints) -> None:
-    """The best of each lane's nearest, in order. That is nine in ten of the true neighbours."""
-    gaps, best = np.empty(PAGE, np.float32), np.full(PAGE, np.inf, np.float32)
-    where = np.zeros(PAGE, np.int32)
+@inner
+def _find_nearest(pages: Singles, probe: Singles, gaps: Singles, keys: Keys, slot: Ints) -> None:
+    """The best of each lane's nearest, in order. That is nine in ten of the true neighbours.
+
+    Positive floats order as their bits do. A distance's last bits are given over to its page, and
+    then to its lane, so that one integer minimum finds both.
+    """
+    best, ranked = keys[0], keys[1]
+    square = np.float32(0)
+    for j in range(len(probe) - 1):
+        square += probe[j] * probe[j]
+    for j in range(PAGE):
+        best[j] = FAR
     for page in range(len(pages)):
         page_matvec(pages[page], probe, gaps, 0)
         for j in range(PAGE):
-            nearer = gaps[j] < best[j]
-            where[j] = page if nearer else where[j]
-            best[j] = gaps[j] if nearer else best[j]
-    # Floats order as these integers do. The lane replaces their last bits, so that none tie.
-    keys = best.view(np.int32)
+            bits = np.float32(abs(gaps[j] + square)).view(np.int32)
+            best[j] = min(best[j], np.int32(bits & -MOST_PAGES | page))
     for j in range(PAGE):
-        keys[j] = (keys[j] ^ (keys[j] >> 31 & 0x7FFFFFFF)) & -PAGE | j
-    last = np.int32(-(2**31))
+        ranked[j] = best[j] & -PAGE | j
+    last = np.int32(-1)
     for i in range(len(slot)):
-        least = np.int32(2**31 - 1)
+        least = np.int32(FAR)
         for j in range(PAGE):
-            least = min(least, keys[j] if keys[j] > last else np.int32(2**31 - 1))
-        last = least
-        slot[i] = where[least & PAGE - 1] * PAGE + (least & PAGE - 1)
+            least = min(least, ranked[j] if ranked[j] > last else np.int32(FAR))
+        last, lane = least, least & PAGE - 1
+        slot[i] = min(best[lane] & MOST_PAGES - 1, len(pages) - 1) * PAGE + lane
 
 
-@kernel
-def _kernel_weights(distance: Floats, least: float, width: float, out: Floats) -> None:
-    total = 0.0
-    for i in range(len(out)):
-        out[i] = math.exp((least - distance[i]) / width)
-        total += out[i]
-    for i in range(len(out)):
-        out[i] /= total
+@inner
+def _weigh_neighbours(states: Floats, slot: Ints, v: Floats, work: Floats, weights: Floats) -> None:
+    """work[:n] = offsets from v. weights = narrow Gaussian ones, wide ones, squared distances."""
+    n, wide = len(slot), states.shape[1]
+    least, typical = np.inf, 0.0
+    for i in range(n):
+        square = splat(0.0)
+        for j in range(0, wide, LANES):
+            offset = read(states, slot[i] * wide + j) - read(v, j)
+            write(work, i * wide + j, offset)
+            square += offset * offset
+        weights[2, i] = total(square) + 1e-30
+        least = min(least, weights[2, i])
+        typical += weights[2, i] * (2 / n) * (i < n // 2)
+    for row in range(2):
+        rate, whole = 1 / (typical if row else least), splat(0.0)
+        for i in range(0, n, LANES):
+            weight = exp((least - read(weights, 2 * n + i)) * rate)
+            write(weights, row * n + i, weight)
+            whole += weight
+        share = 1 / total(whole)
+        for i in range(n):
+            weights[row, i] *= share
 
 
-@kernel
-def _fit_locally(offset: Floats, distance: Floats, k: int, work: Floats, weight: Floats) -> None:
-    """Turn the weights of a mean into those of a ridge regression, read at offset zero.
+@inner
+def _fit_locally(work: Floats, k: int, weights: Floats) -> None:
+    """Turn weights[1] from those of a mean into those of a ridge regression, read at offset zero.
 
     With m and Σ the offsets' weighted mean and covariance, w ← w (1 − (offset − m)ᵀ(Σ + λ)⁻¹m).
     """
-    n = len(weight)
-    y, column = work[k], work[k + 1]
+    n, wide = weights.shape[1], work.shape[1]
+    offset, A, y, weight, column = work[:n], work[n : n + k], work[n + k], weights[1], weights[2]
     matvec(offset, weight, y)
     ridge = 0.0
     for i in range(n):
-        ridge += RIDGE * weight[i] * distance[i]
-        for a in range(k):
-            offset[i, a] -= y[a]
+        ridge += RIDGE * weight[i] * column[i]
+        for j in range(0, wide, LANES):
+            write(offset, i * wide + j, read(offset, i * wide + j) - read(y, j))
     for a in range(k):
         for i in range(n):
             column[i] = weight[i] * offset[i, a]
-        matvec(offset, column, work[a])
-        work[a, a] += ridge
+        matvec(offset, column, A[a])
+        A[a, a] += ridge
     for a in range(k):  # Gauss-Jordan: the matrix is positive definite, so it needs no pivoting
-        inverse = 1 / work[a, a]
+        inverse = 1 / A[a, a]
         for b in range(k):
             if b != a:
-                factor = work[a, b] * inverse if b > a else work[b, a] * inverse
+                factor = A[b, a] * inverse
                 y[b] -= factor * y[a]
-                for j in range(max(a + 1, b), k):
-                    work[b, j] -= factor * work[a, j]
+                for j in range(a - a % LANES, wide, LANES):
+                    write(A, b * wide + j, read(A, b * wide + j) - factor * read(A, a * wide + j))
     for a in range(k):
-        y[a] /= work[a, a]
+        y[a] /= A[a, a]
     for i in range(n):
-        slope = 0.0
-        for a in range(k):
-            slope += offset[i, a] * y[a]
-        weight[i] *= 1 - slope
+        weight[i] *= 1 - dot(offset, i * wide, y, wide)
+
+
+@inner
+def _follow(
+    values: Floats, at: int, rows: Ints, weights: Floats, sums: Floats, out: Floats, o: int
+) -> None:
+    """Weigh what followed each of the rows."""
+    _, _, H, C = out.shape
+    D = values.shape[1]
+    whole = H * D - H * D % LANES
+    for j in range(0, whole, LANES):
+        near = linear = splat(0.0)
+        for i in range(len(rows)):
+            future = read(values, (rows[i] + 1) * D + j)
+            near, linear = near + weights[0, i] * future, linear + weights[1, i] * future
+        write(sums, j, near)
+        write(sums, H * D + j, linear)
+    for j in range(whole, H * D):
+        h, d = divmod(j, D)
+        first = second = 0.0
+        for i in range(len(rows)):
+            value = values[rows[i] + 1 + h, d]
+            first, second = first + weights[0, i] * value, second + weights[1, i] * value
+        sums[0, j], sums[1, j] = first, second
+    for c in range(C):
+        start = 0.0
+        for i in range(len(rows)):
+            start += weights[1, i] * values[rows[i], c]
+        for h in range(H):
+            out[0, o, h, c] = sums[0, h * D + c]
+            out[1, o, h, c] = values[at, c] + (sums[1, h * D + c] - start)

@@ -9,6 +9,7 @@ import numpy as np
 from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.jit import kernel
 from streamer.kernels.ledger import Ledger, mature
+from streamer.kernels.packs import inner
 
 WARMING, OK, GAP, DEGRADED = range(4)
 WANTED, SCORED = 1, 2
@@ -101,7 +102,7 @@ def blend_rows(
             written += 1
 
 
-@kernel
+@inner
 def _combine(weight: Floats, awake: int, paths: Floats, k: int, work: Floats) -> bool:
     """work[0] = a weighted mean of the finite forecasts. True if any was not finite.
 

@@ -6,6 +6,9 @@ import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.jit import kernel
+from streamer.kernels.packs import inner, packs
+from streamer.kernels.simd import LANES
+from streamer.kernels.spans import read, write
 
 
 class Bank(NamedTuple):
@@ -17,7 +20,7 @@ class Bank(NamedTuple):
     edges: Ints  # (K + 1,)
 
 
-@kernel
+@inner
 def cumulate(bank: Bank, values: Floats, first: int, at: int, n: int, S: Floats) -> None:
     """Running sums S[:n + 1] whose differences are the n scaled rows that end at values[at].
 
@@ -32,29 +35,36 @@ def cumulate(bank: Bank, values: Floats, first: int, at: int, n: int, S: Floats)
             S[np.uintp(n - 1 - lag), d] = total
 
 
-@kernel
-def read_boxes(edges: Ints, S: Floats, now: int, out: Floats) -> None:
-    """out[k·D + d] for the row that ends at S[now], then a constant 1."""
-    D = S.shape[1]
-    j = np.uintp(0)
+@inner
+def read_boxes(edges: Ints, D: int, S: Floats, now: int, out: Floats, j: int) -> None:
+    """out[j + k·D + d] for the row that ends at S[now], then a 1. It spoils LANES more of out."""
+    wide = S.shape[1]
     for k in range(len(edges) - 1):
-        near, far = np.uintp(now - edges[k]), np.uintp(now - edges[k + 1])
-        share = 1 / (edges[k + 1] - edges[k])
-        for d in range(D):
-            out[j] = (S[near, d] - S[far, d]) * share
-            j += np.uintp(1)
+        near, far = (now - edges[k]) * wide, (now - edges[k + 1]) * wide
+        share = 1.0 if far + wide == near else 1 / (edges[k + 1] - edges[k])
+        write(out, j, (read(S, near) - read(S, far)) * share)
+        for d in range(LANES, D, LANES):
+            write(out, j + d, (read(S, near + d) - read(S, far + d)) * share)
+        j += D
     out[j] = 1.0
+
+
+@kernel
+def room_for_sums(bank: Bank, rows: int) -> Floats:
+    wide = -(-len(bank.columns) // LANES)
+    return packs((rows + 1) * wide).reshape(rows + 1, wide * LANES)
 
 
 @kernel
 def lag_boxes(bank: Bank, values: Floats, first: int, rows: Ints) -> Floats:
     """(rows, K·D + 1): the boxes at some ascending rows of values."""
-    D = len(bank.columns)
-    out = np.empty((len(rows), (len(bank.edges) - 1) * D + 1))
+    edges, D = bank.edges, len(bank.columns)
+    size = (len(edges) - 1) * D + 1
+    out = np.empty(len(rows) * size + LANES)
     if len(rows):
-        n = rows[-1] - rows[0] + bank.edges[-1]
-        S = np.empty((n + 1, D))
+        n = rows[-1] - rows[0] + edges[-1]
+        S = room_for_sums(bank, n)
         cumulate(bank, values, first, rows[-1], n, S)
         for i in range(len(rows)):
-            read_boxes(bank.edges, S, n - (rows[-1] - rows[i]), out[i])
-    return out
+            read_boxes(edges, D, S, n - (rows[-1] - rows[i]), out, i * size)
+    return out[:-LANES].reshape(len(rows), size)

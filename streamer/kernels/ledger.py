@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Flags, Floats, Ints
-from streamer.kernels.jit import kernel
+from streamer.kernels.packs import inner
+from streamer.kernels.simd import LANES
+from streamer.kernels.spans import read, write
 
 LOSS_MEMORY = 0.5 ** (1 / 100)  # these count scored forecasts
 ERROR_MEMORY = 0.98
@@ -42,7 +44,7 @@ class Ledger(NamedTuple):
     normal_factor: float  # half-width over mean absolute error, were the errors Gaussian
 
 
-@kernel
+@inner
 def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
     """Learn from every waiting forecast that was made for this row, which is values[at].
 
@@ -66,6 +68,7 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
             weight[M, j] += rate * (miss * miss - weight[M, j])
             # Errors count in units of the blend's, so that no one stretch rules the weights.
             scale = 1 / math.sqrt(0.2 * miss * miss + weight[M, j] + 1e-300)
+            is_calm = cell[j, LOSS_COUNT] > 64 and (row + j) * 0x9E3779B9 >> 16 & 3 > 0
             for a in range(M):
                 error = waiting[slot, a, j] - truth
                 if abs(error) < 1e150:
@@ -77,9 +80,12 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
                     error, loss[j, M, a] = ABSENT * miss, np.nan
                 loss[j, M + 2, a] = min(max(error * scale, -WILD), WILD)
                 is_trusted = loss[j, M, a] >= 0 and (a == 0 or abs(error * scale) < WILD)
+                is_calm &= is_trusted or weight[a, j] == 0
                 loss[j, M + 3, a] = loss[j, M + 3, a] - 1 if is_trusted else PROBATION
             cell[j, LOSS_COUNT] = LOSS_MEMORY * cell[j, LOSS_COUNT] + 1
-            _weigh(loss, j, 0.03 + 1 / cell[j, LOSS_COUNT], weight)
+            _add_products(loss, j, M)
+            if not is_calm:  # settled weights move slowly, so one outcome in four updates them
+                _weigh(loss, j, 0.03 + 1 / cell[j, LOSS_COUNT], weight)
             was_bounded = waiting[slot, M + 1, j] > 0 or missed
             weight[M + 1, j] = ledger.normal_factor * _half_width(
                 cell,
@@ -91,7 +97,21 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
                 _watch(ledger.watch, c, abs(miss), row)
 
 
-@kernel
+@inner
+def _add_products(loss: Floats, j: int, M: int) -> None:
+    wide = loss.shape[2]
+    first = j * loss.shape[1] * wide
+    for b in range(first, first + wide, LANES):
+        errors = read(loss, b + (M + 2) * wide)
+        for a in range(M):
+            write(
+                loss,
+                b + a * wide,
+                LOSS_MEMORY * read(loss, b + a * wide) + loss[j, M + 2, a] * errors,
+            )
+
+
+@inner
 def _weigh(loss: Floats, j: int, shrink: float, weight: Floats) -> None:
     """Mix weights ∝ loss⁻³ with the least-squares weights on the simplex.
 
@@ -99,12 +119,9 @@ def _weigh(loss: Floats, j: int, shrink: float, weight: Floats) -> None:
     descent is enough to follow S, and `shrink` raises its diagonal.
     """
     M = len(weight) - 2
-    Z, E = M + 1, M + 2
+    Z = M + 1
     least = np.inf
     for a in range(M):
-        error = loss[j, E, a]
-        for b in range(M):
-            loss[j, a, b] = LOSS_MEMORY * loss[j, a, b] + error * loss[j, E, b]
         loss[j, a, a] += 1e-9
         least = min(least, loss[j, a, a] if loss[j, M + 3, a] <= 0 else np.inf)
     for a in range(M):
@@ -129,13 +146,13 @@ def _weigh(loss: Floats, j: int, shrink: float, weight: Floats) -> None:
         weight[a, j] = ranked * weight[a, j] + stacked * loss[j, Z, a]
 
 
-@kernel
+@inner
 def _pace(coverage: float, h: int) -> float:
     """How far one outcome moves the log of an interval's factor. Late feedback must be gentler."""
     return 0.012 / (coverage * (1 - coverage)) ** 0.5 * (1 + 2 / math.sqrt(h + 1))
 
 
-@kernel
+@inner
 def _half_width(cell: Floats, j: int, size: float, step: float) -> float:
     """The recent mean absolute error, times a factor that grows on each miss and shrinks between."""
     cell[j, WIDTH_COUNT] = WIDTH_MEMORY * cell[j, WIDTH_COUNT] + 1
@@ -146,7 +163,7 @@ def _half_width(cell: Floats, j: int, size: float, step: float) -> float:
     return math.exp(cell[j, LOG_FACTOR]) * cell[j, WIDTH]
 
 
-@kernel
+@inner
 def _watch(watch: Floats, c: int, size: float, row: int) -> None:
     """A CUSUM of how far one-step errors exceed their normal size, on a log scale.
 

@@ -13,8 +13,10 @@ import numpy as np
 from streamer.arrays import Floats, Ints
 from streamer.kernels.activations import exp_in_place, tanh_in_place
 from streamer.kernels.jit import kernel
-from streamer.kernels.lags import Bank, cumulate, read_boxes
-from streamer.kernels.simd import matvec
+from streamer.kernels.lags import Bank, cumulate, read_boxes, room_for_sums
+from streamer.kernels.packs import inner, packs
+from streamer.kernels.simd import LANES, matvec
+from streamer.kernels.spans import dot
 
 
 class Layer(NamedTuple):
@@ -26,14 +28,14 @@ class Layer(NamedTuple):
 class Readout(NamedTuple):
     """In scaled units. The F features are the units, then the boxes, then 1."""
 
-    step: Floats  # (F, D, padded) one step of every column
+    step: Floats  # (D, F padded to 2·LANES) one step of every column
     settled: Floats  # the same, learnt without the newest H rows
     direct: Floats  # (F, H·C, padded) every step of the channels; empty until it can be learnt
     range: Floats  # (2, D) the least and greatest seen
     fitted: int  # the row count at the refit
 
 
-@kernel
+@inner
 def activate(layer: Layer, boxes: Floats, v: Floats, units: Floats) -> None:
     matvec(layer.project, boxes, v)
     k = len(layer.hidden) - 2
@@ -52,7 +54,7 @@ def activate(layer: Layer, boxes: Floats, v: Floats, units: Floats) -> None:
 @kernel
 def hidden_rows(layer: Layer, boxes: Floats, root: Floats, v: Floats, features: Floats) -> None:
     """Fill v, and the first J columns of features with root · units, for each row of boxes."""
-    for i in range(len(boxes)):
+    for i in range(len(boxes) if layer.hidden.shape[1] else 0):
         units, scale = features[i, : layer.hidden.shape[1]], root[i]
         activate(layer, boxes[i], v[i], units)
         for j in range(len(units)):
@@ -93,45 +95,66 @@ def forecast_paths(
     Channels stay within the range seen, widened by half on each side. Inputs follow the plans,
     or are forecast like channels within the range seen.
     """
-    _, _, H, channels = out.shape
-    D, J, span = len(bank.columns), layer.hidden.shape[1], bank.edges[-1]
-    C = 0
-    for column in bank.columns:
-        C += column < channels
-    S, z = np.empty((span + H + 1, D)), np.empty(D)
-    low, high, now = np.empty(D), np.empty(D), np.empty(D)
-    features, v = np.empty(len(readout.step)), np.empty(layer.project.shape[1])
-    units, boxes = features[:J], features[J:]
-    moves = np.empty(max(readout.step.shape[1], readout.direct.shape[1]))
-    direct = len(readout.direct) > 0 and not len(plans)
+    S = room_for_sums(bank, bank.edges[-1] + out.shape[2])
+    features = packs(readout.step.shape[1] // LANES + 1).reshape(-1)
+    v, moves = np.empty(layer.project.shape[1]), np.empty(readout.direct.shape[1])
+    state = np.empty((5, len(bank.columns)))
     for k in range(len(origins)):
-        at = origins[k] - base
         step = readout.step if origins[k] + 1 >= readout.fitted else readout.settled
-        cumulate(bank, values, oldest - base, at, span, S)
+        at = origins[k] - base
+        cumulate(bank, values, oldest - base, at, bank.edges[-1], S)
+        _path(bank, layer, readout, step, values[at], plans, S, features, v, moves, state, out, k)
+
+
+@inner
+def _path(
+    bank: Bank,
+    layer: Layer,
+    readout: Readout,
+    step: Floats,
+    newest: Floats,
+    plans: Floats,
+    S: Floats,
+    features: Floats,
+    v: Floats,
+    moves: Floats,
+    state: Floats,
+    out: Floats,
+    k: int,
+) -> None:
+    _, _, H, channels = out.shape
+    columns, edges, F = bank.columns, bank.edges, step.shape[1]
+    D, J, span, C = len(columns), layer.hidden.shape[1], edges[-1], 0
+    z, now, low, high, unit = state[0], state[1], state[2], state[3], state[4]
+    units, boxes = features[:J], features[J:]
+    direct = len(readout.direct) > 0 and not len(plans)
+    for d in range(D):
+        C += columns[d] < channels
+        z[d] = now[d] = -S[span - 1, d]
+        least, most = min(readout.range[0, d], z[d]), max(readout.range[1, d], z[d])
+        margin = 0.5 * (most - least) * (columns[d] < channels)
+        low[d], high[d], unit[d] = least - margin, most + margin, 1 / bank.gain[d]
+    for h in range(H):
+        read_boxes(edges, D, S, span + h, boxes, 0)
+        if J:
+            activate(layer, boxes, v, units)
+        if direct and h == 0:
+            matvec(readout.direct, features, moves)
+            for d in range(C):
+                column = np.uintp(columns[d])
+                for ahead in range(H):
+                    move = min(
+                        max(moves[np.uintp(ahead * C + d)], low[d] - now[d]), high[d] - now[d]
+                    )
+                    out[1, k, ahead, column] = newest[column] + move * unit[d]
         for d in range(D):
-            z[d] = now[d] = -S[span - 1, d]
-            low[d], high[d] = min(readout.range[0, d], z[d]), max(readout.range[1, d], z[d])
-            margin = 0.5 * (high[d] - low[d]) * (d < C)
-            low[d], high[d] = low[d] - margin, high[d] + margin
-        for h in range(H):
-            read_boxes(bank.edges, S, span + h, boxes)
-            if J:
-                activate(layer, boxes, v, units)
-            if direct and h == 0:
-                matvec(readout.direct, features, moves)
-                for d in range(C):
-                    column, unit = bank.columns[d], 1 / bank.gain[d]
-                    for ahead in range(H):
-                        level = min(max(now[d] + moves[ahead * C + d], low[d]), high[d])
-                        out[1, k, ahead, column] = values[at, column] + (level - now[d]) * unit
-            matvec(step, features, moves)
-            for d in range(D):
-                column = bank.columns[d]
-                z[d] = min(max(z[d] + moves[d], low[d]), high[d])
-                if d < C:
-                    out[0, k, h, column] = values[at, column] + (z[d] - now[d]) / bank.gain[d]
-                    if not direct:
-                        out[1, k, h, column] = out[0, k, h, column]
-                elif len(plans):
-                    z[d] = (plans[k, h, column - channels] - bank.centre[d]) * bank.gain[d]
-                S[span + h + 1, d] = S[span + h, d] + z[d]
+            column = np.uintp(columns[d])
+            if d < C or not len(plans):
+                z[d] = min(max(z[d] + dot(step, d * F, features, F), low[d]), high[d])
+            else:
+                z[d] = (plans[k, h, columns[d] - channels] - bank.centre[d]) * bank.gain[d]
+            S[np.uintp(span + h + 1), d] = S[np.uintp(span + h), d] + z[d]
+            if d < C:
+                out[0, k, h, column] = newest[column] + (z[d] - now[d]) * unit[d]
+                if not direct:
+                    out[1, k, h, column] = out[0, k, h, column]

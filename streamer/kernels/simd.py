@@ -5,29 +5,40 @@ finishes in scalar code. These products are written with LLVM's portable vector 
 becomes AVX-512, AVX2 or NEON as the machine allows. They check no bounds.
 """
 
+import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from streamer.arrays import Floats
 from streamer.kernels.jit import kernel
 
 LANES = 8  # of float64; a vector holds twice as many float32
 PAGE = 16 * LANES
+# Eight sums in flight fill the multipliers, but only AVX-512 has the registers for them.
+_WAYS = 2 if binding.get_host_cpu_features().get("avx512f") else 1
 
 
-def padded(size: int) -> int:
-    """The next multiple of LANES."""
-    return -(-size // LANES) * LANES
+def padded(size: int, multiple: int = LANES) -> int:
+    return -(-size // multiple) * multiple
 
 
-def pad_columns(matrix: Floats) -> Floats:
+def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> NDArray[Any]:
+    """Zeros that start on a cache line. A vector that straddles two takes twice as long to load."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    first = -room.__array_interface__["data"][0] % 64
+    return room[first : first + size].view(dtype).reshape(shape)
+
+
+def pad_columns(matrix: Floats, multiple: int = LANES) -> Floats:
     """A copy that `matvec` can take: zeros are added to the last axis."""
-    out = np.zeros((*matrix.shape[:-1], padded(matrix.shape[-1])))
+    out = aligned_zeros((*matrix.shape[:-1], padded(matrix.shape[-1], multiple)))
     out[..., : matrix.shape[-1]] = matrix
     return out
 
@@ -81,7 +92,7 @@ def _panel(vectors: int, ways: int) -> Any:
     return panel
 
 
-_four, _two, _one = _panel(4, 1), _panel(2, 2), _panel(1, 4)
+_four, _two, _one = _panel(4, _WAYS), _panel(2, 2 * _WAYS), _panel(1, 4)
 page_matvec = _panel(8, 1)  # (W, x, out, 0) for a float32 W that is PAGE columns wide
 
 

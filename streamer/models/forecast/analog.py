@@ -5,7 +5,7 @@ import numpy as np
 from streamer.arrays import Floats, Ints
 from streamer.kernels.analog import EMPTY, NEIGHBOURS, Library, forecast_analogs, shelve
 from streamer.kernels.lags import lag_boxes
-from streamer.kernels.simd import PAGE, padded
+from streamer.kernels.simd import LANES, PAGE, aligned_zeros, padded
 from streamer.models.contract import Event, Member
 from streamer.models.forecast.network import Fit, Network
 from streamer.models.forecast.window import LEAD, usable
@@ -53,8 +53,8 @@ class Analog(Member):
         pages, axes = -(-self.network.window // PAGE), fit.design.hidden.project.shape[1]
         self.library = Library(
             fit.layer.project,
-            np.zeros((pages, axes + 1, PAGE), np.float32),
-            np.zeros((pages * PAGE, padded(axes))),
+            aligned_zeros((pages, axes + 1, PAGE), np.float32),
+            aligned_zeros((pages * PAGE, padded(axes, 2 * LANES))),
             np.full(pages * PAGE, -(2**62)),
         )
         self.fit, self.stored = fit, 0

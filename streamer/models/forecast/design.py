@@ -7,7 +7,7 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.kernels.lags import Bank
 from streamer.kernels.network import Layer
-from streamer.kernels.simd import pad_columns, padded
+from streamer.kernels.simd import LANES, aligned_zeros, pad_columns, padded
 from streamer.models.state import stateful
 
 OCTAVES = 7
@@ -28,7 +28,7 @@ class Hidden:
 
     def layer(self) -> Layer:
         boxes, k = self.project.shape
-        project, hidden = np.zeros((boxes, padded(k + 2))), np.zeros((k + 2, self.units))
+        project, hidden = aligned_zeros((boxes, padded(k + 2))), aligned_zeros((k + 2, self.units))
         project[:, :k], hidden[: k + 1] = self.project, self.weights
         if self.radial:
             hidden[k], hidden[k + 1] = -0.5 * (self.weights[:k] ** 2).sum(axis=0), -0.5
@@ -86,9 +86,13 @@ class Linear:
         return ridge
 
     def fold(self, beta: Floats) -> Floats:
-        """A readout over [units, boxes, 1], as the forecast kernel takes it."""
+        """The same readout over [units, boxes, 1]."""
         units = len(beta) - len(self.whiten)
-        return pad_columns(np.vstack([beta[:units], self.whiten @ beta[units:]]))
+        return np.vstack([beta[:units], self.whiten @ beta[units:]])
+
+    def step_readout(self, beta: Floats) -> Floats:
+        """A one-step readout as the forecast kernel takes it."""
+        return pad_columns(self.fold(beta).T, 2 * LANES)
 
 
 @stateful

@@ -5,6 +5,7 @@ import numpy as np
 from streamer.arrays import Floats, Ints
 from streamer.kernels.lags import lag_boxes
 from streamer.kernels.network import Readout, forecast_paths, hidden_rows
+from streamer.kernels.simd import pad_columns
 from streamer.models.contract import Event, Job, Member, Setup
 from streamer.models.forecast.design import Design
 from streamer.models.forecast.pacing import Pacing
@@ -54,7 +55,7 @@ class Fit:
         beta = solve_ridge(gram + features.T @ features, first + features.T @ step, self.step_ridge)
         settled, direct = beta, np.empty((0, 0))
         if ring.weight >= FEWEST_ROWS:
-            direct = linear.fold(solve_ridge(gram, moments[:, U:], self.direct_ridge))
+            direct = pad_columns(linear.fold(solve_ridge(gram, moments[:, U:], self.direct_ridge)))
             if U:
                 settled = solve_ridge(gram, first, self.step_ridge)
         if design.hold_inputs:
@@ -65,7 +66,10 @@ class Fit:
         # A steady rise may go on for the whole horizon.
         drift = (values[-1] - values[0])[bank.columns[:C]] * bank.gain[:C] * (H / len(values))
         seen[:, :C] += np.minimum(drift, 0), np.maximum(drift, 0)
-        return Readout(linear.fold(beta), linear.fold(settled), direct, seen, history.count)
+        step = linear.step_readout(beta)
+        return Readout(
+            step, linear.step_readout(settled) if U else step, direct, seen, history.count
+        )
 
     def _rows(
         self, history: History, start: int, stop: int, ahead: int
@@ -76,9 +80,8 @@ class Fit:
         boxes = lag_boxes(bank, history.values, history.oldest - base, rows)
         features = np.empty((len(rows), len(self.step_ridge)))
         features[:, units:] = boxes @ self.design.linear.whiten
-        if units:
-            v = np.empty((len(rows), self.layer.project.shape[1]))
-            hidden_rows(self.layer, boxes, np.ones(len(rows)), v, features)
+        v = np.empty((len(rows), self.layer.project.shape[1]))
+        hidden_rows(self.layer, boxes, np.ones(len(rows)), v, features)
         return (
             rows,
             features,

@@ -99,7 +99,7 @@ class Trial:
 
     def recursion_error(self, beta: Floats, plans: Floats) -> float:
         sample, window = self.sample, self.sample.window
-        step = self.linear.fold(beta)
+        step = self.linear.step_readout(beta)
         readout = Readout(step, step, NOTHING, sample.range, 0)
         out = np.empty((2, len(sample.origins), sample.steps[-1], window.channels))
         forecast_paths(
