@@ -148,7 +148,7 @@ class Publisher(_Client):
 
 
 class Message(NamedTuple):
-    kind: str  # "forecast", "event" or "end"
+    kind: str  # "forecast", "event", "samples" or "end"
     topic: str  # the stream's name, without `forecast/` or `event/`
     data: dict[str, Any]  # as in docs/wire.md; np.array(data["forecast"], float) makes nil NaN
 
@@ -162,13 +162,14 @@ class Subscriber(_Client):
         topics: str | Iterable[str] | None = None,
         *,
         events: bool = True,
+        samples: bool = False,
         keys: Keys = None,
     ) -> None:
         super().__init__(zmq.SUB, endpoint, bind=False, lossless=False, keys=keys)
         topics = [topics] if isinstance(topics, str) else topics
         self._topics = None if topics is None else set(topics)
         # Events first: a lossless daemon starts as soon as someone listens to forecasts.
-        for prefix in (wire.EVENT, wire.FORECAST) if events else (wire.FORECAST,):
+        for prefix in [wire.EVENT] * events + [wire.SAMPLES] * samples + [wire.FORECAST]:
             for topic in [""] if self._topics is None else self._topics:
                 self.socket.subscribe(prefix + topic.encode())
 

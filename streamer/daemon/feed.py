@@ -227,6 +227,8 @@ class Feed:
         assert tracked is not None
         block = self._place(tracked, block)
         results = journal.push_block(tracked.stream, block, report)
+        if self._host.outlet.echoes:
+            self._echo(tracked, block)
         if len(results):
             now = self._published_at = time.monotonic()
             options, send = self._host.config.options, self._host.outlet.send
@@ -251,6 +253,15 @@ class Feed:
                 keeper.segment.add(journal.push_record(block, report, results))
         if not self._lossless:
             self.start_searches()
+
+    def _echo(self, tracked: Tracked, block: Block) -> None:
+        """Pass the rows on as they came, numbered as their results are."""
+        seq, history = block.seq, tracked.stream.history
+        if seq is None:
+            newest = history.seq[history.span(history.oldest)][-16:].max(initial=-1)
+            seq = max(0, int(newest) + 1 - block.rows)
+        rows = {k: wire.write_rows(v) for k, v in (("x", block.x), ("u", block.u)) if v is not None}
+        self._host.outlet.send(wire.SAMPLES + self.topic.encode(), wire.pack(rows | {"seq": seq}))
 
     def _place(self, tracked: Tracked, block: Block) -> Block:
         """Tell the stream of any break before this block that the block itself would not show."""

@@ -27,6 +27,7 @@ class Outlet:
         self._audience = sockets.Audience(self._socket)
         self._waiting: deque[tuple[bytes, bytes]] = deque()
         self.is_heard = False  # does anyone listen to forecasts?
+        self.echoes = False  # has anyone asked for `samples/` by name?
 
     def send(self, topic: bytes, payload: bytes) -> None:
         if self._as_json:
@@ -61,6 +62,7 @@ class Outlet:
             wire.FORECAST.startswith(prefix[: len(wire.FORECAST)]) or prefix.startswith(b"flat")
             for prefix in self._audience.prefixes
         )
+        self.echoes = any(prefix.startswith(wire.SAMPLES) for prefix in self._audience.prefixes)
         while self._waiting and self.is_heard and self._try_to_send(*self._waiting[0]):
             self._waiting.popleft()
         return self.is_clear

@@ -28,6 +28,7 @@ def _feed_status(feed: Feed, now: float) -> dict[str, Any]:
         stream = feed.tracked.stream
         status |= {"names": stream.channels, "input_names": stream.inputs, "dt": stream.dt}
         status |= {"learnt": stream.count, "counters": dict(stream.counters)}
+        status["coverage"] = stream.settings.coverage
     if (newest := feed.newest) is not None:
         status |= {"seq": int(newest.seq[-1]), "status": str(newest.status[-1])}
         status |= {"split": str(newest.split[-1]), "reason": newest.reason[-1]}

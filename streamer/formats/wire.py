@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from streamer.arrays import Floats
 from streamer.errors import DataError
 
-FORECAST, EVENT = b"forecast/", b"event/"
+FORECAST, EVENT, SAMPLES = b"forecast/", b"event/", b"samples/"
 
 MAX_MESSAGE_BYTES = 32 << 20
 MAX_LISTED = 1 << 21  # items in all of a message's lists and maps; binary arrays do not count
