@@ -12,7 +12,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.jit import kernel
-from streamer.kernels.packs import Pack, inner, exp, larger, load, packs, sin, smaller, splat, store
+from streamer.kernels.packs import Pack, exp, inner, larger, load, packs, sin, smaller, splat, store
 from streamer.kernels.simd import LANES
 
 # With s = gain·z + shift: exp(−s²), exp(−gain·‖z − centre‖²), sin s, tanh s and s·|s|.
@@ -163,6 +163,7 @@ def simulate(
     field_: Plain,
     wiring_: Plain,
     predictor: Floats,
+    bounds: Floats,
     trail: Floats,
     values: Floats,
     base: int,
@@ -173,6 +174,8 @@ def simulate(
     """out[k, h − 1] from the observer's state at origins[k], in the user's units.
 
     Inputs follow the plans. With none, predictor[i] continues input i from its last values and 1.
+    A field runs away outside the states that it was learnt on, so paths are held to their range,
+    `bounds`, taken with the start and widened: by half, or under a plan by five times.
     """
     field, wiring = Field(*field_), Wiring(*wiring_)
     n, q, (_, horizon, channels) = field.states, field.inputs, out.shape
@@ -186,7 +189,7 @@ def simulate(
     for i in range(q):
         past = max(past, delays[i] + STENCIL)
     length, stencil = past + horizon, stencil_row(field)
-    table, paths = new_table(field), packs(q * length)
+    table, paths, limits = new_table(field), packs(q * length), packs(2 * n)
     for first in range(0, len(origins), LANES):
         lanes = min(LANES, len(origins) - first)
         for lane in range(lanes):
@@ -201,6 +204,10 @@ def simulate(
                 for h in range(horizon if len(plans) else 0):
                     u = plans[first + lane, h, i]
                     paths[i * length + past + h, lane] = (u - offset[n + i]) * gain
+        for i in range(n):
+            room = (5.0 if len(plans) else 0.5) * (bounds[1, i] - bounds[0, i])
+            store(limits, i, smaller(load(table, 1 + i), bounds[0, i]) - room)
+            store(limits, n + i, larger(load(table, 1 + i), bounds[1, i]) + room)
         for h in range(horizon):
             for i in range(q):
                 now = i * length + past + h
@@ -213,6 +220,9 @@ def simulate(
                     v = load(paths, now - delays[i] - STENCIL + 1 + j)
                     store(table, stencil + STENCIL * i + j, v)
             step(field, wiring.smooth, table)
+            for i in range(n):
+                held = smaller(larger(load(table, 1 + i), load(limits, i)), load(limits, n + i))
+                store(table, 1 + i, held)
             for lane in range(lanes):
                 for c in range(channels):
                     out[first + lane, h, c] = offset[c] + scale[c] * table[1 + c, lane]

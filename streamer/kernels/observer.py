@@ -363,14 +363,17 @@ def read_terms(
                 variance = 0.0
                 for i in range(LANES):
                     variance += sums[1, i]
-                if variance > 0.01 * reading.floor[1, c] + 4 * reading.floor[0, c]:
-                    grade = max(grade, UNSURE)
                 for i in range(first, stop):
                     if parts[part, i]:
                         total = 0.0
                         for j in range(np.uint64(first), np.uint64(stop)):
                             total += covariance[i, j] * parts[part, j]
                         variance += total * parts[part, i]
+                # Judged against a typical slope, or against a term that is far larger than that.
+                doubt = (variance - 4 * reading.floor[0, c]) / (
+                    reading.floor[1, c] + 1e-3 * value**2
+                )
+                grade = max(grade, SOUND if doubt < 0.01 else UNSURE if doubt < 0.1 else LOST)
                 if not part or value:
                     variance += reading.floor[0, c]
                 out[part, k, c], out[3 + part, k, c] = value * unit, math.sqrt(abs(variance)) * unit

@@ -4,11 +4,15 @@ known.py    f is supplied: filters.py differentiates what it leaves unexplained
 learnt.py   f is not: a search (survey ▶ refinement) finds a model, and a tracker follows it
 """
 
+import numpy as np
+
 from streamer.errors import SettingsError
-from streamer.models.contract import Setup, Splitter
+from streamer.models.contract import Member, Setup, Splitter
 from streamer.models.dynamics.formula import Formula
 from streamer.models.dynamics.known import KnownF, KnownFormula
 from streamer.models.dynamics.learnt import LearntPlant
+from streamer.models.history import History, Rows
+from streamer.settings import Settings
 
 
 def build(setup: Setup) -> Splitter:
@@ -25,3 +29,24 @@ def build(setup: Setup) -> Splitter:
             f"{', '.join(map(repr, setup.inputs))}. Give one delay for all, or one for each."
         )
     return LearntPlant(setup)
+
+
+def warm_up(settings: Settings) -> None:
+    """Compile every kernel that a stream so set can reach, however long it would take to."""
+    rows = np.arange(500)
+    x, u, t = np.zeros((500, 1)), np.random.default_rng(0).normal(size=(500, 1)), rows.astype(float)
+    for k in rows[1:]:
+        x[k] = x[k - 1] + 0.1 * (u[k - 1] - np.tanh(3 * x[k - 1]))
+    formula = settings.known_f and ("-x",)
+    history = History(1, 1, len(rows))
+    history.append(
+        Rows(np.hstack([x, u]), Formula(formula, "x")(x, t) if formula else -x, t, rows, rows + 1)
+    )
+    history.count = len(rows)
+    for has_f in (True,) if formula else (True, False):
+        model = build(Setup(("x",), ("u",), Settings(known_f=formula, averaging=1), has_f))
+        if job := model.tick(history, []):
+            model.adopt(job.run(), history, [])
+        if isinstance(model, Member):
+            model.forecast(history, rows[-1:], np.empty((0, 0, 0)), np.empty((1, 1, 1, 1)))
+        model.split(history, rows[-1:])

@@ -43,11 +43,12 @@ class Agenda:
         if not self.running:
             self.due = min(self.due, max(count, self.last + PAUSE, self.since + SOONEST))
 
-    def await_more(self, needed: int, hopeful: bool) -> None:
+    def await_more(self, needed: int, full: int, hopeful: bool) -> None:
         """Plan for when the history has grown enough to change a verdict."""
         age = self.last - self.since + BLOCK
         growth = 3 if self.effort == "fast" or (not hopeful and age > 1_024) else 1
         wanted = self.last + min(growth * age, LONGEST_WAIT)
-        if age - BLOCK < needed:
-            wanted = min(wanted, self.since + needed)
-        self.bring_forward(max(wanted, self.solvent) if age > 2 * needed else wanted)
+        for milestone in (needed, full):
+            if age - BLOCK < milestone:
+                wanted = min(wanted, self.since + milestone)
+        self.bring_forward(wanted)

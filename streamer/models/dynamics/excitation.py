@@ -9,7 +9,6 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from streamer.arrays import Floats, Ints
-from streamer.kernels.field import Field, tabulate
 from streamer.kernels.geometry import farthest_points
 from streamer.models.dynamics.motion import Motion
 
@@ -41,25 +40,6 @@ def excitation(motion: Motion, delays: Ints) -> Floats:
             both = _features(np.column_stack([motion.states[rows], v[rows, i]]))
             shares[i] = min(shares[i], 1.5 * _unexplained(both, rate[:, None]) if rate.any() else 1)
     return shares
-
-
-def grip(motion: Motion, field: Field, delays: Ints) -> float:
-    """The size of g where the inputs change, over its size everywhere.
-
-    It is near 1 if the inputs act on the slope. It is near 0 if a relay's two levels merely label
-    the two branches of a cycle, which a g that depends on the state can fit just as well.
-    """
-    rows = np.arange(max(motion.reach, delays.max(initial=0) + 1), motion.inner.stop)
-    ones = np.ones((len(rows), field.inputs))
-    parts = tabulate(field, np.hstack([motion.states[rows], ones])) * field.weights
-    least = 1.0
-    for i, delay in enumerate(delays):
-        own = (field.terms[:, :1] == np.arange(field.states)) & (field.terms[:, 4:] == 1 + field.states + i)
-        power = ((parts @ own) ** 2).sum(axis=1)
-        moves = (motion.v[rows - delay, i] - motion.v[rows - delay - 1, i]) ** 2
-        if power.any() and moves.any():
-            least = min(least, float(np.sqrt(np.average(power, weights=moves) / power.mean())))
-    return least
 
 
 def _features(points: Floats) -> Floats:

@@ -107,7 +107,9 @@ class Fitter:
             window.values, window.intact, window.base, self.start, self.stop,
         )  # fmt: skip
         field = model.field
-        self.work += 40 * field.states + field.substeps * (len(field.terms) + 8 * len(field.atoms)) * 4
+        self.work += (
+            40 * field.states + field.substeps * (len(field.terms) + 8 * len(field.atoms)) * 4
+        )
         squares, logs, count = observer.likelihood(self.trail, self.start, self.stop, m)
         peak = memory[observer.TALLY, observer.PEAK]
         self._ran = Score(model, squares - 2 * logs, squares / max(count, 1), count, peak)
@@ -130,7 +132,7 @@ class Fitter:
         return gram
 
     def miss(self, model: Model, horizon: int) -> float:
-        """The squared error of simulations with the true inputs, less noise, over the variance."""
+        """Squared error of simulations with the true inputs, less noise, over the variance."""
         self.score(model)
         window, m = self.window, model.channels
         last = max(self.start, self.stop - horizon - 1)
@@ -138,9 +140,10 @@ class Fitter:
         ahead = origins[:, None] - window.base + np.arange(1, horizon + 1)
         later = window.values.take(ahead, axis=0, mode="clip")
         paths, unused = np.empty((len(origins), horizon, m)), np.zeros((model.field.inputs, 1))
+        anywhere = np.outer([-np.inf, np.inf], np.ones(model.field.states))
         simulate(
-            tuple(model.field), tuple(model.wiring), unused, self.trail, window.values, window.base,
-            origins, later[:, :, m:].copy(), paths,
+            tuple(model.field), tuple(model.wiring), unused, anywhere, self.trail,
+            window.values, window.base, origins, later[:, :, m:].copy(), paths,
         )  # fmt: skip
         squares = np.fmin(((paths - later[:, :, :m]) / model.wiring.scale[:m]) ** 2, 4.0)
         return float(np.maximum(squares.mean(axis=(0, 1)) - model.noise.sensor, 1e-8).mean())

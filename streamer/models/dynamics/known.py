@@ -1,12 +1,16 @@
 """g·u as an unknown input or disturbance, when the user supplies f."""
 
+from typing import NoReturn
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from streamer.arrays import Floats, Ints
+from streamer.errors import StreamerError
 from streamer.kernels.known_f import LEAD_IN, Filters, forecast_known, increments, recover
 from streamer.models.contract import SPLITS, Event, Member, Setup, Splitter, Terms
 from streamer.models.dynamics.autoregression import autoregression
+from streamer.models.dynamics.equations import Equations
 from streamer.models.dynamics.filters import SIZES, SLOPE, STEP, TAPS, bank
 from streamer.models.dynamics.formula import Formula
 from streamer.models.history import History
@@ -108,6 +112,17 @@ class KnownF(Splitter):
         g = np.full((*shape, history.inputs), np.nan)
         f, gu, settled, f_sd, gu_sd = out
         return Terms(f, gu, settled, f_sd, gu_sd, g, known, [REASONS[k] for k in known.tolist()])
+
+    def equations(self, history: History) -> Equations:
+        texts = self.setup.settings.known_f or ()
+        lines = (
+            f"{name}' = {text} + g·u"
+            for name, text in zip(self.setup.channels, texts, strict=False)
+        )
+        return Equations("known-f", REASONS[1], 1, lines=tuple(lines))
+
+    def plant(self, history: History) -> NoReturn:
+        raise StreamerError("No plant is learnt, as f was supplied. Leave f out, and measure u.")
 
 
 @stateful

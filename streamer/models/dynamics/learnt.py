@@ -49,8 +49,8 @@ class LearntPlant(Supervisor, Splitter, Member):
             self.tracker.advance(history, history.count)
             model = self.tracker.model
             simulate(
-                tuple(model.field), tuple(model.wiring), self.predictor, self.tracker.trail,
-                history.values, history.base, origins, plans, out[0],
+                tuple(model.field), tuple(model.wiring), self.predictor, self.tracker.bounds,
+                self.tracker.trail, history.values, history.base, origins, plans, out[0],
             )  # fmt: skip
 
     def equations(self, history: History) -> Equations:

@@ -89,11 +89,11 @@ def noise_stride(window: Window) -> int:
 
     Such noise grows with the stride and then levels off, well below the signal.
     """
-    strides = [stride for stride in (1, 2, 4, 8, 16, 32) if 24 * stride < len(window.intact)]
+    strides = [1, *(stride for stride in (2, 4, 8, 16, 32) if 24 * stride < len(window.intact))]
     noise = np.array([sensor_noise(window, stride) for stride in strides]) + 1e-300
     small = noise < 0.02 * window.values[:, : window.channels].var(axis=0)
     level = (noise[1:] < 1.7 * noise[:-1]) & (noise[:-1] > 2 * noise[0]) & small[1:]
-    return int(strides[level.argmax(axis=0).max()]) if len(strides) > 1 else 1
+    return strides[int(np.flatnonzero(level.any(axis=1)).max(initial=0))]
 
 
 def time_scale(window: Window, factor: int) -> float:

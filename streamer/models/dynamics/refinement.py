@@ -10,8 +10,9 @@ from streamer.kernels.observer import Noise
 from streamer.models.dynamics.fitting import Fitter, Model, Score
 from streamer.models.dynamics.library import NAMED, Choice
 from streamer.models.dynamics.motion import sensor_noise
-from streamer.models.dynamics.selection import GROUP_PRICE, Selector, prices
+from streamer.models.dynamics.selection import CLUTTER_PRICE, Selector, prices
 from streamer.models.dynamics.survey import VARYING_G, Survey
+from streamer.models.dynamics.verdict import UNEXCITED
 from streamer.settings import Settings
 
 EXACT = 1e-6  # process noise, as a share of the slope's power, below which nothing is sought
@@ -57,7 +58,9 @@ class Refinement:
 
     @property
     def _affordable(self) -> bool:
-        return self.fitter.work < WORK[self.settings.effort]
+        """A model that cannot be published only serves forecasts, and is worth less work."""
+        withheld = (self.survey.excitation < UNEXCITED).any()
+        return self.fitter.work < WORK[self.settings.effort] / (16 if withheld else 1)
 
     def _model(self, choice: Choice, wiring: Wiring, noise: Noise) -> Model:
         size, field = len(choice.columns), self.survey.library.field(choice, self.substeps)
@@ -149,7 +152,7 @@ class Refinement:
         def full_price(choice: Choice) -> float:
             own = choice.columns[choice.driven == driven]
             named = prices(library, own[library.group[own] == NAMED], rows, rows * bandwidth**3)
-            clutter = GROUP_PRICE * price.min() * library.clutter(own)
+            clutter = CLUTTER_PRICE * price.min() * library.clutter(own)
             return float(named.sum() + clutter + toll * library.varies_g[own].any())
 
         gram, count = fitter.gram(model, library.field(pool)), rows * model.channels

@@ -6,8 +6,9 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.models.contract import Job
+from streamer.models.dynamics.affinity import bend, grip
 from streamer.models.dynamics.autoregression import input_predictor
-from streamer.models.dynamics.excitation import excitation, grip
+from streamer.models.dynamics.excitation import excitation
 from streamer.models.dynamics.motion import Motion, Window, choose_factor, noise_stride, time_scale
 from streamer.models.dynamics.refinement import Refinement
 from streamer.models.dynamics.survey import Survey, survey
@@ -69,7 +70,9 @@ class Search(Job):
         m, order = self.window.channels, self.settings.order
         first = self._survey(1 if order == "auto" else order, stride)
         slow = slowness(first.motion.order, first.motion.factor) if first else 1.0
-        has_velocity = first is not None and m > 1 and first.fit.max() > 0.97 > 0.9 > first.fit.min()
+        has_velocity = (
+            first is not None and m > 1 and first.fit.max() > 0.97 > 0.9 > first.fit.min()
+        )
         if order != "auto" or 2 * m > MAX_STATES or has_velocity:
             return self._refine(first, slow, stride)
         second = self._survey(2, stride) if _fit(first) < 0.9 else None
@@ -133,6 +136,7 @@ class Search(Job):
         if model.wiring.delays.any():
             evidence.excitation = excitation(motion, model.wiring.delays)
         if motion.v.size:
+            evidence.bend = bend(fitter, tracker)
             evidence.grip = grip(motion, model.field, model.wiring.delays)
         work = finding.work + fitter.work * rows
         return Finding(evidence, tracker if evidence.fits else None, None, miss, work)

@@ -10,7 +10,7 @@ from streamer.kernels.stepwise import admit, settle, weigh_group
 from streamer.models.dynamics.library import NAMED, Library
 
 MAX_GROUPS = 3  # of kernel terms, for one channel
-GROUP_PRICE = 2.0  # in prices of a monomial
+GROUP_PRICE, CLUTTER_PRICE = 2.0, 4.0  # in prices of a monomial
 WORTH = 0.02
 
 
@@ -49,7 +49,10 @@ class Selector:
         unit = np.append(1 / self.norms, 1.0)
         self.M, self.inside = gram * unit * unit[:, None], np.zeros(len(group), np.bool_)
         self.price = np.where((group == NAMED) & ~fixed, price, np.inf)
-        self.group_price = GROUP_PRICE * price.min()
+        self.group_price, self.clutter_price = (
+            GROUP_PRICE * price.min(),
+            CLUTTER_PRICE * price.min(),
+        )
         self.fixed, self.ridge = fixed, ridge * fixed / self.norms**2
         admit(self.M, self.inside, np.flatnonzero(fixed), self.ridge[fixed])
 
@@ -103,10 +106,13 @@ class Selector:
             admit(M, inside, left[k], ridge[left[k]])
             paid += occam + self.group_price
         if groups:
+            # Gaussians fade outside the data. A cubic beneath them carries a curve on.
+            tails = self.library.tails(self.columns, inside & ~self.fixed)
+            price = np.where(tails & np.isfinite(price), 0.0, price)
             settle(M, inside, price, self.rows, self.floor)
         residual = max(M[-1, -1], 0.0)
         named = price[inside & np.isfinite(price)].sum()
-        named += self.group_price * self.library.clutter(self.columns[inside & ~self.fixed])
+        named += self.clutter_price * self.library.clutter(self.columns[inside & ~self.fixed])
         cost = self.rows * math.log(residual + self.floor) + paid + named
         weights = np.where(inside, M[-1, :-1] / self.norms, 0.0)
         return Selection(inside, weights, ridge * self.norms**2, residual, paid, cost)

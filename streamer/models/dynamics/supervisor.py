@@ -109,13 +109,15 @@ class Supervisor(Learner):
             self._judge()
             tracker, sound = self.tracker, self.verdict.split in ("ok", "no-input")
             if not (tracker and sound and count - agenda.since >= min(tracker.window, self.seen)):
-                agenda.await_more(self.evidence.rows_needed, hopeful=tracker is not None)
+                hopeful = tracker is not None or self.evidence.excitation.any()
+                full = self.seen if history.inputs else 0
+                agenda.await_more(self.evidence.rows_needed, full, bool(hopeful))
         self._judge()
         self._plan(count)
         self._announce(history, events)
 
     def _start_afresh(self, since: int, count: int) -> None:
-        """Search on the rows from `since` alone, unless such a search is awaited or unaffordable."""
+        """Search on the rows from `since` alone, unless one such is awaited or unaffordable."""
         agenda = self.agenda
         if agenda.since < min(since, agenda.last) and agenda.solvent <= count:
             agenda.since = since
@@ -176,6 +178,8 @@ class Supervisor(Learner):
         old = self.verdict.gives_numbers and onset - self.agenda.since >= tracker.window // 2
         calm = onset - self.calm_since >= self.evidence.relearning
         credible = self.former is not None or (calm and (sound or old))
+        if still_holds(tracker.model, history, (onset + count) // 2):
+            credible = False  # the observer is merely slow to recover from a jolt
         if credible and surprise.at_known_states(count):
             refit = Refit(tracker, history, onset)
             if refit.is_change:
@@ -228,7 +232,11 @@ class Supervisor(Learner):
             roused = bool((np.ptp(recent, axis=0) > ROUSED * self.ranges).any())
         if roused and not (tracker and tracker.drives_all):
             self._start_afresh(count - IDLE_PACE, count)
-        if tracker is None or not history.inputs or count - self.agenda.since < evidence.rows_needed:
+        if (
+            tracker is None
+            or not history.inputs
+            or count - self.agenda.since < evidence.rows_needed
+        ):
             return
         if roused or count - self.checked >= tracker.window // (4 if evidence.unexcited else 2):
             window = Window.of(history, max(self.agenda.since, count - tracker.window))

@@ -35,6 +35,7 @@ class Tracker:
         self.points = np.zeros((0, field.states + field.inputs))
         self.visited: list[Floats] = []  # points since the last solution
         self.known = self.points[:, : field.states]
+        self.bounds = np.zeros((2, field.states))  # the least and greatest of each known state
         self.power = np.zeros(m)  # the greatest variance of the slope yet
         self.fit, self.doubt = np.zeros(m), 0.0
         size = len(field.terms)
@@ -62,8 +63,8 @@ class Tracker:
         if self.cursor < stop:
             model = self.model
             observer.observe(
-                tuple(model.field), tuple(model.wiring), tuple(model.noise), self.memory, self.trail,
-                rows.values, rows.intact, rows.base, self.cursor, stop,
+                tuple(model.field), tuple(model.wiring), tuple(model.noise), self.memory,
+                self.trail, rows.values, rows.intact, rows.base, self.cursor, stop,
             )  # fmt: skip
             self.cursor = stop
 
@@ -133,5 +134,6 @@ class Tracker:
         points = np.concatenate([self.known, *(part[:, :n] for part in self.visited)])
         chosen, cover = farthest_points(points.T.copy(), LANDMARKS)
         self.known, self.visited = points[chosen], []
+        self.bounds = np.array([points.min(axis=0), points.max(axis=0)])
         landmarks = self.known.reshape(-1, LANES, n).transpose(0, 2, 1).copy()
         self.reading = self.reading._replace(landmarks=landmarks, margin=min(cover, 1.0))

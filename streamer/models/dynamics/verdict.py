@@ -15,7 +15,7 @@ UNEXCITED, WELL_EXCITED = 0.1, 0.3  # share of an input's spread that is its own
 POOR_FIT, GOOD_FIT = 0.8, 0.95  # share of a derivative's variance that is explained
 WHOLE_FIT = 0.97  # with no input, where there is no weak verdict to fall back on
 FIRM = 0.5  # see `Evidence.grip`
-SURE, GUESSED = 0.15, 0.5  # sd of g·u over its size
+SURE, GUESSED = 0.12, 0.5  # sd of g·u over its size
 
 
 def slowness(order: int, factor: int) -> float:
@@ -45,6 +45,7 @@ class Evidence:
     rows: int = 0  # learnt from
     doubt: float = 0.0  # sd of g·u over its size; NaN if the model has no g
     grip: float = 1.0  # the size of g where the inputs change, over its usual size
+    bend: float = 0.0  # the part of the inputs' effect that is not in proportion to them
     cramped: bool = False  # the noise needs more averaging than so few rows allow
 
     @property
@@ -78,10 +79,13 @@ WARMING = Verdict("warming", f"f and g·u need about {FEWEST_ROWS + 32} samples.
 RELEARNING = Verdict("weak", "The plant has changed, and is being learnt again.")
 # For single rows, in the order of the observer's grades after SOUND.
 ROW_VERDICTS = (
-    Verdict("weak", "The state is not well known at this sample, after a gap or a jolt."),
+    Verdict("weak", "f and g·u are uncertain at this sample: after a gap, or at a rare state."),
     Verdict("weak", "The state is at the edge of those seen so far."),
     Verdict("weak", "The latest samples surprise the model: the plant may have changed."),
-    Verdict("untrusted", "The state is far from any seen so far. It is learnt as samples come."),
+    Verdict(
+        "untrusted",
+        "The state is far from any seen so far, or is not known. More samples will tell.",
+    ),
 )
 
 
@@ -124,6 +128,9 @@ def judge(evidence: Evidence, setup: Setup, relearning: bool = False) -> Verdict
     if evidence.grip < FIRM:
         reason = "g vanishes where the input switches, so the input may be feedback. Add dither."
         return Verdict("weak", reason)
+    if evidence.bend > SURE:
+        reason = f"{evidence.bend:.0%} of the input's effect is not in proportion to it, as when"
+        return Verdict("weak", f"{reason} an actuator saturates. Measure what really acts.")
     if np.isnan(evidence.doubt):
         return Verdict("weak", "No effect of the input can be seen, so g is 0. Drive it harder.")
     if evidence.doubt > SURE:
