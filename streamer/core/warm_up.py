@@ -7,16 +7,23 @@ import numpy as np
 from streamer.core.stream import Stream
 from streamer.settings import check_settings
 
-ROWS = 320
+BLOCK, MOST_ROWS = 320, 1_920
 
 
 def warm_up(**settings: Any) -> None:
     """Run a small driven oscillator through the kernels that a stream so set would use."""
     chosen = check_settings(settings)
-    noise = np.random.default_rng(0).normal(size=(ROWS, 1))
-    x = np.zeros((ROWS, 2))
-    for k in range(1, ROWS):
-        x[k] = x[k - 1] @ [[0.97, -0.2], [0.2, 0.97]] + [0, 0.1 * noise[k - 1, 0]]
+    u, noise = np.random.default_rng(0).normal(size=(2, MOST_ROWS, 1))
+    x = np.zeros((MOST_ROWS, 2))
+    for k in range(1, MOST_ROWS):
+        x[k] = x[k - 1] @ [[0.9, -0.35], [0.35, 0.9]]
+        x[k, 1] += 0.1 * (u[k - 1, 0] - np.tanh(x[k - 1, 0]) ** 3)
+    x += 1e-3 * noise
     known_f = chosen.known_f and ("x2", "-x1")
-    stream = Stream(2, 1, horizon=2, model=chosen.model, effort="fast", known_f=known_f)
-    stream.push(x, noise, u_plan=noise[:2])
+    effort = "fast" if chosen.effort == "fast" else "balanced"
+    stream = Stream(2, 1, horizon=2, model=chosen.model, effort=effort, known_f=known_f)
+    for start in range(0, MOST_ROWS, BLOCK):  # until f and g·u are read as well
+        rows = slice(start, start + BLOCK)
+        if stream.push(x[rows], u[rows], u_plan=u[:2], report="last").split[-1] != "warming":
+            break
+    stream.push([[np.nan, 0], [0, 0]], u[:2])

@@ -68,7 +68,10 @@ def flatten(root: object) -> tuple[Any, list[np.ndarray]]:
         fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
         return {"id": number, "class": name, "fields": {k: visit(v) for k, v in fields.items()}}
 
-    return visit(root), arrays
+    try:
+        return visit(root), arrays
+    finally:
+        del visit  # it refers to itself, and that cycle would keep the arrays alive
 
 
 def rebuild(tree: Any, arrays: list[np.ndarray]) -> Any:
@@ -98,4 +101,7 @@ def rebuild(tree: Any, arrays: list[np.ndarray]) -> Any:
                 return built[number]
         return node
 
-    return visit(tree)
+    try:
+        return visit(tree)
+    finally:
+        del visit
