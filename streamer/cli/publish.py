@@ -39,7 +39,7 @@ def command(
     Parameters
     ----------
     file
-        Delimited text, .npy, .npz, .mat, .wav or Parquet; or a capture from streamer record.
+        Text, a workbook, .npy, .npz, .mat, .wav or Parquet; or a capture from streamer record.
     bind
         The endpoint to publish on.
     topic

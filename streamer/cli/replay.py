@@ -33,7 +33,7 @@ def command(
     Parameters
     ----------
     file
-        Delimited text, .npy, .npz, .mat, .wav or Parquet; a capture; or a daemon's journal.
+        Text, a workbook, .npy, .npz, .mat, .wav or Parquet; a capture; or a daemon's journal.
     out
         Write every forecast to this .csv, .tsv or .parquet file.
     json

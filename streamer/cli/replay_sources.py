@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamer.cli.reading import console, print_warnings, read_capture, read_recording
+from streamer.cli.compiling import load_models
+from streamer.cli.reading import print_warnings, read_capture, read_recording
 from streamer.core.stream import Stream
-from streamer.core.warm_up import warm_up
 from streamer.errors import DataError, SettingsError
 from streamer.formats.capture import Capture, is_capture
 from streamer.formats.decoders.options import Decoding
@@ -53,8 +53,7 @@ def _new_stream(first: Block, settings: dict[str, Any]) -> Stream:
     """As the daemon would make it for these samples."""
     told: dict[str, Any] = {"dt": first.dt}
     stream = Stream(first.names, first.input_names, **told | settings)
-    with console(stderr=True).status("Loading the models. The first run compiles them."):
-        warm_up(**settings)
+    load_models(settings)
     return stream
 
 

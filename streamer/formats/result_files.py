@@ -16,7 +16,7 @@ from streamer.core.results import Results
 from streamer.errors import DataError, SettingsError
 from streamer.formats.tables.timeline import Clock
 
-_GROUP_BYTES = 16 << 20
+_GROUP_BYTES = 8 << 20
 _NOT_COMPARED = ("t", "target_t")
 
 

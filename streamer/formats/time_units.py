@@ -28,4 +28,4 @@ def epoch_scale(value: float) -> float | None:
 
 def in_seconds(values: Any, scale: float) -> Any:
     """Dividing by 1000 is exact where multiplying by 0.001 is not."""
-    return values / round(1 / scale) if scale < 1 else values * scale
+    return values / round(1 / scale) if scale in _SECONDS and scale < 1 else values * scale

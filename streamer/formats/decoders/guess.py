@@ -125,17 +125,18 @@ def _readings(payloads: list[bytes], dtype: str) -> list[tuple[float, Guess]]:
     readings = []
     for width in (w for w in range(1, 65) if common % w == 0):
         guess: Guess = {"dtype": dtype} | ({"width": width} if width > 1 else {})
-        x = np.concatenate([part.reshape(-1, width) for part in parts])
+        x = np.concatenate([part.reshape(-1, width)[:8192] for part in parts])
         if width == 1 or len(x) >= 16:
             readings.append((roughness(x), guess))
         if 1 < width < common and len(parts) > 1 and len(x) >= 16:
-            x = np.concatenate([part.reshape(width, -1).T for part in parts])
+            x = np.concatenate([part.reshape(width, -1).T[:8192] for part in parts])
             readings.append((roughness(x), guess | {"layout": "planar"}))
     return readings
 
 
 def is_plausible(numbers: Floats) -> bool:
     """Bytes read as the wrong kind of float give sizes that are spread over the whole range."""
+    numbers = numbers.ravel()[:16_384]
     sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
     if not len(sizes):
         return True

@@ -85,6 +85,8 @@ class Pipeline:
         """Any bytes are numbers, so a wrong format would otherwise be forecast as noise."""
         options, x = self._options, block.x
         assert x is not None
+        if not np.any(x):  # silence tells nothing
+            return
         guess = guess_options([frames])
         is_bare = guess["format"] in ("raw", self._format) or (options.header_bytes or 0) > 0
         # A few bare numbers can be text or msgpack by chance.
@@ -103,8 +105,7 @@ class Pipeline:
                     f"The numbers seem to be {width} channels in turn, or complex ones "
                     "(--dtype c8). If they are one channel, say --width 1."
                 )
-        if np.any(x):
-            self._vetted[topic] = True
+        self._vetted[topic] = True
 
     def _advise(self, frames: list[bytes]) -> str:
         """Guessing costs more than reading, so a flood of bad messages reuses the advice."""

@@ -52,14 +52,14 @@ def survey(messages: Sequence[Message], given: dict[str, Any]) -> tuple[dict[str
         raise SettingsError("\n".join(describe_mistakes(error, Decoding))) from None
     decode = Pipeline(options)
     blocks: dict[str, list[Block]] = {}
-    mistakes: Counter[str] = Counter()
+    mistakes: list[str] = []
     for _, frames in messages:
         try:
             for topic, block in decode(frames):
                 if block.x is not None:
                     blocks.setdefault(topic, []).append(block)
         except DataError as error:
-            mistakes[str(error)] += 1
+            mistakes.append(str(error))
     seconds = messages[-1].elapsed - messages[0].elapsed
     streams = [_describe(topic, parts, seconds) for topic, parts in blocks.items()]
     streams.sort(key=lambda stream: -stream["rows"])
@@ -73,9 +73,7 @@ def survey(messages: Sequence[Message], given: dict[str, Any]) -> tuple[dict[str
         "options": values,
         "decisions": [{"what": what, "flag": None} for what in said],
         "streams": streams,
-        "warnings": [
-            f"{n:,} message(s) cannot be read: {why}" for why, n in mistakes.most_common(3)
-        ],
+        "warnings": [f"{len(mistakes):,} message(s) cannot be read. {why}" for why in mistakes[:1]],
     }
     return about, options
 
@@ -104,7 +102,7 @@ def _describe(topic: str, blocks: list[Block], seconds: float) -> dict[str, Any]
         times = np.full(rows, np.nan)
         for block, end in zip(blocks, np.cumsum([block.rows for block in blocks]), strict=True):
             times[end - block.rows : end][: np.size(np.asarray(block.t))] = block.t
-        dt = dt or interval_of(np.where(np.isfinite(times), times, np.nan))[0]
+        dt = dt or interval_of(np.where(np.abs(times) < 1e18, times, np.nan))[0]
     columns = [column | {"unit": None, "why": None} for column in columns]
     arriving = (rows - blocks[0].rows) / seconds if seconds > 0.2 else None
     return {"topic": topic, "rows": rows, "dt": dt, "rows_per_second": arriving, "columns": columns}

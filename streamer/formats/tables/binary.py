@@ -27,8 +27,6 @@ _FOREIGN = {
     b"MATLAB 7.3": "a MATLAB 7.3 file. Save it again with save(..., '-v7')",
     b"\x89HDF": "an HDF5 file. Export the data set as CSV, .npy or Parquet",
     b"TDSm": "a TDMS file. Export it as CSV or .lvm",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
-    b"\x1f\x8b": "compressed with gzip. Unpack it first",
     b"%PDF": "a PDF document",
     b"\x89PNG": "a picture",
     b"\xff\xd8\xff": "a picture",
@@ -76,9 +74,7 @@ def _read_npz(path: Path, options: FileOptions, notes: Notes) -> Table:
     with zipfile.ZipFile(path) as archive:
         names = archive.namelist()
     if not all(name.endswith(".npy") for name in names):
-        is_sheet = "xl/workbook.xml" in names or "content.xml" in names
-        what = "a spreadsheet. Save the sheet as CSV" if is_sheet else "a zip file. Unpack it first"
-        raise DataError(f"It is {what}.")
+        raise DataError("It is a zip file. Unpack it first.")
     with np.load(path, allow_pickle=False) as arrays:
         return _from_arrays(dict(arrays), options, notes)
 

@@ -15,10 +15,11 @@ _PARTS = {
     "year": ("year|yr|yyyy|yy|jahr", 9999, None),
     "month": ("month|mon|mo|monat", 12, None),
     "day": ("day|dd|tag", 31, None),
+    "yearday": ("doy|day of year|julian day|jday", 366, None),
     "hour": ("hour|hr|hh|stunde", 24, 3600.0),
     "minute": ("minute|min|mn", 59, 60.0),
     "second": ("second|sec|ss|sekunde", 60, 1.0),
-    "ms": ("ms|msec|millis|milliseconds?", 999, 1e-3),
+    "ms": ("ms|msec|millis|millitm|milliseconds?", 999, 1e-3),
     "ns": (r"(\w+ )*(nsecs?|nanosecs?|nanoseconds?)", 1e9, 1e-9),
 }
 
@@ -37,10 +38,15 @@ def calendar_parts(spool: Spool, numbers: list[int]) -> dict[str, int]:
 
 
 def from_parts(parts: dict[str, int]) -> Timeline | None:
-    columns = [parts[part] for part in ("year", "month", "day") if part in parts]
-    if len(columns) < 3:
-        return None
-    return Timeline(columns, lambda chunk: _midnights(*chunk[columns]), Clock("date"))
+    if {"year", "month", "day"} <= parts.keys():
+        columns = [parts["year"], parts["month"], parts["day"]]
+        return Timeline(columns, lambda chunk: _midnights(*chunk[columns]), Clock("date"))
+    if {"year", "yearday"} <= parts.keys():
+        year, day = parts["year"], parts["yearday"]
+        return Timeline(
+            [year, day], lambda c: _midnights(c[year], c[day] * 0 + 1, c[day]), Clock("date")
+        )
+    return None
 
 
 def with_finer_parts(line: Timeline, parts: dict[str, int], head: Floats) -> Timeline:

@@ -8,11 +8,19 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.errors import DataError
+from streamer.formats.names import listed
 from streamer.formats.tables import calendar
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.spool import Spool
 from streamer.formats.tables.stamps import DAY, Stamps
-from streamer.formats.tables.steps import is_counter, is_steady, runs_one_way, share, steps_of
+from streamer.formats.tables.steps import (
+    interval_of,
+    is_counter,
+    is_steady,
+    runs_one_way,
+    share,
+    steps_of,
+)
 from streamer.formats.tables.table import Column, Notes, find_columns
 from streamer.formats.tables.timeline import Clock, Timeline
 from streamer.formats.time_units import epoch_scale, in_seconds, seconds_in
@@ -48,16 +56,19 @@ def is_time_name(column: Column) -> bool:
 
 
 def find_timeline(
-    spool: Spool, options: FileOptions, taken: set[int], notes: Notes
+    spool: Spool, options: FileOptions, taken: set[int], stated: float | None, notes: Notes
 ) -> Timeline | None:
     """The best clock among the columns that the user has not `taken` for something else."""
     if options.time is None:
         free = [j for j in range(len(spool.columns)) if j not in taken and spool.filled[j]]
-        found = _Finder(spool, options, free).candidates()
+        found = _Finder(spool, options, free, stated).candidates()
         lines = [line for line in found if runs_one_way(line.unwrapped(spool.head))]
     else:
         lines = _typed(spool, options, find_columns(spool.columns, options.time, "--time"))
     if not lines:
+        dated = [c.column.name for c in spool.cells if c.kind in ("stamp", "instant")]
+        if dated and options.time is None:
+            notes.warn(f"The times in {listed(dated)} are unreadable or in no order, and not used.")
         return None
     # A clock that ticks on most rows beats a coarse one. After that, the first found is taken.
     steps = [steps_of(line.unwrapped(spool.head)) for line in lines]
@@ -86,7 +97,10 @@ def _typed(spool: Spool, options: FileOptions, chosen: list[int]) -> list[Timeli
 class _Finder:
     """Each way to read a time from some of the columns."""
 
-    def __init__(self, spool: Spool, options: FileOptions, free: list[int]) -> None:
+    def __init__(
+        self, spool: Spool, options: FileOptions, free: list[int], stated: float | None = None
+    ) -> None:
+        self._stated = stated  # the interval that the file states
         self._spool, self._options, self._free = spool, options, free
         self._numbers = [j for j in free if spool.cells[j].kind == "number"]
         self._times_of_day = [j for j in free if (s := spool.cells[j].stamps) and not s.has_date]
@@ -176,9 +190,17 @@ class _Finder:
 
             line = Timeline([j], read, Clock("number", DAY, zero), notes=notes)
             return self._with_time_of_day(line)
-        scale = scale or epoch_scale(np.nanmedian(values)) or 1.0
-        notes.decide(f"time in {_UNITS[scale]}", "--time-unit")
+        scale = scale or epoch_scale(np.nanmedian(values)) or self._stated_scale(values)
+        notes.decide(f"time in {_UNITS.get(scale, 'samples')}", "--time-unit")
         return Timeline([j], _reader(j, scale), Clock("number", scale), notes=notes)
+
+    def _stated_scale(self, values: Floats) -> float:
+        """The unit in which the steps are the stated interval. Failing that, seconds."""
+        step = interval_of(values)[0]
+        if self._stated is None or step is None:
+            return 1.0
+        fits = (s for s in _UNITS if abs(step * s / self._stated - 1) < 0.02)
+        return next(fits, self._stated if step == 1 else 1.0)
 
 
 def _reader(j: int, scale: float = 1.0) -> Callable[[Floats], Floats]:

@@ -6,6 +6,7 @@ starts where a long run of rows has that shape.
 
 import csv
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -169,7 +170,9 @@ def _is_one_column_of_decimal_commas(lines: list[str]) -> bool:
     wholes = [int(re.split("[,eE]", line)[0]) for line in numbers]
     if len(set(wholes)) == len(wholes) and wholes == sorted(wholes):  # a time or a counter
         return False
-    return bool(first) or any(re.search(r",0\d|^-0,|[eE]|^[^,]*$", line) for line in numbers)
+    if any(re.search(r",0\d|^-0,|[eE]|^[^,]*$", line) for line in numbers):
+        return True
+    return bool(first) and all(re.search(r",\d$", line) for line in numbers)
 
 
 def _commonest_shape(rows: list[Row]) -> tuple[int, ...]:
@@ -224,11 +227,13 @@ def _find_start(rows: list[Row], shape: tuple[int, ...]) -> int:
 
 
 def _is_only_a_header(rows: list[Row], shape: tuple[int, ...]) -> bool:
-    """Whether the few rows with numbers are settings, which only names follow."""
+    """Whether the few rows with numbers are settings: each has a key, or only names follow."""
     filled = [row for row in rows if not _is_blank(row)]
+    fitting = [row for row in filled if _fits(row, shape)]
+    keys = {row[0] for row in fitting if kind_of(row[0]) == "text"}
     kinds = [kind_of(cell) for cell in filled[-1]] if filled else []
-    is_names = kinds.count("text") > 1 and "value" not in kinds
-    return is_names and sum(_fits(row, shape) for row in filled) < min(8, len(filled))
+    ends_in_names = kinds.count("text") > 1 and "value" not in kinds
+    return len(fitting) < 8 and (ends_in_names or len(keys) == len(fitting))
 
 
 def _is_all_missing(row: Row, shape: tuple[int, ...]) -> bool:
@@ -240,23 +245,24 @@ def _is_all_missing(row: Row, shape: tuple[int, ...]) -> bool:
 
 def _without_settings(run: list[int], rows: list[Row], shape: tuple[int, ...]) -> list[int]:
     """A run without the rows at its top that hold numbers and yet are no samples."""
-    if not run:
-        return run
-    usual = rows[run[-1] if len(run) < 3 else run[len(run) * 2 // 3]]
-    for k, at in enumerate(run):
-        row, kinds = rows[at], _kinds(rows[at], shape)
-        texts = [row[j] for j, kind in zip(shape, kinds, strict=True) if kind == "text"]
-        is_labelled = kind_of(row[0]) == "text" and (not usual[0] or shape[0] == 0)
-        is_labelled &= not any(usual[1 : shape[0]]) and shape[0] < 2
-        is_spoilt = len(texts) == 1 and re.search(r"\s[+-]?\d[\d.,]*$", texts[0]) is not None
-        is_short = len(row) <= shape[-1] and kinds.count("value") < 2 + len(texts)
-        if is_spoilt and not is_short and not re.search("[:=]", texts[0]):
-            return run[k:]
-        if not (
-            is_labelled or is_short or 2 * len(texts) > len(shape) or _is_numbering(row, usual)
-        ):
-            return run[k:]
-    return []
+    usual = rows[run[len(run) * 2 // 3]] if run else []
+    return list(itertools.dropwhile(lambda at: _is_setting(rows[at], usual, shape), run))
+
+
+def _is_setting(row: Row, usual: Row, shape: tuple[int, ...]) -> bool:
+    kinds = _kinds(row, shape)
+    texts = [row[j] for j, kind in zip(shape, kinds, strict=True) if kind == "text"]
+    if len(row) <= shape[-1] and kinds.count("value") < 2 + len(texts):
+        return True
+    if len(texts) == 1 and re.fullmatch(r"[^:=]*\s[+-]?\d[\d.,]*", texts[0]):
+        return False  # a sample with a word typed before one number
+    has_key = kind_of(row[0]) == "text" and (shape[0] == 0 or (shape[0] == 1 and not usual[0]))
+    has_units = _count_units(row, shape) - _count_units(usual, shape) > len(shape) / 2
+    return has_key or has_units or 2 * len(texts) > len(shape) or _is_numbering(row, usual)
+
+
+def _count_units(row: Row, shape: tuple[int, ...]) -> int:
+    return sum(bool(n.unit) for j in shape if j < len(row) and (n := read_numeral(row[j])))
 
 
 def _is_numbering(row: Row, usual: Row) -> bool:

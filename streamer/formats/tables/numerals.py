@@ -11,7 +11,8 @@ _NUMERAL = re.compile(
         (?P<sign>[+-]?)\s?
         (?P<digits>\d{1,3}(?:[.,' ]\d{3})+(?:[.,]\d*)?|\d+(?:[.,]\d*)?|[.,]\d+)
         (?:[eEdD](?P<exponent>[+-]?\d{1,4}))?
-        (?:\s?(?P<unit>(?:[^\W\d_]|[°%‰])(?:[^\W\d_]|[°%/·*]|\^\d|(?<=[ms])[23]){0,11}))?""",
+        (?:\s?(?P<unit>(?:[^\W\d_]|[°%‰])(?:[^\W\d_]|[°%/·*]|\^\d|(?<=[ms])[23]){0,11})
+            (?:\ (?:DC|AC|rms))?)?""",
     re.VERBOSE,
 )
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a thousand and more, or one and a bit

@@ -38,6 +38,8 @@ class FileOptions:
         The first line of data, from 1.
     variables
         The arrays to read from a .mat or .npz file, such as t,u,y.
+    sheet
+        The sheet of a workbook. Default: the longest.
     """
 
     channels: str | None = None
@@ -54,3 +56,4 @@ class FileOptions:
     header_line: int | None = None
     data_line: int | None = None
     variables: str | None = None
+    sheet: str | None = None

@@ -1,6 +1,5 @@
 """A file as samples: what `replay`, `publish` and `inspect` read."""
 
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -21,6 +20,7 @@ from streamer.formats.tables.steps import interval_of
 from streamer.formats.tables.table import Notes, Table
 from streamer.formats.tables.text import read_text
 from streamer.formats.tables.timeline import Clock
+from streamer.formats.tables.wrappers import unwrap
 from streamer.formats.wire import Block
 
 
@@ -35,8 +35,12 @@ def open_recording(
     options, notes = options or FileOptions(), Notes()
     with ExitStack() as stack:
         spool = stack.enter_context(closing(Spool()))
+
+        def scratch() -> Path:
+            return Path(stack.enter_context(tempfile.TemporaryDirectory()))
+
         try:
-            source = _seekable(path, stack)
+            source = unwrap(path, options, notes, scratch)
             table = read_binary(source, options, notes) or read_text(source, options, notes)
             spool.fill(table, options, progress)
             with np.errstate(over="ignore", invalid="ignore"):  # a cell may hold 1e308
@@ -46,20 +50,6 @@ def open_recording(
         except OSError as error:
             raise DataError(f"Cannot read {path}. {error.strerror}.") from None
         yield recording
-
-
-def _seekable(path: Path, stack: ExitStack) -> Path:
-    """The file, or a copy of what a pipe holds."""
-    if path.is_fifo():
-        copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "piped"
-        with path.open("rb") as pipe, copy.open("wb") as file:
-            shutil.copyfileobj(pipe, file)
-        path = copy
-    if path.is_dir():
-        raise DataError("It is a folder.")
-    if not path.stat().st_size:
-        raise DataError("It is empty.")
-    return path
 
 
 class Recording:
@@ -87,7 +77,7 @@ class Recording:
                 column.name, column.named = column.stem, True
         typed = typed_roles(spool, options)
         taken = {*typed.channels, *typed.inputs, *typed.f}
-        self._time = find_timeline(spool, options, taken, notes)
+        self._time = find_timeline(spool, options, taken, table.dt, notes)
         self._roles = roles = find_roles(spool, options, typed, self._time)
         self._used = [*roles.channels, *roles.inputs, *roles.f]
         self._codes = missing_codes(spool, self._used, options.missing, notes)
@@ -140,6 +130,8 @@ class Recording:
                     f"{cells.unread:,} cell(s) of {cells.column.name!r} cannot be read and count "
                     f"as missing. The first is {text!r} on line {line:,}."
                 )
+        if len(self.channels) > max(2 * self.rows, 20):
+            self.notes.warn("It has far more columns than rows. Samples must run down the page.")
         if untimed:
             self.notes.warn(
                 f"{untimed:,} row(s) have no time, and were placed between their neighbours."

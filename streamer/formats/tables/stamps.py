@@ -39,6 +39,10 @@ _COMPACT = (r"^(\d{4})(\d\d)(\d\d)[T_ -](\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\
 _YEAR_LAST = (r"^(\w{3} \w{3} +\d\d?) (\d\d:\S+(?: [A-Z]{3,4})?) (\d{4})$", r"\1 \3 \2")
 _NARROW_SPACE = ("[\u202f\xa0]", " ")
 _REWRITES = (_NARROW_SPACE, _DOTTED_AFTER_DATE, _COMPACT, _YEAR_LAST)
+# How their names begin in German, French, Spanish, Italian, Portuguese and Dutch.
+_MONTHS = {"Jan": "j[aä]n|ene|gen", "Feb": "f[eé][bv]", "Mar": "m[aä]r|mrz|mrt|maa"}
+_MONTHS |= {"Apr": "a[pvb]r", "May": "ma[iyg]|mei", "Jun": "jun|juin|giu", "Jul": "jul|juil|lug"}
+_MONTHS |= {"Aug": "aug|ao[uû]|ago", "Sep": "se[pt]", "Oct": "o[cktu]t", "Dec": "d[eéi][cz]"}
 _THREE_NUMBERS = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)")
 
 
@@ -129,7 +133,7 @@ class Stamps:
             self._days = _in_days(pd.to_timedelta(dates, errors="coerce"))
             return None
         triples = [_THREE_NUMBERS.fullmatch(date) for date in dates]
-        spelt = [re.sub("[年月]", "-", date).rstrip("日") for date in dates]
+        spelt = [_in_english(date) for date in dates]
         spelt = ["" if triple else date for date, triple in zip(spelt, triples, strict=True)]
         plain = _since_1970(spelt, "mixed")
         if not any(triples):
@@ -161,6 +165,13 @@ class Stamps:
     @property
     def first_date(self) -> str:
         return next(iter(self._codes), "")
+
+
+def _in_english(date: str) -> str:
+    date = re.sub("[年月]", "-", date).rstrip("日")
+    for english, others in _MONTHS.items():
+        date = re.sub(rf"(?i)(?<![^\W\d])(?:{others})[^\W\d]*\.?", english, date)
+    return date.replace(". ", " ")
 
 
 def _have_one_layout(cells: pa.Array) -> bool:

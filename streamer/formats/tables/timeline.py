@@ -31,9 +31,9 @@ class Timeline:
     def unwrapped(self, chunk: Floats, before: float = np.nan) -> Floats:
         """A chunk's times, continuing from the time `before` it."""
         t = self.read(chunk)
-        known = ~np.isnan(t)
+        known = np.abs(t) < 1e18  # seconds; beyond that it is a code or a slip
+        t = np.where(known, t, np.nan)
         if self.wrap and known.any():
-            t = t.copy()
             steps = np.diff(t[known], prepend=t[known][0] if np.isnan(before) else before)
             t[known] -= np.cumsum(np.rint(steps / self.wrap)) * self.wrap
         return t

@@ -361,4 +361,102 @@ EXPORTS = {
     "japanese": Export(
         "時間,温度,圧力\n", "{t:g},{a},{b}", 0.5, ("温度", "圧力"), encoding="cp932"
     ),
+    "titled-pairs": Export("Sensor ready\n", "{a},{b}", 1, ("col1", "col2")),
+    "time-in-samples": Export(
+        "Sample rate: 360 Hz\ntime,a,b\n", "{k},{a},{b}", 1 / 360, ("a", "b")
+    ),
+    "time-in-unstated-ms": Export(
+        "Sampling interval;0,02 s\nTime;a;b\n", "{ms};{a};{b}", 0.02, ("a", "b"), comma=True
+    ),
+    "vernier": Export(
+        "Vernier Format 2\nrun.cmbl 3/13/2024 10:00:00 .\nRun 1\nTime\tForce\tTemperature\nt\tF\tT\ns\tN\t°C\n\n",
+        "{t:g}\t{a}\t{b}",
+        0.02,
+        ("Force", "Temperature"),
+    ),
+    "gamry": Export(
+        "EXPLAIN\nTAG\tCHRONOA\nDATE\tLABEL\t3/13/2024\tDate\nSAMPLETIME\tQUANT\t1.00000E-001\tSample Period (s)\nCURVE\tTABLE\t120\n\tPt\tT\tVf\tIm\tOver\n\t#\ts\tV vs. Ref.\tA\tbits\n",
+        "\t{k}\t{t:g}\t{a:.5E}\t{b:.5E}\t...........",
+        0.1,
+        ("Vf", "Im"),
+    ),
+    "quantum-design": Export(
+        "[Header]\nTITLE,run\nFILEOPENTIME,3919312800.00,03/13/2024,10:00 am\n[Data]\nComment,Time Stamp (sec),Moment (emu),Temperature (K),Map 1\n",
+        ",{unix:.2f},{a},{b},",
+        2.5,
+        ("Moment (emu)", "Temperature (K)"),
+    ),
+    "netzsch": Export(
+        "#EXPORTTYPE: ;DATA ALL\n#SAMPLE MASS /mg: ;10,5\n\n##Time/min;DSC/(mW/mg);Mass/%\n",
+        "{k},00000;{a};{b}",
+        60,
+        ("DSC/(mW/mg)", "Mass/%"),
+        comma=True,
+    ),
+    "vicon": Export(
+        "Devices\n1000\n,,Plate - Force,\nFrame,Sub Frame,Fx,Fy\n,,N,N\n",
+        "{n},0,{a},{b}",
+        1,
+        ("Fx", "Fy"),
+    ),
+    "wincc-trend": Export(
+        '"Flow Time";"Flow ValueY";"Level Time";"Level ValueY"\n',
+        "{when:%d.%m.%Y %H:%M:%S};{a};{when:%d.%m.%Y %H:%M:%S};{b}",
+        2,
+        ("Flow ValueY", "Level ValueY"),
+        comma=True,
+        encoding="utf-16",
+    ),
+    "factorytalk": Export(
+        ";Date,Time,Millitm,Flow,Sts_00,Level,Sts_01\n",
+        "{when:%m/%d/%Y},{when:%H:%M:%S},{milli},{a},U,{b},U",
+        0.6,
+        ("Flow", "Level"),
+    ),
+    "fluke": Export(
+        "Reading,Sample,Start Time,Max\n",
+        "{n},{a} V DC,{when:%m/%d/%Y %I:%M:%S %p},{b} V DC",
+        1,
+        ("Sample", "Max"),
+    ),
+    "ibutton": Export(
+        "1-Wire/iButton Part Number: DS1922L\nSample Rate:  Every 10 minute(s)\nNumber of Mission Samples:  120\n\nDate/Time,Unit,Value\n",
+        "{when:%d/%m/%y %I:%M:%S %p},C,{a}",
+        600,
+        ("Value",),
+    ),
+    "usgs": Export(
+        "# U.S. Geological Survey\n#\nagency_cd\tsite_no\tdatetime\ttz_cd\t69928_00060\t69928_00060_cd\n5s\t15s\t20d\t6s\t14n\t10s\n",
+        "USGS\t01646500\t{when:%Y-%m-%d %H:%M}\tEDT\t{a}\tP",
+        900,
+        ("69928_00060",),
+    ),
+    "comsol": Export(
+        "% Model:              tank.mph\n% Dimension:          1\n% Time (s)               Velocity (m/s)           Temperature (K)\n",
+        "{t:<25g}{a:<25}{b}",
+        0.5,
+        ("Velocity (m/s)", "Temperature (K)"),
+    ),
+    "python-logging": Export(
+        "", "{when:%Y-%m-%d %H:%M:%S},{milli:03} INFO temp={a} hum={b}", 0.5, ("temp", "hum")
+    ),
+    "year-and-day": Export("Year,DOY,Hour,a,b\n", "{when:%Y,%j,%H},{a},{b}", 3600, ("a", "b")),
+    "german-months": Export(
+        "Datum;a;b\n", "{when:%d}. Mär {when:%Y %H:%M};{a};{b}", 600, ("a", "b"), comma=True
+    ),
+    "chinese-excel": Export(
+        "时间,温度,湿度\n",
+        "{when.year}/{when.month}/{when.day} {when.hour}:{when:%M},{a},{b}",
+        60,
+        ("温度", "湿度"),
+        encoding="gb18030",
+    ),
+    "ros2-stamp": Export(
+        "header.stamp.sec,header.stamp.nanosec,x,y\n",
+        "{when:%S},{when:%f}000,{a},{b}",
+        0.04,
+        ("x", "y"),
+    ),
+    "remark-column": Export("t,a,b,note\n", '{t:g},{a},{b},"ok, {k} of 120"', 0.5, ("a", "b")),
+    "label-first": Export("site,t,a,b\n", "north roof,{t:g},{a},{b}", 0.5, ("a", "b")),
 }

@@ -94,3 +94,17 @@ def test_a_truncated_24_bit_sound_keeps_what_it_has(tmp_path):
     found = read(path)
     assert_allclose(found.x[:, 0], Y[:300] / 2, atol=1e-6)
     assert "truncated" in found.said
+
+
+def test_a_workbook_is_read_like_its_longest_sheet_saved_as_text(tmp_path):
+    pytest.importorskip("openpyxl")
+    when = pd.date_range("2024-01-01 23:00", periods=400, freq="30s")
+    with pd.ExcelWriter(path := tmp_path / "run.xlsx") as book:
+        pd.DataFrame({"gain": [1.5, 2.5]}).to_excel(book, sheet_name="notes")
+        frame = pd.DataFrame({"when": when, "u": U, "y": Y})
+        frame.to_excel(book, sheet_name="run", startrow=3, startcol=1)
+    found = read(path)
+    assert (found.channels, found.inputs, found.t[0]) == (("y",), ("u",), when[0].timestamp())
+    assert_array_equal(np.diff(found.t), 30)
+    assert_allclose(found.x[:, 0], Y, rtol=1e-14)
+    assert read(path, sheet="notes").rows == 2

@@ -1,3 +1,4 @@
+import gzip
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -97,6 +98,10 @@ def test_batches_do_not_show(way, saved, monkeypatch):
     assert_array_equal(saved(SAME[way]).x, whole.x)
 
 
+def test_gzip(saved):
+    assert_array_equal(saved(gzip.compress(table().encode())).x[:, 0], Y)
+
+
 def test_every_digit_survives(saved):
     values = np.random.default_rng(1).normal(size=500) * 10.0 ** np.arange(-250, 250)
     assert_array_equal(saved("y\n" + "\n".join(map(repr, values.tolist()))).x[:, 0], values)
@@ -153,7 +158,7 @@ def test_zeros_left_by_a_power_cut(saved):
         (np.random.default_rng(0).bytes(5000), "binary"),
         (np.arange(500.0).tobytes(), "binary"),
         (b'{"t": [1, 2]}', "JSON"),
-        (b"\x1f\x8b\x08", "gzip"),
+        (b"\x1f\x8b\x08", "gzip file, but truncated"),
         (b"t\n1\n2\n3\n", "no column to forecast"),
         (b"1.5," * 3000, "3,001 columns"),
         (b"1.5," * 300_000, "line of over"),
