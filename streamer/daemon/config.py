@@ -69,9 +69,8 @@ def load_config(
             f"{_place(path, text, '', 'topics')}: topics holds a table for each pattern, such as "
             '[topics."oven*"]. To choose which topics are read, set subscribe.'
         )
-    for name in ("state_dir", "keys"):
-        if path is not None and isinstance(top.get(name), str):
-            top[name] = path.parent / Path(top[name]).expanduser()
+    if path is not None:
+        _anchor_paths(top, path.parent)
     flags = {**options, **settings}
     shared = {k: v for k, v in top.items() if k in Settings.model_fields}
 
@@ -107,6 +106,18 @@ def _read(path: Path) -> str:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise SettingsError(f"{path} is not UTF-8, which TOML must be. Save it as UTF-8.") from None
+
+
+def _anchor_paths(table: Any, folder: Path) -> None:
+    """Make the paths of the daemon, and of its sources, relative to the file's folder."""
+    if isinstance(table, list):
+        for source in table:
+            _anchor_paths(source, folder)
+    elif isinstance(table, dict):
+        for name in ("state_dir", "keys"):
+            if isinstance(table.get(name), str):
+                table[name] = folder / Path(table[name]).expanduser()
+        _anchor_paths(table.get("source"), folder)
 
 
 def _mistakes(model: type[BaseModel], values: Any) -> Iterator[tuple[str, str]]:

@@ -36,7 +36,8 @@ class LogWriter(logging.Handler):
             return json.dumps(wire.without_nan(entry))
         level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
         topic = f"[{fields['topic']}] " if fields.get("topic") else ""
-        line = printable(f"{when:%Y-%m-%d %H:%M:%S} {level}{topic}{record.getMessage()}")
+        message = record.getMessage().replace("\n", " | ")
+        line = printable(f"{when:%Y-%m-%d %H:%M:%S} {level}{topic}{message}")
         return f"{line}\n{trace}".rstrip()
 
     def emit(self, record: logging.LogRecord) -> None:

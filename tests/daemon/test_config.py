@@ -15,6 +15,7 @@ endpoint = "tcp://127.0.0.1:6001"
 [[source]]
 endpoint = "tcp://127.0.0.1:6002"
 bind = true
+keys = "client"
 subscribe = ["a", "b"]
 
 [topics."oven*"]
@@ -48,7 +49,7 @@ def test_sources_inherit_and_paths_are_relative_to_the_file(load, tmp_path):
         (False, ("oven*",)),
         (True, ("a", "b")),
     ]
-    assert options.state_dir == tmp_path / "state"
+    assert (options.state_dir, options.sources[1].keys) == (tmp_path / "state", tmp_path / "client")
     (source,) = load(EXAMPLE, {"source": "ipc://a"}).options.sources
     assert source.endpoint == "ipc://a"
 
