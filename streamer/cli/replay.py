@@ -18,6 +18,7 @@ def command(
     file: Path,
     *,
     out: Path | None = None,
+    report: Path | None = None,
     json: Switch = False,
     topic: str | None = None,
     skip: Annotated[int, Parameter(validator=validators.Number(gte=0))] | None = None,
@@ -36,6 +37,8 @@ def command(
         Text, a workbook, .npy, .npz, .mat, .wav or Parquet; a capture; or a daemon's journal.
     out
         Write every forecast to this .csv, .tsv or .parquet file.
+    report
+        Write one self-contained .html file with the charts, the scores and the settings.
     json
         Print JSON.
     topic
@@ -54,7 +57,8 @@ def command(
     from streamer.cli.replay_summary import failed_limits, print_summary
     from streamer.cli.replaying import Job, replay
 
-    summary = replay(Job(file, reading, settings, topic, skip, out, expect, tolerance), quiet=json)
+    job = Job(file, reading, settings, topic, skip, out, expect, tolerance, report)
+    summary = replay(job, quiet=json)
     summary["failures"] += failed_limits(summary, max_nrmse, max_ratio)
     if json:
         print_json(summary)

@@ -1,7 +1,6 @@
 """One replay: a file's samples through a stream, and its results to the scorer and the files."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,10 +10,11 @@ from streamer.cli.reading import console, print_choices, print_warnings, progres
 from streamer.cli.replay_sources import Step, open_steps
 from streamer.cli.replay_summary import score_rows
 from streamer.core.scoring import Scorer
-from streamer.errors import DataError
+from streamer.errors import DataError, SettingsError
 from streamer.formats.result_files import Comparison, ResultFile, refuse_to_overwrite, result_table
 from streamer.formats.tables.options import FileOptions
 from streamer.settings import check_settings
+from streamer.views.report import Report
 
 _EVENTS_KEPT = 100  # of each kind
 
@@ -29,15 +29,18 @@ class Job:
     out: Path | None = None
     expect: Path | None = None
     tolerance: float = 1e-6
+    report: Path | None = None
 
 
-def replay(
-    job: Job, *, quiet: bool = False, watchers: Sequence[Callable[[Step], None]] = ()
-) -> dict[str, Any]:
-    """Returns what `--json` prints. Each watcher is shown every step."""
+def replay(job: Job, *, quiet: bool = False) -> dict[str, Any]:
+    """Returns what `--json` prints."""
     check_settings(job.settings)
     with ExitStack() as stack:
-        file = None
+        file = report = None
+        if job.report is not None:
+            refuse_to_overwrite(job.report, [job.file, *filter(None, [job.expect])])
+            if job.out is not None and job.out.resolve() == job.report.resolve():
+                raise SettingsError("--out and --report name the same file.")
         if job.out is not None:
             refuse_to_overwrite(job.out, [job.file, *filter(None, [job.expect])])
             file = stack.enter_context(ResultFile(job.out))
@@ -50,8 +53,10 @@ def replay(
         tally = _Tally(min(source.about["rows"] // 4, 2_000) if job.skip is None else job.skip)
         with progress_bar("Replaying") as progress:
             for step in source.steps:
-                for watch in (tally.add, *watchers):
-                    watch(step)
+                seq = tally.add(step)
+                if job.report is not None:
+                    report = report or Report(step.stream, tally.skip)
+                    report.add(step, seq)
                 if (file or comparison) and (len(step.results) or step.progress == 1):
                     table = result_table(step.results, source.clock, source.about.get("dt"))
                     if file:
@@ -62,6 +67,8 @@ def replay(
         if not tally.rows:
             raise DataError(f"{job.file} holds no samples.")
     summary = source.about | tally.summary()
+    if report and job.report:
+        report.write(job.report, summary, source.clock, tally.scorer.scores())
     if comparison and (difference := comparison.finish()):
         summary["failures"].append(difference)
     return summary
@@ -69,13 +76,14 @@ def replay(
 
 class _Tally:
     def __init__(self, skip: int) -> None:
-        self._skip, self._scorer, self.rows = skip, Scorer(), 0
+        self.skip, self.scorer, self.rows = skip, Scorer(), 0
         self._next_seq = self._restarts = self._mismatches = 0
         self._events: list[dict[str, Any]] = []
         self._counts: Counter[str] = Counter()
 
-    def add(self, step: Step) -> None:
-        self._stream, block, scorer = step.stream, step.block, self._scorer
+    def add(self, step: Step) -> int:
+        """Returns the `seq` of the step's first row."""
+        self._stream, block, scorer = step.stream, step.block, self.scorer
         counters, results = step.stream.counters, step.results
         seq = self._next_seq if block.seq is None else block.seq
         if block.seq is None and len(results):  # the stream's own count, which a journal resumes
@@ -83,7 +91,7 @@ class _Tally:
         if counters["restarts"] != self._restarts or not self.rows:
             self._restarts = counters["restarts"]
             scorer.restart()
-            scorer.skip = seq + self._skip - self.rows
+            scorer.skip = seq + self.skip - self.rows
         scorer.is_uneven = counters["uneven"] > 0
         assert block.x is not None
         scorer.add_samples(seq, block.x, block.t)
@@ -96,6 +104,7 @@ class _Tally:
                 self._events.append(
                     {"kind": event.kind, "seq": event.seq, "message": event.message}
                 )
+        return seq
 
     def summary(self) -> dict[str, Any]:
         stream = self._stream
@@ -105,8 +114,8 @@ class _Tally:
             "channels": stream.channels,
             "inputs": stream.inputs,
             "settings": stream.settings.model_dump(),
-            "skip": self._skip,
-            "scores": score_rows(self._scorer.scores(), stream.channels, stream.dt),
+            "skip": self.skip,
+            "scores": score_rows(self.scorer.scores(), stream.channels, stream.dt),
             "event_counts": dict(self._counts),
             "events": self._events,
             "equations": str(stream.equations()),

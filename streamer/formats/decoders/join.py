@@ -44,6 +44,8 @@ class _Input:
         names = block.names or tuple(
             f"{self.topic}{j + 1 if width > 1 else ''}" for j in range(width)
         )
+        if block.u is not None:
+            values, names = np.hstack([values, block.u]), (*names, *_input_names(block))
         if t is None:
             t, values, self._count = np.array([-np.inf]), values[-1:], 0
         t, values = t[~np.isnan(t)], values[~np.isnan(t)]
@@ -54,7 +56,7 @@ class _Input:
         # After a restart or a step back of its clock, what was later no longer holds.
         self._count = int(np.searchsorted(self._t[: self._count], t[0], side="right"))
         if self._count + len(t) > len(self._t):
-            kept = slice(max(self._count - MAX_HELD_CELLS // (2 * width + 2), 0), self._count)
+            kept = slice(max(self._count - MAX_HELD_CELLS // (2 * len(names) + 2), 0), self._count)
             self._count = kept.stop - kept.start
             room = (0, self._count + len(t))
             self._t, self._values = (
@@ -127,6 +129,11 @@ class Joiner:
         return new
 
 
+def _input_names(block: Block) -> tuple[str, ...]:
+    count = 0 if block.u is None else block.u.shape[1]
+    return block.input_names or tuple(f"u{j + 1}" for j in range(count))
+
+
 def _cells(block: Block) -> int:
     return 100 + (0 if block.x is None else block.x.size)
 
@@ -135,7 +142,7 @@ def _joined(block: Block, t: Floats | None, inputs: list[_Input]) -> Block:
     if block.x is None or not inputs:
         return block
     own = [] if block.u is None else [block.u]
-    names = list(block.input_names or (f"u{j + 1}" for u in own for j in range(u.shape[1])))
+    names = list(_input_names(block))
     channels = block.names or tuple(f"x{j + 1}" for j in range(block.x.shape[1]))
     for source in inputs:
         clashes = set(source.names) & {*names, *channels}

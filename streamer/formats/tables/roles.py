@@ -9,21 +9,13 @@ from streamer.formats.names import INPUT_NAME, listed
 from streamer.formats.tables.clock import is_time_name
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.spool import Spool
-from streamer.formats.tables.steps import is_counter, is_steady
+from streamer.formats.tables.steps import is_counter, is_steady, share, steps_of
 from streamer.formats.tables.table import find_columns
 from streamer.formats.tables.timeline import Timeline
 
-_LABEL_WORDS = {
-    "id",
-    "label",
-    "class",
-    "marker",
-    "annotation",
-    "comment",
-    "event",
-    "tag",
-    "note",
-} | {*("flag", "flags", "status", "quality", "qc", "trial", "subject", "run", "session", "segment")}
+_LABEL_WORDS = {"id", "label", "class", "marker", "annotation", "comment", "event", "tag", "note"}
+_LABEL_WORDS |= {"flag", "flags", "status", "qc", "trial", "subject", "run", "session", "segment"}
+_SOURCE_WORDS = {"id", "sensor", "channel", "device", "node", "station", "probe", "name", "topic"}
 _LAST_RESORTS = ("constant", "a counter", "a label")
 
 
@@ -73,7 +65,7 @@ def find_roles(spool: Spool, options: FileOptions, typed: Roles, time: Timeline 
         raise DataError(f"--f-columns names {len(typed.f)} columns for {len(channels)} channels.")
     ignored = {j: why[j] or "not asked for" for j in why if j not in (*channels, *inputs)}
     if time is not None and options.where is None:
-        _refuse_interleaved(spool, time, channels)
+        _refuse_interleaved(spool, time)
     return Roles(channels, inputs, typed.f, ignored)
 
 
@@ -103,35 +95,28 @@ def _why_not(spool: Spool, j: int, time: Timeline | None) -> str:
     )
     if (is_time_name(column) or (is_copy and not column.named)) and is_steady(values):
         return "another clock"
-    if set(column.words) & _LABEL_WORDS and not np.any(np.nan_to_num(values) % 1):
+    is_whole = not np.any(np.nan_to_num(values) % 1)
+    if is_whole and set(column.words) & _LABEL_WORDS and share(steps_of(values) != 0) < 0.2:
         return "a label"
     return ""
 
 
-def _refuse_interleaved(spool: Spool, time: Timeline, channels: list[int]) -> None:
-    """Rows of several sensors in turn would read as one wild signal."""
-    t = time.unwrapped(spool.head)[:2000]
+def _refuse_interleaved(spool: Spool, time: Timeline) -> None:
+    """Rows of several sensors would read as one wild signal."""
+    steps = np.diff(time.unwrapped(spool.head)[:2000])
     for j, column in enumerate(spool.columns):
-        values = spool.head[j, : len(t)]
-        names_a_source = spool.cells[j].kind == "text" or set(column.words) & _SOURCE_WORDS
-        if not names_a_source or len(t) < 12 or np.isnan(values).any():
+        values = spool.head[j, : len(steps) + 1]
+        is_source = not _SOURCE_WORDS.isdisjoint(column.words)
+        if not (is_source or spool.cells[j].kind == "text") or np.isnan(values).any():
             continue
-        kinds, codes = np.unique(values, return_inverse=True)
-        turns = np.diff(codes) != 0
-        if not 1 < len(kinds) <= len(t) / 4 or not turns.any():
+        count, turns = len(np.unique(values)), np.diff(values) != 0
+        if not 1 < count <= len(values) / 4:
             continue
-        steps = np.diff(t)
-        in_cycle = np.mean(codes[len(kinds) :] == codes[: -len(kinds)]) > 0.95
-        in_turn = turns.mean() > 0.9 and (
-            np.mean(steps <= 0) > 0.3 or (in_cycle and len(channels) == 1)
-        )
-        one_after_another = np.all(steps[turns] < 0)
-        if in_turn or one_after_another:
+        in_cycle = is_source and share(values[count:] == values[:-count]) > 0.95
+        in_turn = share(turns) > 0.9 and (in_cycle or share(steps <= 0) > 0.3)
+        if in_turn or np.all(steps[turns] < 0):  # or one whole series after another
             value = spool.cells[j].example or f"{values[0]:g}"
             raise DataError(
-                f"Its rows belong to {len(kinds)} series, which column {column.name!r} tells "
-                f"apart.\nChoose one, such as --where {column.name + '=' + value!r}."
+                f"Its rows belong to {count} series, which column {column.name!r} tells apart.\n"
+                f"Choose one, such as --where {column.name + '=' + value!r}."
             )
-
-
-_SOURCE_WORDS = {"id", "sensor", "channel", "device", "node", "station", "probe"}

@@ -5,6 +5,9 @@ import numpy as np
 from streamer.arrays import Flags, Floats
 from streamer.formats.tables.table import Column
 
+_COUNTER_WORDS = {"index", "idx", "seq", "sequence", "record", "sample", "scan", "sweep", "row"}
+_COUNTER_WORDS |= {"n", "no", "nr", "number", "id", "frame", "packet", "counter"}
+
 
 def steps_of(values: Floats) -> Floats:
     return np.diff(values[~np.isnan(values)])
@@ -34,15 +37,10 @@ def is_counter(column: Column, values: Floats) -> bool:
     steps = steps_of(values)
     if not len(steps) or np.any(np.nan_to_num(values) % 1):
         return False
-    named = set(column.words) & _COUNTER_WORDS or column.name == "#"
-    if named and np.mean(steps >= 0) > 0.9 and np.any(steps):
+    named = set(column.words[-1:]) & _COUNTER_WORDS or column.name == "#"
+    if named and np.sum(steps > 0) > 9 * np.sum(steps < 0):
         return True
     return len(steps) > 2 and bool(np.mean(steps == 1) > 0.85 or np.all(steps == -1))
-
-
-_COUNTER_WORDS = {"index", "idx", "seq", "sequence", "record", "sample", "scan", "sweep", "row"} | {
-    *("n", "no", "nr", "number", "id", "frame", "packet", "counter")
-}
 
 
 def interval_of(t: Floats) -> tuple[float | None, bool]:

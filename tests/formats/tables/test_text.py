@@ -255,6 +255,13 @@ def test_roles(saved):
     assert found.dt == 0.005
 
 
+def test_signals_are_not_taken_for_labels_counters_or_series_by_their_names(saved):
+    days = [f"{datetime(2024, 1, 1) + timedelta(k):%Y-%m-%d,%a}" for k in range(60)]
+    named = {"date,weekday": days, "Run speed": Y.astype(int), "Sample temp": (20 + T).astype(int)}
+    assert saved(columns(**named)).channels == ("Run speed", "Sample temp")
+    assert saved(columns(**{"date,weekday": days, "y": Y})).dt == 86_400
+
+
 def test_columns_are_chosen_by_name_case_or_number(saved):
     content = table(names=("t", "u", "Level (m)"))
     found = saved(content, channels="level,2", inputs="none", time="none", dt=3.0)
