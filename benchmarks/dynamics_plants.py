@@ -1,7 +1,8 @@
 """Plants for the dynamics benchmark beyond the built-in ones.
 
-The ship, the coil, the slider and the reed played no part in designing the method. The Morse bond
-and the two masses each showed a fault in it, so they no longer count as unseen.
+The ship, the slider, the reed and the valve played no part in designing the method. The other
+three each showed a weakness that was then worked on, so they do not count as unseen.
+
 Each is mechanical, so that it can be run with all states or with positions only. The input is
 held between samples, and is a sum of six sines of 0.3-3 rad/s, as for the built-in systems.
 """
@@ -39,6 +40,12 @@ PLANTS = {
     "reed": Mechanism(
         lambda x, v: [-2 * x + 0.5 * v - 0.4 * v**3],
         lambda x, v: [[1 + 0.3 * np.tanh(v)]],
+        (1.0,),
+    ),
+    # A valve that meets a soft seat on one side, and whose actuator weakens with the stroke.
+    "valve": Mechanism(
+        lambda x, v: [-1.5 * x - 0.75 * np.logaddexp(0, 4 * x) - 0.5 * v],
+        lambda x, v: [[np.exp(-0.2 * x)]],
         (1.0,),
     ),
     # A Morse bond, stiff when pushed and soft when pulled, on a weak tether.

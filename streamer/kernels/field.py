@@ -175,7 +175,7 @@ def simulate(
 
     Inputs follow the plans. With none, predictor[i] continues input i from its last values and 1.
     A field runs away outside the states that it was learnt on, so paths are held to their range,
-    `bounds`, taken with the start and widened: by half, or under a plan by five times.
+    `bounds`, taken with the start and widened: by half, or under a plan by twice.
     """
     field, wiring = Field(*field_), Wiring(*wiring_)
     n, q, (_, horizon, channels) = field.states, field.inputs, out.shape
@@ -205,7 +205,7 @@ def simulate(
                     u = plans[first + lane, h, i]
                     paths[i * length + past + h, lane] = (u - offset[n + i]) * gain
         for i in range(n):
-            room = (5.0 if len(plans) else 0.5) * (bounds[1, i] - bounds[0, i])
+            room = (2.0 if len(plans) else 0.5) * (bounds[1, i] - bounds[0, i])
             store(limits, i, smaller(load(table, 1 + i), bounds[0, i]) - room)
             store(limits, n + i, larger(load(table, 1 + i), bounds[1, i]) + room)
         for h in range(horizon):
@@ -221,8 +221,8 @@ def simulate(
                     store(table, stencil + STENCIL * i + j, v)
             step(field, wiring.smooth, table)
             for i in range(n):
-                held = smaller(larger(load(table, 1 + i), load(limits, i)), load(limits, n + i))
-                store(table, 1 + i, held)
+                held = smaller(larger(load(limits, i), load(table, 1 + i)), load(limits, n + i))
+                store(table, 1 + i, held)  # in this order, NaN takes the limit too
             for lane in range(lanes):
                 for c in range(channels):
                     out[first + lane, h, c] = offset[c] + scale[c] * table[1 + c, lane]

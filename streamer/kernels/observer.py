@@ -173,7 +173,8 @@ def observe(
             lost |= intact[k] <= noise.stride and squares >= 0.99 * OUTLIER
             surprise = min(max(surprise + squares - allowance, 0.0), 1.5 * noise.alarm)
         for i in range(n):
-            lost |= not (0 <= trail[slot, P + i, i] < 1e4 and abs(trail[slot, STATE, i]) < 1e12)
+            limit = 1e12 if i < m and intact[k] else 100.0  # nothing holds an unmeasured state
+            lost |= not (0 <= trail[slot, P + i, i] < 1e4 and abs(trail[slot, STATE, i]) < limit)
 
         if lost:  # start again from the measurement
             for i in range(1, trail.shape[1]):

@@ -8,6 +8,7 @@ BLOCK = 32  # ticks fall on multiples of this, and a search is due this long aft
 SOONEST = 7 * BLOCK  # rows in the first search, which only serves forecasts
 PAUSE = 4 * BLOCK  # the least between searches
 LONGEST_WAIT = 65_536
+SHORTEST_REST = {"fast": 32_768, "balanced": 8_192, "best": 2_048}  # once doubling has passed it
 # Searches that errors ask for are paid for in `Fitter.work`, out of an income per row.
 INCOME = {"fast": 100, "balanced": 1_000, "best": 20_000}
 SAVINGS = 200_000  # rows of income that can be saved up
@@ -26,7 +27,9 @@ class Agenda:
         self.since = 0  # the first row of the plant as it is now
         self.due = FEWEST_ROWS if effort == "fast" else SOONEST
         self.last = 0  # the row count at the start of the last search
+        self.trusted = 0  # the last row count at which the verdict was sound
         self.running = False
+        self.cost = 0  # of the last search, in rows of income
         self.solvent = -SAVINGS  # the row count by which past searches are paid for
 
     def start(self, count: int) -> None:
@@ -34,7 +37,9 @@ class Agenda:
 
     def finish(self, work: float) -> None:
         self.running = False
-        self.solvent = max(self.solvent, self.last - SAVINGS) + int(work / INCOME[self.effort])
+        self.cost = int(work / INCOME[self.effort])
+        owed = max(self.solvent, self.last - SAVINGS) + self.cost
+        self.solvent = min(owed, self.last + LONGEST_WAIT)
 
     def hasten(self, count: int) -> None:
         self.bring_forward(max(count, self.solvent))
@@ -43,12 +48,16 @@ class Agenda:
         if not self.running:
             self.due = min(self.due, max(count, self.last + PAUSE, self.since + SOONEST))
 
-    def await_more(self, needed: int, full: int, hopeful: bool) -> None:
-        """Plan for when the history has grown enough to change a verdict."""
-        age = self.last - self.since + BLOCK
-        growth = 3 if self.effort == "fast" or (not hopeful and age > 1_024) else 1
-        wanted = self.last + min(growth * age, LONGEST_WAIT)
+    def await_more(self, needed: int, full: int, sound: bool, hopeful: bool) -> None:
+        """Plan for when enough has come to change a verdict, as often as the cost allows."""
+        age = self.last - self.since
+        doubted = age + BLOCK
+        if not sound:  # doubling starts again from when the verdict was lost
+            doubted = min(doubted, max(self.last - self.trusted, 1_024))
+        growth = 3 if self.effort == "fast" or (not hopeful and doubted > 1_024) else 1
+        affordable = min(max(self.cost, SHORTEST_REST[self.effort]), LONGEST_WAIT)
+        wanted = self.last + min(growth * doubted, affordable)
         for milestone in (needed, full):
-            if age - BLOCK < milestone:
+            if age < milestone:
                 wanted = min(wanted, self.since + milestone)
         self.bring_forward(wanted)

@@ -65,6 +65,13 @@ def new_sensitivity(field: Field) -> Floats:
     return packs(field.states * blocks).reshape(field.states, blocks, LANES)
 
 
+def slope_variances(memory: Floats, states: int, channels: int) -> tuple[Floats, Floats]:
+    """Of each channel's low-passed slope, and of the corrections in it. NaN with no rows."""
+    sums = memory[observer.SUM_SLOPE : observer.TALLY, states - channels : states]
+    mean, square, unexplained = sums / (memory[observer.TALLY, observer.COUNT] or np.nan)
+    return square - 0.99 * mean**2 + 1e-30, unexplained
+
+
 def slopes(field: Field, trail: Floats, S: Floats, start: int, stop: int) -> tuple[Floats, Floats]:
     """J and the whitened errors, a row for each channel of each sample."""
     m = trail.shape[1] - observer.MATRICES - 2 * field.states
@@ -80,6 +87,12 @@ class Score(NamedTuple):
     level: Floats  # (channels,) mean squared whitened error
     rows: int  # measured
     peak: float  # of the surprise
+    memory: Floats
+
+    @property
+    def fit(self) -> float:
+        power, left = slope_variances(self.memory, self.model.field.states, self.model.channels)
+        return float((1 - left / power).min())
 
     @property
     def cost(self) -> float:
@@ -112,7 +125,7 @@ class Fitter:
         )
         squares, logs, count = observer.likelihood(self.trail, self.start, self.stop, m)
         peak = memory[observer.TALLY, observer.PEAK]
-        self._ran = Score(model, squares - 2 * logs, squares / max(count, 1), count, peak)
+        self._ran = Score(model, squares - 2 * logs, squares / max(count, 1), count, peak, memory)
         return self._ran
 
     def gram(self, model: Model, field: Field) -> Floats:
@@ -145,8 +158,10 @@ class Fitter:
             tuple(model.field), tuple(model.wiring), unused, anywhere, self.trail,
             window.values, window.base, origins, later[:, :, m:].copy(), paths,
         )  # fmt: skip
-        squares = np.fmin(((paths - later[:, :, :m]) / model.wiring.scale[:m]) ** 2, 4.0)
-        return float(np.maximum(squares.mean(axis=(0, 1)) - model.noise.sensor, 1e-8).mean())
+        units = model.wiring.scale[:m] ** 2
+        variance = window.values[:, :m].var(axis=0) + 1e-12 * units
+        squares = np.fmin((paths - later[:, :, :m]) ** 2 / variance, 4.0).mean(axis=(0, 1))
+        return float(np.maximum(squares - model.noise.sensor * units / variance, 1e-8).mean())
 
     def bandwidth(self, model: Model) -> Floats:
         """Each channel's mean gain: the share of rows that bring news of the field's errors."""

@@ -17,7 +17,7 @@ from streamer.models.state import stateful
 
 @stateful
 class LearntPlant(Supervisor, Splitter, Member):
-    names = ("dynamics",)
+    names, follows_plan = ("dynamics",), (True,)
 
     def split(self, history: History, origins: Ints) -> Terms:
         verdict, tracker, rows = self.verdict, self.tracker, len(origins)
@@ -45,13 +45,15 @@ class LearntPlant(Supervisor, Splitter, Member):
         return terms
 
     def forecast(self, history: History, origins: Ints, plans: Floats, out: Floats) -> None:
-        if self.tracker is not None:
-            self.tracker.advance(history, history.count)
-            model = self.tracker.model
-            simulate(
-                tuple(model.field), tuple(model.wiring), self.predictor, self.tracker.bounds,
-                self.tracker.trail, history.values, history.base, origins, plans, out[0],
-            )  # fmt: skip
+        tracker = self.tracker
+        if tracker is None or (len(plans) and not tracker.drives_all):  # it cannot answer a plan
+            out.fill(np.nan)
+            return
+        tracker.advance(history, history.count)
+        simulate(
+            tuple(tracker.model.field), tuple(tracker.model.wiring), self.predictor, tracker.bounds,
+            tracker.trail, history.values, history.base, origins, plans, out[0],
+        )  # fmt: skip
 
     def equations(self, history: History) -> Equations:
         return self.describe(history.dt)

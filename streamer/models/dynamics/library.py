@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Flags, Floats, Ints
+from streamer.arrays import Floats, Ints
 from streamer.kernels.field import BALL, BELL, DRAG, SINE, TANH, Field, Wiring
 from streamer.kernels.geometry import farthest_points
 
 NAMED = -1  # the group of a named term
 FEW_STATES = 4  # beyond this, only pure powers are cubic and kernels are coarse
 # Centres, width in spacings, and how far they reach past the data, so that a curve carries on.
-BELLS = ((10, 2.2, 0.25), (20, 1.7, 0.05))
+BELLS = ((12, 2.2, 0.25), (20, 1.7, 0.05))
 ANGLE_SPREADS = (0.2, 50.0)  # a channel with an sd in this range may be an angle in radians
 
 
@@ -58,8 +58,6 @@ class Library:
         self.monomial = self.factors[:, 0] <= self.states
         self.varies_g = self.of_g & (self.degree > 0)
         self.linear = self.monomial & (self.degree + self.of_g <= 1)
-        alone = ((self.factors == self.factors[:, :1]) | (self.factors == 0)).all(axis=1)
-        self.power = self.monomial & alone & (self.degree > 0) & ~self.of_g  # of one state
         self.atoms = np.array(self._atoms, np.int64).reshape(-1, 2)
         self.shapes = np.array(self._shapes).reshape(-1, 2 + self.states)
 
@@ -72,13 +70,6 @@ class Library:
         terms[is_atom, 1] = first + places
         atoms, shapes, weights = self.atoms[used], self.shapes[used], choice.weights.copy()
         return Field(self.states, self.inputs, atoms, shapes, terms, weights, self.rates, substeps)
-
-    def tails(self, columns: Ints, inside: Flags) -> Flags:
-        """The powers of each state that has a kernel of its own in f."""
-        kernels = columns[inside & (self.group[columns] != NAMED) & ~self.of_g[columns]]
-        atoms = self.atoms[self.factors[kernels, 0] - 1 - self.states - self.inputs]
-        states = 1 + atoms[atoms[:, 0] == BELL, 1]
-        return np.asarray(self.power[columns] & (self.factors[columns, :1] == states).any(axis=1))
 
     def clutter(self, columns: Ints) -> int:
         """Terms in one state alone that stand beside a named function of it, linear ones aside.

@@ -12,7 +12,7 @@ from streamer.models.dynamics.library import NAMED, Choice
 from streamer.models.dynamics.motion import sensor_noise
 from streamer.models.dynamics.selection import CLUTTER_PRICE, Selector, prices
 from streamer.models.dynamics.survey import VARYING_G, Survey
-from streamer.models.dynamics.verdict import UNEXCITED
+from streamer.models.dynamics.verdict import POOR_FIT, UNEXCITED, WHOLE_FIT
 from streamer.settings import Settings
 
 EXACT = 1e-6  # process noise, as a share of the slope's power, below which nothing is sought
@@ -49,11 +49,15 @@ class Refinement:
         return True
 
     def finish(self) -> Score:
-        while self._affordable:
+        """Improve it while that pays. A round may mend two thirds of a misfit, and seldom more."""
+        allowed, leeway = 1 - (POOR_FIT if self.survey.motion.v.size else WHOLE_FIT), 3.0
+        while self._affordable and 1 - self.best.fit < leeway * allowed:
+            leeway = 1.0
             moved = self._subdivide() | self._shift_inputs()
             if not (self._reselect(1.0) or moved or self._reselect(BOLD)):
                 break
-        self._settle((10.0, 3.0))
+        if 1 - self.best.fit < 2 * allowed:
+            self._settle((10.0, 3.0))
         return self.best
 
     @property

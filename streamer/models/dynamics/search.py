@@ -9,6 +9,7 @@ from streamer.models.contract import Job
 from streamer.models.dynamics.affinity import bend, grip
 from streamer.models.dynamics.autoregression import input_predictor
 from streamer.models.dynamics.excitation import excitation
+from streamer.models.dynamics.fitting import Fitter, Model
 from streamer.models.dynamics.motion import Motion, Window, choose_factor, noise_stride, time_scale
 from streamer.models.dynamics.refinement import Refinement
 from streamer.models.dynamics.survey import Survey, survey
@@ -18,7 +19,7 @@ from streamer.models.state import stateful
 from streamer.settings import Settings
 
 WINDOW = {"fast": 1_024, "balanced": 2_048, "best": 4_096}  # rows, for a signal with no averaging
-LONGEST = 6_144  # rows that a search can see
+LONGEST, LONGEST_ASKED = 6_144, 32_768  # rows that a search can see: unasked, and with `window`
 PROMISING = (0.9, 0.75)  # the fit in a survey that earns a refinement: with no input, and with
 CONCLUSIVE = 0.99  # the fit at order 1 that ends the search
 ASTRAY = 0.3  # squared error of a simulation, over the variance, at which a fit is disbelieved
@@ -41,6 +42,7 @@ class Finding:
     tracker: Tracker | None = None
     predictor: Floats | None = None  # continues the inputs when there is no plan
     miss: float = np.inf  # mean squared error of a simulation, less the sensors' noise
+    is_beaten: bool = False  # the model in use simulates these very rows far better
     work: float = 0.0  # that it took; see `Fitter.work`
 
 
@@ -50,6 +52,7 @@ class Search(Job):
     window: Window
     settings: Settings
     reach: int  # of the tracker's trail
+    rival: Model | None  # the model in use
     due: int
 
     def run(self) -> Finding:
@@ -111,6 +114,7 @@ class Search(Job):
         motion = found.motion
         rows = len(motion.window.intact)
         evidence = Evidence(found.fit, found.excitation, motion.order, motion.factor, rows)
+        evidence.swings = rows / (2 * np.pi * time_scale(motion.window, motion.factor))
         evidence.cramped, finding = found.cramped, Finding(evidence, work=SURVEY_WORK * rows)
         if found.cramped or not found.fit.min() >= PROMISING[bool(motion.v.size)]:
             return finding
@@ -139,7 +143,11 @@ class Search(Job):
             evidence.bend = bend(fitter, tracker)
             evidence.grip = grip(motion, model.field, model.wiring.delays)
         work = finding.work + fitter.work * rows
-        return Finding(evidence, tracker if evidence.fits else None, None, miss, work)
+        beaten = False
+        if self.rival is not None:
+            trial = Fitter(fitter.window, fitter.start, self.rival.field.states)
+            beaten = trial.miss(self.rival, int(20 * slow)) < (miss - 1e-4) / 2
+        return Finding(evidence, tracker if evidence.fits else None, None, miss, beaten, work)
 
 
 def _fit(found: Survey | None) -> float:

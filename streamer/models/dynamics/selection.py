@@ -106,9 +106,6 @@ class Selector:
             admit(M, inside, left[k], ridge[left[k]])
             paid += occam + self.group_price
         if groups:
-            # Gaussians fade outside the data. A cubic beneath them carries a curve on.
-            tails = self.library.tails(self.columns, inside & ~self.fixed)
-            price = np.where(tails & np.isfinite(price), 0.0, price)
             settle(M, inside, price, self.rows, self.floor)
         residual = max(M[-1, -1], 0.0)
         named = price[inside & np.isfinite(price)].sum()

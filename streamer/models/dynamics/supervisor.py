@@ -16,7 +16,7 @@ from streamer.models.dynamics.change import Refit, Surprise, still_holds
 from streamer.models.dynamics.equations import Equations, describe
 from streamer.models.dynamics.excitation import excitation
 from streamer.models.dynamics.motion import Motion, Window
-from streamer.models.dynamics.search import LONGEST, Finding, Search, window_for
+from streamer.models.dynamics.search import LONGEST_ASKED, Finding, Search, window_for
 from streamer.models.dynamics.tracker import Tracker
 from streamer.models.dynamics.verdict import (
     FEWEST_ROWS,
@@ -40,7 +40,6 @@ class Supervisor(Learner):
         settings = setup.settings
         self.setup, self.agenda = setup, Agenda(settings.effort)
         self.ready: bool = False
-        self.follows_plan: tuple[bool, ...] = (False,)
         self.verdict = too_large(setup) or WARMING
         self.evidence = Evidence(np.zeros(len(setup.channels)), np.zeros(len(setup.inputs)))
         self.tracker: Tracker | None = None
@@ -54,7 +53,7 @@ class Supervisor(Learner):
         self.ranges = np.zeros(len(setup.channels) + len(setup.inputs))  # when last checked
         self.pace = PACE[settings.effort] if setup.inputs else max(128, PACE[settings.effort])
         self.reach = self.pace + max(settings.horizon, BLOCK) + 1  # of the observer's trail
-        self.seen = min(window_for(settings, 4.0), LONGEST)  # by a search
+        self.seen = min(window_for(settings, 4.0), LONGEST_ASKED)  # by a search
         if self.verdict is WARMING:
             self.keep = max(self.seen, self.reach + LEAD_IN)
             self.next_tick = self.agenda.due
@@ -83,12 +82,17 @@ class Supervisor(Learner):
             if self.former is not None and count - agenda.since > self.evidence.relearning:
                 self._end_relearning(self.former, history, events)
             self._check_signals(history)
+        if self.verdict.is_sound and self.surprise is None:
+            agenda.trusted = count
+        elif agenda.last and self.former is None and count - agenda.trusted > IDLE_PACE:
+            self._await_more()
         undecided = self.surprise and count - self.surprise.onset < self.evidence.lasting
         if count >= agenda.due and not agenda.running and not undecided:
             window = Window.of(history, max(agenda.since, count - self.seen))
             self.checked, self.ranges = count, np.ptp(window.values, axis=0)
             agenda.start(count)
-            job = Search(window, self.setup.settings, self.reach, count + BLOCK)
+            rival = self.tracker.model if self.tracker and self.tracker.drives_all else None
+            job = Search(window, self.setup.settings, self.reach, rival, count + BLOCK)
         self._plan(count)
         return job
 
@@ -107,14 +111,19 @@ class Supervisor(Learner):
             with np.errstate(all="ignore"):
                 self._take_finding(result, history)
             self._judge()
-            tracker, sound = self.tracker, self.verdict.split in ("ok", "no-input")
-            if not (tracker and sound and count - agenda.since >= min(tracker.window, self.seen)):
-                hopeful = tracker is not None or self.evidence.excitation.any()
-                full = self.seen if history.inputs else 0
-                agenda.await_more(self.evidence.rows_needed, full, bool(hopeful))
+            enough = self.tracker and count - agenda.since >= 0.9 * min(
+                self.tracker.window, self.seen
+            )
+            if not (enough and self.verdict.is_sound):
+                self._await_more()
         self._judge()
         self._plan(count)
         self._announce(history, events)
+
+    def _await_more(self) -> None:
+        hopeful = self.tracker is not None or bool(self.evidence.excitation.any())
+        full = self.seen if self.setup.inputs else 0
+        self.agenda.await_more(self.evidence.rows_needed, full, self.verdict.is_sound, hopeful)
 
     def _start_afresh(self, since: int, count: int) -> None:
         """Search on the rows from `since` alone, unless one such is awaited or unaffordable."""
@@ -129,7 +138,7 @@ class Supervisor(Learner):
         proven = self.former is not None or self.evidence.rows >= FEWEST_ROWS
         healthy = current and current.drives_all and current.fit.min() >= GOOD_FIT
         barren = evidence.fit.min() < GOOD_FIT or evidence.unexcited
-        if proven and healthy and barren and self.surprise is None:
+        if proven and healthy and (barren or result.is_beaten) and self.surprise is None:
             self.evidence.excitation, self.evidence.rows = evidence.excitation, evidence.rows
             return
         if self.surprise is not None:
@@ -174,10 +183,9 @@ class Supervisor(Learner):
         if not surprise.wants_judging(count, self.evidence.lasting):
             return
         # A young, middling or often startled model is surprised by its own faults.
-        sound = self.verdict.split in ("ok", "no-input")
         old = self.verdict.gives_numbers and onset - self.agenda.since >= tracker.window // 2
         calm = onset - self.calm_since >= self.evidence.relearning
-        credible = self.former is not None or (calm and (sound or old))
+        credible = self.former is not None or (calm and (self.verdict.is_sound or old))
         if still_holds(tracker.model, history, (onset + count) // 2):
             credible = False  # the observer is merely slow to recover from a jolt
         if credible and surprise.at_known_states(count):
@@ -238,7 +246,11 @@ class Supervisor(Learner):
             or count - self.agenda.since < evidence.rows_needed
         ):
             return
-        if roused or count - self.checked >= tracker.window // (4 if evidence.unexcited else 2):
+        wait = max(tracker.window, 16 * self.pace) // (4 if evidence.unexcited else 1)
+        if wait // 2 <= count - self.checked < wait // 2 + self.pace:  # has an input gone still?
+            recent = history.values[history.span(max(history.oldest, count - tracker.window))]
+            roused |= bool((ROUSED * np.ptp(recent, axis=0) < self.ranges).any())
+        if roused or count - self.checked >= wait:
             window = Window.of(history, max(self.agenda.since, count - tracker.window))
             self.checked, self.ranges = count, np.ptp(window.values, axis=0)
             motion = Motion(window, evidence.order, evidence.factor)
@@ -264,7 +276,6 @@ class Supervisor(Learner):
             evidence.fit, evidence.doubt = tracker.fit, tracker.doubt
         self.verdict = judge(evidence, self.setup, relearning=self.former is not None)
         self.ready = tracker is not None and evidence.fits and self.setup.settings.effort != "fast"
-        self.follows_plan = (tracker is not None and tracker.drives_all,)
 
     def _announce(self, history: History, events: list[Event]) -> None:
         if self.former is None and self.verdict.gives_numbers:

@@ -9,7 +9,13 @@ from streamer.kernels.geometry import farthest_points
 from streamer.kernels.observer import COUNT, DRIVE, ONSET, PEAK, STATE, TALLY, Reading
 from streamer.kernels.packs import packs
 from streamer.kernels.simd import LANES
-from streamer.models.dynamics.fitting import Model, new_sensitivity, new_trail, slopes
+from streamer.models.dynamics.fitting import (
+    Model,
+    new_sensitivity,
+    new_trail,
+    slope_variances,
+    slopes,
+)
 from streamer.models.dynamics.motion import Window
 from streamer.models.gram import GramRing
 from streamer.models.history import History
@@ -36,7 +42,7 @@ class Tracker:
         self.visited: list[Floats] = []  # points since the last solution
         self.known = self.points[:, : field.states]
         self.bounds = np.zeros((2, field.states))  # the least and greatest of each known state
-        self.power = np.zeros(m)  # the greatest variance of the slope yet
+        self.power = np.full(m, 1e-30)  # the greatest variance of the slope yet
         self.fit, self.doubt = np.zeros(m), 0.0
         size = len(field.terms)
         self.g_moments = np.zeros((size, size))
@@ -113,18 +119,15 @@ class Tracker:
     def assess(self) -> None:
         """The fit is the share of the slope that needed no correction, on rows not yet learnt."""
         field, memory, m = self.model.field, self.memory, self.model.channels
-        sums = memory[observer.SUM_SLOPE : TALLY, field.states - m : field.states]
-        mean, square, unexplained = sums / max(memory[TALLY, COUNT], 1)
-        self.power = np.maximum(self.power, square - 0.99 * mean**2)
-        self.fit = np.nan_to_num(1 - unexplained / (self.power + 1e-30)) * (
-            memory[TALLY, COUNT] > 0
-        )
-        self.reading = self.reading._replace(floor=np.array([unexplained, self.power + 1e-30]))
+        power, unexplained = slope_variances(memory, field.states, m)
+        self.power = np.fmax(self.power, power)
+        self.fit = np.nan_to_num(1 - unexplained / self.power)
+        self.reading = self.reading._replace(floor=np.array([unexplained, self.power]))
         variance = np.vdot(self.g_moments, self.reading.covariance) + unexplained.sum()
         size = field.weights @ self.g_moments @ field.weights
         self.doubt = float(np.sqrt(abs(variance) / size)) if size > 0 else np.nan
         fading = np.exp(-2 * min(self.unsolved, self.window / 4) / self.window)
-        sums *= fading
+        memory[observer.SUM_SLOPE : TALLY] *= fading
         memory[TALLY, COUNT] *= fading
         self.unsolved = 0
 

@@ -14,6 +14,7 @@ FEWEST_ROWS = 480
 UNEXCITED, WELL_EXCITED = 0.1, 0.3  # share of an input's spread that is its own
 POOR_FIT, GOOD_FIT = 0.8, 0.95  # share of a derivative's variance that is explained
 WHOLE_FIT = 0.97  # with no input, where there is no weak verdict to fall back on
+FEW_SWINGS = 4
 FIRM = 0.5  # see `Evidence.grip`
 SURE, GUESSED = 0.12, 0.5  # sd of g·u over its size
 
@@ -27,6 +28,10 @@ def slowness(order: int, factor: int) -> float:
 class Verdict(NamedTuple):
     split: str
     reason: str
+
+    @property
+    def is_sound(self) -> bool:
+        return self.split in ("ok", "no-input")
 
     @property
     def gives_numbers(self) -> bool:
@@ -46,6 +51,7 @@ class Evidence:
     doubt: float = 0.0  # sd of g·u over its size; NaN if the model has no g
     grip: float = 1.0  # the size of g where the inputs change, over its usual size
     bend: float = 0.0  # the part of the inputs' effect that is not in proportion to them
+    swings: float = np.inf  # of the slowest channel in those rows
     cramped: bool = False  # the noise needs more averaging than so few rows allow
 
     @property
@@ -108,7 +114,10 @@ def judge(evidence: Evidence, setup: Setup, relearning: bool = False) -> Verdict
         reason = f"f and g·u need about {evidence.rows_needed + 32:,} samples of this signal."
         return Verdict("warming", reason)
     if evidence.unexcited:
-        return Verdict("unidentifiable", _excitation(evidence, setup, "cannot be told apart"))
+        reason = _excitation(evidence, setup, "cannot be told apart")
+        if evidence.excitation.all() and evidence.swings < FEW_SWINGS:
+            reason += " Or the samples span too few swings: wait, decimate, or raise `window`."
+        return Verdict("unidentifiable", reason)
     if not evidence.fits:
         return Verdict("untrusted", _misfit(evidence, setup))
     if evidence.doubt > GUESSED and fit < 0.99:

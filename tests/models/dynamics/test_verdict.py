@@ -89,10 +89,22 @@ def test_eight_channels_are_learnt():
     assert np.abs(out.g[-1, 1::2] - np.eye(4)).max() < 0.02
 
 
-@pytest.mark.parametrize("inputs", [0, 1])
-@pytest.mark.parametrize("value", [0.0, 1e-30, 7e12])
-def test_a_dead_signal_has_no_dynamics(value, inputs):
-    _, out = run(np.full((600, 2), value), np.full((600, inputs), value))
+@pytest.mark.parametrize("unit", [1e-20, 7e12])
+def test_a_dead_channel_and_odd_units_do_no_harm(unit):
+    data = simulate("duffing", 1_100, noise=0.01)
 
-    assert out.split[-1] == ("unidentifiable" if inputs else "no-input")
-    assert not np.nan_to_num(out.f).any()
+    _, out = run(unit * np.column_stack([data.x, np.ones(1_100)]), data.u, dt=data.dt)
+
+    assert out.split[-1] == "ok"
+    assert out.f[-1, 2] == 0
+    assert out.g[-1, :, 0] / unit == pytest.approx([0, 1, 0], abs=0.01)
+
+
+def test_a_verdict_that_was_lost_is_regained():
+    data = simulate("lorenz", 12_000, noise=0.01, drive=0)
+    x = data.x.copy()
+    x[2_500:6_000] += 5 * np.random.default_rng(0).normal(size=(3_500, 3)).cumsum(axis=0) / 10
+
+    _, out = run(x, dt=data.dt)
+
+    assert list(out.split[[2_499, 5_999, -1]]) == ["no-input", "untrusted", "no-input"]
