@@ -33,7 +33,7 @@ from streamer.daemon.searches import Searches
 from streamer.daemon.sources import Source
 from streamer.daemon.status import hub_status
 from streamer.daemon.store import Store
-from streamer.errors import DataError
+from streamer.errors import DataError, SettingsError
 from streamer.formats import wire
 from streamer.formats.decoders.options import Decoder
 from streamer.models.contract import Event
@@ -47,8 +47,9 @@ FINISH_SECONDS = 2.0  # spent at shutdown on what has already arrived
 def check_config(config: Config) -> None:
     """Find, before anything binds, the mistakes that only the formats and the models can see."""
     Decoders(config.options)
-    for settings in config.variants():
-        Stream(**settings)
+    horizon = max(Stream(**settings).settings.horizon for settings in config.variants())
+    if max(config.options.flat, default=0) > horizon:
+        raise SettingsError(f"flat asks for a step beyond the horizon, {horizon}. Change either.")
 
 
 class Daemon:

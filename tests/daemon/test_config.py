@@ -2,6 +2,7 @@ import pytest
 
 from streamer import Settings, SettingsError
 from streamer.daemon.config import load_config
+from streamer.daemon.loop import check_config
 from streamer.daemon.options import Options
 
 EXAMPLE = """
@@ -87,6 +88,12 @@ def test_every_mistake_is_reported_with_its_line(load):
 def test_a_file_of_the_wrong_form_is_explained(load, text, cause):
     with pytest.raises(SettingsError, match=cause):
         load(text)
+
+
+def test_a_flat_step_that_no_stream_reaches_is_a_mistake(load):
+    check_config(load(EXAMPLE, {"flat": 7}))
+    with pytest.raises(SettingsError, match="beyond the horizon, 7"):
+        check_config(load(EXAMPLE, {"flat": 8}))
 
 
 def test_no_option_shares_a_name_with_a_setting():
