@@ -82,7 +82,8 @@ def _holds_labels(layout: Layout, j: int) -> bool:
 def _cells(line: str, row: Row, layout: Layout) -> Row:
     """A line as names. They may be in a comment, hold spaces, or be parted unlike the data."""
     bare = re.sub(COMMENT + r"+\s*((columns?|fields):\s*)?", "", line, flags=re.IGNORECASE)
-    if re.match(rf"\s*[#%]\s*{re.escape(layout.separator.strip() or ',')}", line):
+    as_wide = layout.separator != "\t" or len(row) <= len(layout.rows[layout.start])
+    if row[:1] in (["#"], ["%"]) and layout.separator != " " and as_wide:
         bare = line  # a column named #
     elif bare != line:
         row = split_line(bare, layout.separator)

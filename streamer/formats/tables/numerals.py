@@ -60,7 +60,7 @@ def read_numeral(cell: str) -> Numeral | None:
         return Numeral("", "", str(int(_SWITCHES[cell.lower()])), "", "")
     if negative := _BOOKKEEPERS_MINUS.fullmatch(cell):
         cell = f"-{negative[1] or negative[2]}"
-    found = _NUMERAL.fullmatch(cell.removeprefix("=").strip("'\""))
+    found = _NUMERAL.fullmatch(cell.removeprefix("=").strip("'\"").rstrip(",;"))
     if found is None:
         return None
     numeral = Numeral._make(found.groups(""))

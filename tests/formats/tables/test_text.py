@@ -63,6 +63,9 @@ SAME = {
     "fortran": table(",", lambda c: f"{float(c):.8E}".replace("E", "D")),
     "title": "Oven run 3, 2024\n\n" + table(),
     "long preamble": "".join(f"setting {k},{k}\n" for k in range(500)) + table(),
+    "names in a comment": "#\t" + table("\t"),
+    "counter named #": "#\tt\tu\ty °C\n"
+    + "".join("\t".join([str(k), *r]) + "\n" for k, r in enumerate(ROWS)),
     "sep line": "sep=;\n" + table(";"),
     "units": with_line("s,V,°C", 1),
     "comment": with_line("# door opened, 12"),
