@@ -51,12 +51,12 @@ class Agenda:
     def await_more(self, needed: int, full: int, sound: bool, hopeful: bool) -> None:
         """Plan for when enough has come to change a verdict, as often as the cost allows."""
         age = self.last - self.since
-        doubted = age + BLOCK
-        if not sound:  # doubling starts again from when the verdict was lost
-            doubted = min(doubted, max(self.last - self.trusted, 1_024))
-        growth = 3 if self.effort == "fast" or (not hopeful and doubted > 1_024) else 1
-        affordable = min(max(self.cost, SHORTEST_REST[self.effort]), LONGEST_WAIT)
-        wanted = self.last + min(growth * doubted, affordable)
+        wait = age + BLOCK
+        if self.trusted and not sound:  # a plant was here, so it is likely to come back
+            wait = min(wait, max((self.last - self.trusted) // 2, 1_024))
+        elif self.effort == "fast" or (not hopeful and wait > 1_024):
+            wait *= 3
+        wanted = self.last + min(wait, max(self.cost, SHORTEST_REST[self.effort]), LONGEST_WAIT)
         for milestone in (needed, full):
             if age < milestone:
                 wanted = min(wanted, self.since + milestone)
