@@ -34,6 +34,7 @@ _NOTICES = {
     "empty": "Connected to {endpoint}. Waiting for samples. To try it: streamer-sim duffing",
     "crowded": f"Only the first {MOST_STREAMS} streams are shown. Choose others with --topic.",
 }
+_NO_CONTROL = "This needs the daemon's control endpoint: pass --control."
 _UNREADABLE = (StreamerError, LookupError, TypeError, ValueError)
 
 
@@ -54,7 +55,8 @@ class Board:
         self.control = control or (sockets.CONTROL if endpoint == sockets.PUBLISH else None)
         self._streams: dict[str, Watched] = {}
         self._viewed: set[str] = set()  # since the control endpoint was last asked
-        self._link, self._trouble, self._is_answered = "connecting", "", False
+        self._link, self._trouble = "connecting", ""
+        self._no_control = "" if self.control else _NO_CONTROL  # why it cannot be asked
         self._lock, self._asking = threading.Lock(), threading.Lock()
         self._stopped = threading.Event()
         self.failure = ""  # the last message that the daemon could not use, or failed on
@@ -134,7 +136,7 @@ class Board:
         link = self._link
         cause = link if link != "connected" else self._trouble or ("" if streams else "empty")
         notice = _NOTICES.get(cause, "").format(endpoint=printable(self.endpoint))
-        return {"link": link, "notice": notice, "streams": streams, "control": self._is_answered}
+        return {"link": link, "notice": notice, "streams": streams, "no_control": self._no_control}
 
     def moment(self, topic: str | None, is_viewed: bool = True) -> Moment | None:
         """Of that stream, or failing that of the first."""
@@ -149,14 +151,14 @@ class Board:
 
     def ask(self, command: str, topic: str, **arguments: Any) -> dict[str, Any]:
         if self.control is None:
-            raise StreamerError("This needs the daemon's control endpoint: pass --control.")
+            raise StreamerError(_NO_CONTROL)
         with self._asking:
             try:
                 reply = self._controller.request(command, topic, **arguments)
             except TimeoutError as error:
-                self._is_answered = False
+                self._no_control = str(error)
                 raise StreamerError(str(error)) from None
-        self._is_answered = True
+        self._no_control = ""
         return reply
 
     def _keep_asking(self) -> None:

@@ -8,12 +8,14 @@ from streamer.core.results import Results
 from streamer.errors import SettingsError
 from streamer.formats.result_files import result_table
 from streamer.formats.tables.timeline import Clock
+from streamer.views.trace import meets
 
 
 def to_frame(results: Results, horizon: int | None = None) -> Any:
     """The columns of `streamer replay --out`, filled in on every row, and what then happened."""
     steps = results.forecast.shape[1]
-    frame = result_table(results, Clock()).to_pandas()
+    dt = float(results.dts[1]) if len(results) > 1 else None
+    frame = result_table(results, Clock(), dt).to_pandas()
     if horizon is not None:
         check_horizon(horizon, steps)
     rows = np.arange(len(frame)) if horizon is None else np.arange(horizon - 1, len(frame), steps)
@@ -24,7 +26,10 @@ def to_frame(results: Results, horizon: int | None = None) -> Any:
     place = places(results)
     target = place[origin] + step + 1
     later = np.minimum(np.searchsorted(place, target), len(place) - 1)
-    actual = np.where((place[later] == target)[:, None], results.x[later], np.nan)
+    is_met = place[later] == target
+    times = frame["target_t"].to_numpy(), results.t[later], results.dts[later]
+    is_met[is_met.copy()] = meets(*(column[is_met] for column in times))
+    actual = np.where(is_met[:, None], results.x[later], np.nan)
     added = {f"actual_{name}": actual[:, c] for c, name in enumerate(results.channels)}
     added |= {f"x_{name}": results.x[origin, c] for c, name in enumerate(results.channels)}
     added |= {f"u_{name}": results.u[origin, i] for i, name in enumerate(results.inputs)}

@@ -49,7 +49,7 @@ class Report:
         self._events: dict[str, list[dict[str, Any]]] = {}
         self._unplaced: list[dict[str, Any]] = []  # events whose `t` is still a place
         self._event_count = 0
-        self._verdict = {"split": "warming", "reason": ""}
+        self._verdict: Picture = {"split": "warming", "reason": ""}
 
     @property
     def _width(self) -> int:
@@ -121,7 +121,7 @@ class Report:
     def _html(self, past: Past, summary: dict[str, Any], clock: Clock, scores: Scores) -> str:
         channels, weights = self._channels, self._stream.scores().weights
         self._take(past, past.end)
-        about: Picture = _about(summary, clock, past.shape, channels) | self._verdict
+        about = _about(summary, clock, past.shape, channels) | self._verdict
         events = [event for kept in self._events.values() for event in kept]
         about |= {
             "steps": self._steps,

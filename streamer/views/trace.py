@@ -75,13 +75,13 @@ class Past(NamedTuple):
                 error[:, k] = bands[:, k] - np.interp(t, samples.t, values, np.nan, np.nan)
         else:
             _, mine, theirs = np.intersect1d(place, samples.place, True, return_indices=True)
-            miss = np.abs(samples.t[theirs] - t[mine])
-            jitter = 4 * np.median(miss) if len(miss) else 0
-            is_met = miss <= np.maximum(said.values[mine, 0] / 2, jitter)  # and not across a hole
+            is_met = meets(t[mine], samples.t[theirs], said.values[mine, 0])
             mine, theirs = mine[is_met], theirs[is_met]
             error[mine] = bands[mine, : len(channels)] - samples.values[theirs]
             t[mine] = samples.t[theirs]
-        return Curve(place, np.maximum.accumulate(t), np.hstack([bands, error]))
+        # A stream's first forecast may not know the interval yet, and so reach past later ones.
+        in_order = t <= np.minimum.accumulate(t[::-1])[::-1]
+        return Curve(place[in_order], t[in_order], np.hstack([bands, error])[in_order])
 
     def fan(self, channels: list[int], stop: float) -> Curve:
         """Forecast, lower and upper from the newest result before `stop`, if there is one."""
@@ -164,6 +164,12 @@ class Trace:
         shifts = np.cumsum(np.where(steps < 0, said.dts - steps, 0))
         self.shift += float(shifts[-1])
         return np.asarray(t + shifts)
+
+
+def meets(target: Floats, t: Floats, dt: Floats) -> np.ndarray:
+    """Whether each sample came, but for jitter, at the time that its forecast was for."""
+    miss = np.abs(t - target)
+    return np.asarray(miss <= np.maximum(dt / 2, 4 * np.median(miss) if len(miss) else 0))
 
 
 def _score(scorer: Scorer, seq: Ints, t: Floats, x: Floats) -> None:

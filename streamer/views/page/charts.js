@@ -1,6 +1,7 @@
 // A chart of lines that each have their own x values, drawn by uPlot.
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+const WHOLE_HOLES = 2; // for uPlot.join: a null also blanks the other lines' x values next to it
 const FONT = "12px system-ui, sans-serif";
 
 /**
@@ -38,7 +39,8 @@ class Chart {
     this.spec = spec;
     const looks = spec.lines.map(({ x, y, upper, ...look }) => look);
     const key = JSON.stringify([spec.x, spec.y, looks, document.documentElement.dataset.theme]);
-    const data = uPlot.join(spec.lines.map(({ x, y, upper }) => (upper ? [x, upper, y] : [x, y])));
+    const tables = spec.lines.map(({ x, y, upper }) => (upper ? [x, upper, y] : [x, y]));
+    const data = uPlot.join(tables, tables.map((table) => table.map(() => WHOLE_HOLES)));
     if (key === this.key) return this.plot.setData(data);
     this.clear();
     this.key = key;
@@ -142,7 +144,7 @@ class Chart {
     if (this.readout.hidden) return;
     const at = plot.posToVal(left, "x");
     const pixel = Math.abs(plot.posToVal(left + 1, "x") - at);
-    const rows = [across instanceof Clock ? across.text(at, pixel, true) : `${Math.round(at)} ${across}`];
+    const rows = [across instanceof Clock ? across.text(at, across.steps ? pixel : 10 * pixel, true) : `${Math.round(at)} ${across}`];
     const step = (plot.scales.y.max - plot.scales.y.min) / 100;
     for (const { label, x, y, upper } of lines) {
       const k = nearest(x, at);
@@ -173,9 +175,9 @@ function axis(label) {
 function yAxis(label) {
   return {
     ...axis(shorten(label, 24)),
-    space: 28,
+    space: 22,
     values: (_, ticks, __, ___, step) => ticks.map((value) => tick(value, step)),
-    size: (_, texts) => 12 + 7.5 * Math.max(5, ...(texts ?? []).map((text) => text.length)),
+    size: (_, texts) => 10 + 7.5 * Math.max(6, ...(texts ?? []).map((text) => text.length)),
   };
 }
 

@@ -68,7 +68,7 @@ function showStreams(streams, isLinked, chosen) {
   });
 }
 
-function show({ link, notice, streams, control, picture }) {
+function show({ link, notice, streams, no_control, picture }) {
   const isLinked = link === "connected";
   const state = isLinked ? picture?.state : link;
   showStreams(streams, isLinked, picture?.topic);
@@ -86,10 +86,10 @@ function show({ link, notice, streams, control, picture }) {
     ["Lag in the daemon", lag == null ? "–" : duration(Number(number(lag, 2)))],
     ["Sample", count(picture.seq)],
   ];
-  const noWeights = control ? "Asking the daemon…" : "These come from the daemon's control endpoint (--control).";
+  const noWeights = no_control || "Asking the daemon…";
   view = { picture, stretch, clock: Clock.guess(picture.t), channel, ahead, facts, noWeights };
   panels.draw(view);
-  whatIf.update(view, control && isLinked);
+  whatIf.update(view, isLinked ? no_control : "The daemon is not connected.");
 }
 
 async function run() {

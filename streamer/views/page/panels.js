@@ -6,7 +6,6 @@ const TONES = {
   degraded: "bad", untrusted: "bad", disconnected: "bad", refused: "bad",
 };
 const hasValues = (values) => values.some((value) => value != null);
-const firstLine = (text) => printable(text.split("\n")[0]);
 
 /** `draw` takes a view: {picture, stretch, clock, channel, ahead, range, facts}. */
 class Panels {
@@ -64,7 +63,7 @@ class Panels {
   earlier({ stretch, clock, row, name, ahead, time, interval }) {
     const said = stretch.earlier[ahead];
     const x = said.t.map(clock.place);
-    const width = stretch.thinned ? 1 : 1.6;
+    const width = stretch.thinned ? 1 : 1.4;
     const line = { colour: "forecast", x, width, dots: stretch.dotted && "only" };
     const band = { label: interval, colour: "forecast", x, y: said.lower[row], upper: said.upper[row] };
     const measured = measuredLine(stretch.signal, clock, row);
@@ -73,7 +72,7 @@ class Panels {
       ...time,
       y: name,
       lines: [
-        { ...measured, width, label: stretch.thinned ? "measured (peaks kept)" : "measured" },
+        { ...measured, width: stretch.thinned ? 1 : 3.2, label: stretch.thinned ? "measured (peaks kept)" : "measured" },
         { ...line, label: "forecast", y: said.forecast[row] },
         ...(stretch.dotted ? [] : [band]),
       ],
@@ -148,7 +147,12 @@ class Panels {
 
   weights({ picture, row, ahead, noWeights }) {
     setText($("weights-title"), `The members' weights, ${steps(ahead)} ahead`);
-    const shares = Object.entries(picture.weights).map(([member, all]) => [member, percent(all[row][ahead - 1])]);
+    const ranked = Object.entries(picture.weights)
+      .map(([member, all]) => [member, all[row][ahead - 1]])
+      .sort((a, b) => Math.round(100 * b[1]) - Math.round(100 * a[1]));
+    const rest = ranked.length > 8 ? ranked.splice(7) : [];
+    if (rest.length) ranked.push([`${rest.length} others`, rest.reduce((sum, [, share]) => sum + share, 0)]);
+    const shares = ranked.map(([member, share]) => [member, percent(share)]);
     fill($("weights"), [shares, noWeights], () => {
       if (!shares.length) return [element("p", noWeights, "quiet")];
       return shares.flatMap(([member, share]) => {
@@ -192,7 +196,7 @@ class Panels {
     fill($("events"), events, () => {
       if (!events.length) return [element("li", "None.", "quiet")];
       return events.toReversed().map(({ kind, message, t }) => {
-        const item = element("li", firstLine(message));
+        const item = element("li", shorten(message.split("\n").map(printable).join("; "), 200));
         item.prepend(element("time", t == null ? "" : clock.stamp(t, dt)), element("b", printable(kind)));
         return item;
       });

@@ -24,10 +24,10 @@ class WhatIf {
     return Math.max(0, $("input").selectedIndex);
   }
 
-  update(view, hasControl) {
+  update(view, obstacle) {
     const { picture } = (this.view = view);
     $("what-if").hidden = !picture.input_names.length;
-    $("what-if-body").hidden = !hasControl;
+    $("what-if-body").hidden = Boolean(obstacle);
     const key = JSON.stringify([picture.topic, picture.names, picture.input_names, picture.horizon]);
     if (key !== this.key) {
       Object.assign(this, { key, reply: null, ranges: [], pen: null });
@@ -35,8 +35,8 @@ class WhatIf {
       fillOptions($("input"), picture.input_names.map(printable), 0);
     }
     const invitation = "Draw the inputs to come. The daemon answers from its newest sample, and nothing is sent to the plant.";
-    setText($("what-if-note"), hasControl ? invitation : "This needs the daemon's control endpoint (--control).");
-    if (hasControl && !$("what-if").hidden) this.draw();
+    setText($("what-if-note"), obstacle || invitation);
+    if (!obstacle && !$("what-if").hidden) this.draw();
   }
 
   stroke({ clientX, clientY }) {
