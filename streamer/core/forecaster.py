@@ -10,6 +10,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.core.blend import Blend
+from streamer.core.plans import hedge, is_familiar
 from streamer.core.results import Forecasts
 from streamer.kernels.blend import WANTED
 from streamer.kernels.ledger import ALARM, EXCESS, NORMAL_COUNT
@@ -44,7 +45,7 @@ class Forecaster:
         self.channels, self.horizon = setup.channels, settings.horizon
         self.names = ("persistence", *(name for member in members for name in member.names))
         self.shown = self.names if settings.members else ()
-        self.keep = 2 * self.horizon + 1024
+        self.keep = 2 * self.horizon + 2048
         self.free = Blend(setup, members, stride, planned=False)
         self.planned = Blend(setup, members, 2 * stride, planned=True) if setup.inputs else None
         self.reviewed = 0  # rows that the planned blend has learnt from
@@ -62,7 +63,10 @@ class Forecaster:
         chosen, count = (origins, ONE_WANTED, 1, 0), history.count
         if plan is None or self.planned is None:
             return self.free.run(history, count, count, chosen, NO_PLAN)
-        return self.planned.run(history, count, count, chosen, plan)
+        forecasts = self.planned.run(history, count, count, chosen, plan)
+        if not is_familiar(plan[0], history):
+            hedge(forecasts, self.planned, history, origins, plan)
+        return forecasts
 
     def review(self, history: History, learners: list[Learner], events: list[Event]) -> None:
         """On each tick, before the learners."""

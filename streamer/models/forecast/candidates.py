@@ -29,19 +29,19 @@ class Candidates:
     def __init__(
         self, recipe: Recipe, sample: Sample, units: int, rng: np.random.Generator
     ) -> None:
-        self.recipe, self.sample, self.units = recipe, sample, units
+        self.recipe, self.units = recipe, units
         self.boxes = len(sample.bank.edges) - 1
         self.axes = min(recipe.axes, len(sample.mean))
         self.random = np.vstack([rng.normal(size=(self.axes, units)), rng.uniform(-1, 1, units)])
         self.starts = FAR_STARTS if recipe.far else NEAR_STARTS
         self.trials: dict[int, Trial] = {}
 
-    def trial(self, point: Floats) -> Trial:
+    def trial(self, sample: Sample, point: Floats) -> Trial:
         """A trial with the point's layer loaded."""
         share = 1 if self.recipe.far else min(1, 1.5 * point[4])
         boxes = round(log_between(share, 1, self.boxes))
         if boxes not in self.trials:
-            self.trials[boxes] = Trial(self.sample, boxes, self.units)
+            self.trials[boxes] = Trial(sample, boxes, self.units)
         trial = self.trials[boxes]
         read = min(boxes, round(log_between(point[0], 1, self.boxes)))
         widths = np.repeat(np.diff(trial.bank.edges)[:read], len(trial.bank.columns))

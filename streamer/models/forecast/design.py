@@ -106,4 +106,3 @@ class Design:
     hold_inputs: bool  # unplanned inputs are held, not forecast
     start: int  # the first row worth learning from
     range: Floats  # (2, D) of the rows searched, in scaled units
-    point: Floats  # where the chaos search ended

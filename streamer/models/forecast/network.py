@@ -121,7 +121,7 @@ class Network(Member):
             with np.errstate(all="ignore"):
                 self.readout = self.fit.refit(history) or self.readout
             if self._is_stale(self.fit.design):
-                pacing.next_search = min(pacing.next_search, count)
+                pacing.search_soon(count)
         self.ready = self.readout is not None
         due = pacing.search_due(count)
         self.next_tick = pacing.next_tick(count)
@@ -129,8 +129,9 @@ class Network(Member):
             return None
         window = Window.copy(history, max(count - self.searched, 0))
         return NetworkSearch(
-            window, self.columns, self.recipe, self.horizon, self.seed, last, pacing.since, due
-        )
+            window, self.columns, self.recipe, self.horizon, self.seed, last,
+            pacing.since, pacing.afresh, due,
+        )  # fmt: skip
 
     def _is_stale(self, design: Design) -> bool:
         if self.readout is None or self.pacing.searching:

@@ -7,6 +7,8 @@ from streamer.models.state import stateful
 
 FIRST_SEARCH = 32
 FIRST_AFTER_CHANGE = 96
+AFRESH = 2.7
+YOUNG = 256  # until this age searches come at each doubling, and all start afresh
 MOST_CREDIT = 12.0
 ROWS_PER_CREDIT = 4096
 
@@ -29,6 +31,7 @@ class Pacing:
         self.since = 0  # the row at which the regime began
         self.next_search = FIRST_SEARCH
         self.searching = False
+        self.afresh, self.next_afresh = True, 0
         self.searched = 0  # the count at which the last search began
         self.credit, self.credited = MOST_CREDIT, 0
 
@@ -41,8 +44,11 @@ class Pacing:
         return min(tick, self.next_search) if self.next_search > count else tick
 
     def restart(self, since: int, count: int) -> None:
-        self.since = since
+        self.since, self.next_afresh = since, 0
         self.next_search = max(count + 1, since + FIRST_AFTER_CHANGE)
+
+    def search_soon(self, count: int) -> None:
+        self.next_search, self.next_afresh = min(self.next_search, count), 0
 
     def search_due(self, count: int) -> int | None:
         """If a search starts now, the count at which it is due."""
@@ -54,7 +60,9 @@ class Pacing:
             return None
         self.credit -= math.log2(self.growth)
         self.searching, self.next_search = True, NEVER
-        self.searched = count
+        self.searched, self.afresh = count, count >= self.next_afresh
+        if self.afresh and count - self.since >= YOUNG:
+            self.next_afresh = self.since + int(AFRESH * (count - self.since))
         return count + max(4, min(count - self.since, self.window) // 16)
 
     def adopted(self, start: int | None) -> None:
@@ -66,6 +74,7 @@ class Pacing:
             self.next_search = min(self.next_search, self.searched + min(max(age, 32), 256))
             return
         # Where the rows from before a change still proved useful, there is less hurry.
-        later = int(age * self.growth ** (2 if start < self.since else 1))
+        later = int(age * (4 if start < self.since else 2 if age < YOUNG else self.growth))
+        later = -(-(self.since + later) // 32) * 32 - self.since  # members then tick together
         if 0 < later <= self.window:
             self.next_search = min(self.next_search, self.since + later)

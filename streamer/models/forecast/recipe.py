@@ -17,7 +17,7 @@ class Recipe(NamedTuple):
     draws: tuple[int, ...] = ()  # of the chaos search: anywhere, then in each smaller box
     polish: int = 0  # gradient evaluations
     rows: int = 3072  # the most that a search fits to
-    growth: float = 2.0  # of the history from one search to the next
+    growth: float = 1.41  # of the history from one search to the next
     analog: bool = False  # forecast from the neighbours in v as well
 
 
@@ -28,9 +28,9 @@ class Effort(NamedTuple):
     recipes: tuple[Recipe, ...]
 
 
-_CCELM = Recipe("ccelm", units=128, draws=(2, 1, 1), polish=24, analog=True)
+_CCELM = Recipe("ccelm", units=128, draws=(1, 1), polish=24, analog=True)
 _LSSVM = _CCELM._replace(name="lssvm", radial=True, far=True)
-_LINEAR = Recipe("linear", raw=36, boxes=44, growth=1.5, analog=True)
+_LINEAR = Recipe("linear", raw=36, boxes=44, analog=True)
 _THOROUGH = {"units": 256, "axes": 22, "draws": (8, 4, 4), "polish": 60, "rows": 8192}
 
 EFFORTS = {
@@ -38,7 +38,7 @@ EFFORTS = {
         2048,
         512,
         8,
-        (_CCELM._replace(units=64, boxes=14, draws=(1,), polish=10, rows=1024),),
+        (_CCELM._replace(units=64, boxes=14, draws=(1,), polish=10, rows=1024, growth=2),),
     ),
     "balanced": Effort(6144, 256, 4, (_CCELM, _LSSVM, _LINEAR)),
     "best": Effort(
@@ -50,7 +50,7 @@ EFFORTS = {
             _LSSVM._replace(**_THOROUGH),
             _CCELM._replace(name="ccelm-far", far=True, **_THOROUGH),
             _LSSVM._replace(name="lssvm-near", far=False, **_THOROUGH),
-            _LINEAR._replace(growth=1.25),
+            _LINEAR,
         ),
     ),
 }

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Floats, Ints
-from streamer.kernels.lags import Bank
 from streamer.kernels.simd import LANES
 from streamer.models.contract import Job
 from streamer.models.forecast.candidates import Candidates, principal_axes
@@ -28,6 +27,7 @@ FEWEST_ROWS = 16
 SHORTEST_HALVED = 1024
 SCOUTED_ROWS = 1024  # the chaos search and the choice of memory fit to no more
 MOST_LINEAR = 132  # boxes × columns
+RECURSION = 0.3  # its share in the error by which a hidden layer is chosen
 CUT_GAIN = 0.15  # in log error, for the older half to be dropped with no change announced
 
 
@@ -47,6 +47,7 @@ class NetworkSearch(Job):
     seed: int
     last: Design | None
     since: int  # the row at which a new regime is thought to have begun
+    afresh: bool  # run the chaos search, even if there is a last design to carry on from
     due: int
 
     def run(self) -> list[Design]:
@@ -91,7 +92,11 @@ class NetworkSearch(Job):
         return float(errors[0] - errors[1])
 
     def _aim(self, sample: Sample) -> Aim:
-        return Aim(np.append(sample.near, sample.far)) if self.recipe.far else Aim(sample.near, 0.5)
+        return (
+            Aim(np.append(sample.near, sample.far))
+            if self.recipe.far
+            else Aim(sample.near, RECURSION)
+        )
 
     def _design(self, window: Window) -> Design:
         recipe, steps = self.recipe, self._steps(len(window))
@@ -102,16 +107,17 @@ class NetworkSearch(Job):
         sample = Sample(window, bank, steps, window.rows(steps[-1], recipe.rows))
         recursive, direct = Aim(sample.near, 0.5), Aim(sample.far)
         if recipe.units:
-            trial, prior, point = self._hidden_layer(sample, self._aim(sample))
+            trial, prior = self._hidden_layer(sample, self._aim(sample))
         else:
-            trial, prior, point = self._no_units(sample), sample.vague_prior(), np.empty(0)
+            trial = self._no_units(sample)
+            prior = sample.vague_prior() if self.last is None else self.last.step_prior
         prior = np.minimum(prior, 1)  # a group that was switched off gets another hearing
-        rounds = 4 if recipe.units else 8
+        rounds = 3 if recipe.units else 5
         _, direct_prior = trial.tune(prior, direct, rounds, (1, 4, 16, 64, 256), held_too=True)
         _, step_prior = trial.tune(prior, recursive, rounds, (1, 10, 100, 1e4), held_too=True)
         return Design(
             trial.bank, trial.hidden, trial.linear, step_prior, direct_prior,
-            _better_held(trial, step_prior), window.first, sample.range, point,
+            _better_held(trial, step_prior), window.first, sample.range,
         )  # fmt: skip
 
     def _no_units(self, sample: Sample) -> Trial:
@@ -123,50 +129,57 @@ class NetworkSearch(Job):
         trial.load(Hidden(project, np.zeros((axes + 1, 0)), False))
         return trial
 
-    def _hidden_layer(self, sample: Sample, aim: Aim) -> tuple[Trial, Floats, Floats]:
-        recipe, window = self.recipe, sample.window
+    def _hidden_layer(self, sample: Sample, aim: Aim) -> tuple[Trial, Floats]:
+        recipe, window, last = self.recipe, sample.window, self.last
         units = min(recipe.units, max(LANES, len(window) // 4 // LANES * LANES))
         rng = np.random.default_rng([self.seed, window.first + len(window), *recipe.name.encode()])
-        scouted = sample
+        candidates = Candidates(recipe, sample, units, rng)
+        rivals = []
+        if last is not None and last.hidden.project.shape[1] == candidates.axes:
+            rivals.append(self._carried(last, sample, candidates, aim))
+        if self.afresh or not rivals or rivals[0][1].error == np.inf:
+            rivals.append(self._scouted(sample, candidates, aim, rng))
+        trial, best = min(rivals, key=lambda rival: rival[1].error)
+        trial.load(best.hidden)
+        trial.load(polished(trial, best.prior, aim, recipe.polish))
+        return trial, best.prior
+
+    def _scouted(
+        self, sample: Sample, candidates: Candidates, aim: Aim, rng: np.random.Generator
+    ) -> tuple[Trial, Found]:
+        """The chaos search's winner on a thinned sample, then refined on the whole."""
+        window, thinned = sample.window, sample
         if len(sample.rows) > SCOUTED_ROWS:
-            scouted = Sample(
-                window, sample.bank, sample.steps, window.rows(sample.steps[-1], SCOUTED_ROWS)
-            )
-        candidates = Candidates(recipe, scouted, units, rng)
+            rows = window.rows(sample.steps[-1], SCOUTED_ROWS)
+            thinned = Sample(window, sample.bank, sample.steps, rows)
         found: list[Found] = []
 
         def error(point: Floats) -> float:
-            trial = candidates.trial(point)
+            trial = candidates.trial(thinned, point)
             prior = np.minimum(_best(found).prior, 1) if found else sample.vague_prior()
             factors = (1, 100) if aim.recursion else (1,)
             found.append(Found(*trial.tune(prior, aim, 2 if found else 4, factors), trial.hidden))
             return found[-1].error
 
-        starts = [*candidates.starts, *([] if self.last is None else [self.last.point])]
-        point = chaos_search(error, starts, recipe.draws, rng)
+        chaos_search(error, candidates.starts, self.recipe.draws, rng)
         best = _best(found)
-        trial = Trial(sample, (len(best.hidden.project) - 1) // len(self.columns), units)
-        best = _refined(trial, best, aim)
-        if self.last is not None and self.last.hidden.project.shape[1] == candidates.axes:
-            rival, carried = self._carry(self.last, trial.bank, sample, candidates, aim)
-            if carried.error < best.error:
-                trial, best = rival, carried
-        trial.load(best.hidden)
-        trial.load(polished(trial, best.prior, aim, recipe.polish))
-        return trial, best.prior, point
+        trial = Trial(sample, (len(best.hidden.project) - 1) // len(self.columns), candidates.units)
+        return trial, _refined(trial, best, aim)
 
-    def _carry(
-        self, last: Design, bank: Bank, sample: Sample, candidates: Candidates, aim: Aim
+    def _carried(
+        self, last: Design, sample: Sample, candidates: Candidates, aim: Aim
     ) -> tuple[Trial, Found]:
-        """The last design, grown to the new bank and number of units."""
-        boxes = min(max(len(last.bank.edges), len(bank.edges)) - 1, candidates.boxes)
+        """The last design, grown to the new number of units, and of boxes unless it chose few."""
+        boxes = len(last.bank.edges) - 1
+        boxes = candidates.boxes if 2 * boxes > candidates.boxes else boxes
         trial = Trial(sample, boxes, candidates.units)
         hidden = last.hidden.carried(last.bank, trial.bank)
         weights = candidates.weights(trial, hidden.project)
         weights[:, : hidden.units] = hidden.weights[:, : candidates.units]
         trial.load(Hidden(hidden.project, weights, hidden.radial))
-        prior = last.direct_prior if self.recipe.far else last.step_prior
-        return trial, Found(*trial.tune(prior, aim, 2), trial.hidden)
+        prior = np.minimum(last.step_prior, 1)
+        factors = (1, 100) if aim.recursion else (1,)
+        return trial, Found(*trial.tune(prior, aim, 3, factors), trial.hidden)
 
 
 def _best(found: list[Found]) -> Found:

@@ -23,29 +23,28 @@ class Aim(NamedTuple):
 
 
 class Sample:
-    """Training rows, then held-out ones: every other sixteenth of the newer half of `rows`.
+    """Training rows, then the held-out ones: the newest quarter of `rows`.
 
-    The targets are one step of every column, then the later steps of the channels. Rows of
-    `older` are trained on too. Targets are weighted by the root of each row's recency.
+    So a model is judged as it will be used, on what came after its training. The targets are one
+    step of every column, then the later steps of the channels, weighted by the root of each row's
+    recency. Rows of `older` are trained on too.
     """
 
     def __init__(
         self, window: Window, bank: Bank, steps: Ints, rows: Ints, older: Ints | None = None
     ) -> None:
-        piece = np.arange(len(rows)) * 16 // len(rows)
-        held = (piece >= 8) & (piece % 2 == 1)
+        held = len(rows) // 4
         if older is not None:
-            rows, held = np.append(older, rows), np.append(np.zeros(len(older), bool), held)
-        order = np.argsort(held, kind="stable")
+            rows = np.append(older, rows)
         self.window, self.bank, self.steps = window, bank, steps
-        self.rows, self.trained = rows[order], int((~held).sum())
+        self.rows, self.trained = rows, len(rows) - held
         self.channels = int((bank.columns < window.channels).sum())
-        recency = (self.rows + 1 - rows[0]) / (rows[-1] + 1 - rows[0])
+        recency = (rows + 1 - rows[0]) / (rows[-1] + 1 - rows[0])
         self.root = np.sqrt(OLDEST_WEIGHT + (1 - OLDEST_WEIGHT) * recency)
-        self.boxes = lag_boxes(bank, window.values, 0, rows)[order]
+        self.boxes = lag_boxes(bank, window.values, 0, rows)
         first = increments(bank, window.values, rows, steps[:1], len(bank.columns))
         later = increments(bank, window.values, rows, steps[1:], self.channels)
-        self.targets = np.hstack([first, later])[order] * self.root[:, None]
+        self.targets = np.hstack([first, later]) * self.root[:, None]
         self.mean = self.boxes[:, :-1].mean(axis=0)
         centred = self.boxes[:, :-1] - self.mean
         self.covariance = centred.T @ centred / len(rows)

@@ -17,7 +17,7 @@ def box_edges(most: int, raw: int, wanted: int, limit: int) -> Ints:
 
     They widen faster where that is needed to reach back `wanted` lags.
     """
-    raw = min(raw, most)
+    raw = min(raw, max(most - 8, min(most, 8)))
     growth = max(1.25, (wanted / raw) ** (1 / max(most - raw, 12)))
     edges = list(range(raw + 1))
     while len(edges) <= most:

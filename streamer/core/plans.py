@@ -1,0 +1,56 @@
+"""Plans unlike any input that the stream has seen.
+
+A network that only met smooth inputs may lean on that smoothness, and answer a step with nonsense.
+Its past errors say nothing of this, so such a plan is answered by the learnt plant where there is
+one, and its interval is widened to hold what every trusted member says.
+"""
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.core.blend import Blend
+from streamer.core.results import Forecasts
+from streamer.models.contract import Splitter
+from streamer.models.history import History
+
+REMEMBERED = 2048  # rows of inputs that a plan is compared with
+TRUSTED = 0.05  # the mean weight from which a member's view counts
+
+
+def is_familiar(plan: Floats, history: History) -> bool:
+    """Whether it bends at most three times as sharply as past inputs, and stays near their range."""
+    seen = history.values[history.span(max(0, history.count - REMEMBERED)), history.channels :]
+    if len(seen) < 3:
+        return False
+    low, high = seen.min(axis=0), seen.max(axis=0)
+    bend, usual = (
+        np.abs(np.diff(u, 2, axis=0)).max(axis=0) for u in (np.vstack([seen[-2:], plan]), seen)
+    )
+    return bool(
+        (bend <= 3 * usual).all() and (abs(2 * plan - low - high) <= 2 * (high - low)).all()
+    )
+
+
+def hedge(
+    forecasts: Forecasts, blend: Blend, history: History, origins: Ints, plan: Floats
+) -> None:
+    """Amend the planned blend's one row of forecasts in place."""
+    half = forecasts.upper[0] - forecasts.forecast[0]
+    views = []
+    for seat in blend.seats:
+        member = seat.member
+        if not (seat.mask and member.ready):
+            continue
+        paths = np.full((len(member.names), 1, *blend.shape), np.nan)
+        member.forecast(history, origins, plan, paths)
+        for i in np.flatnonzero(member.follows_plan):
+            if not np.isfinite(paths[i]).all():
+                continue
+            if isinstance(member, Splitter):
+                forecasts.forecast[:] = paths[i]
+            elif blend.ledger.weight[seat.first + i].mean() >= TRUSTED:
+                views.append(paths[i, 0])
+    views.append(forecasts.forecast[0])
+    doubt = np.maximum.accumulate(np.abs(np.array(views) - views[-1]).max(axis=0))
+    forecasts.lower[:] = forecasts.forecast - (half + doubt)
+    forecasts.upper[:] = forecasts.forecast + (half + doubt)
