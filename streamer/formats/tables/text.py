@@ -71,7 +71,7 @@ def _encoding(path: Path) -> str:
         head = file.read(65_536).rstrip(b"\0")
     # Rows of digits say nothing of a code page, and would drown the few words that do.
     words = b"\n".join([line for line in head.splitlines() if not line.isascii()][:2])
-    sample = head if b"\0" in head or not words else words
+    sample = head if b"\0" in head else words  # no words at all gives UTF-8
     return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "latin-1"
 
 

@@ -101,6 +101,10 @@ def test_batches_do_not_show(way, saved, monkeypatch):
     assert_array_equal(saved(SAME[way]).x, whole.x)
 
 
+def test_a_file_that_starts_in_ascii_is_utf_8(saved):
+    assert saved("level\n" + "1.5\n2.5\n" * 20_000 + "−3.5\n").x[-1, 0] == -3.5
+
+
 def test_gzip(saved):
     assert_array_equal(saved(gzip.compress(table().encode())).x[:, 0], Y)
 
