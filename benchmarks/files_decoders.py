@@ -17,7 +17,10 @@ from streamer.formats.decoders.pipeline import Pipeline
 
 def named(x: np.ndarray) -> dict[str, object]:
     columns = x.T.tolist() if len(x) > 1 else x[0].tolist()
-    return {"time": np.arange(len(x)).tolist() if len(x) > 1 else 0.5, "imu": dict(zip("abc", columns, strict=True))}
+    return {
+        "time": np.arange(len(x)).tolist() if len(x) > 1 else 0.5,
+        "imu": dict(zip("abc", columns, strict=True)),
+    }
 
 
 RAW = {"format": "raw", "dtype": "f8", "width": 3}
