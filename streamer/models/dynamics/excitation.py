@@ -6,11 +6,11 @@ A fit cannot see this: under feedback a wrong split predicts as well as the righ
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.geometry import farthest_points
 from streamer.models.dynamics.motion import Motion
+from streamer.models.gram import solve_ridge
 
 POINTS = 400
 CENTRES = 40
@@ -59,9 +59,7 @@ def _unexplained(features: Floats, targets: Floats) -> float:
     """The least, over the targets, of the residual's sd over the target's."""
     rows, columns = features.shape
     targets = targets - targets.mean(axis=0)
-    gram = features.T @ features + 1e-6 * rows * np.eye(columns)
-    factor = cho_factor(gram, check_finite=False)
-    fitted = features @ cho_solve(factor, features.T @ targets, check_finite=False)
+    fitted = features @ solve_ridge(features.T @ features, features.T @ targets, 1e-6 * rows)
     smooth = ((targets - fitted) ** 2).sum(axis=0) / max(rows - columns, rows / 2)
     # A relay or a limiter is a sharp function of a smooth one: in the fit's order it hardly moves.
     ranked = np.take_along_axis(targets, fitted.argsort(axis=0), axis=0)

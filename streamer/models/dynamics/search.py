@@ -10,7 +10,15 @@ from streamer.models.dynamics.affinity import bend, grip
 from streamer.models.dynamics.autoregression import input_predictor
 from streamer.models.dynamics.excitation import excitation
 from streamer.models.dynamics.fitting import Fitter, Model
-from streamer.models.dynamics.motion import Motion, Window, choose_factor, noise_stride, time_scale
+from streamer.models.dynamics.library import NAMED
+from streamer.models.dynamics.motion import (
+    FEWEST,
+    Motion,
+    Window,
+    choose_factor,
+    noise_stride,
+    time_scale,
+)
 from streamer.models.dynamics.refinement import Refinement
 from streamer.models.dynamics.survey import Survey, survey
 from streamer.models.dynamics.tracker import Tracker
@@ -93,7 +101,7 @@ class Search(Job):
         if factor is None:
             rows = self.window.last(2 * window_for(self.settings))
             factor, cramped = choose_factor(rows, order, stride)
-        if factor is None:
+        if factor is None or len(self.window.intact) < FEWEST * factor:
             return None
         slow = slowness(order, factor)
         if self.window.values.shape[1] > self.window.channels:  # excitation takes many cycles
@@ -110,7 +118,8 @@ class Search(Job):
         if found is None:
             motion = Motion(self.window.last(window_for(self.settings)), 1, 1)
             shares = excitation(motion, motion.wiring.delays)
-            return Finding(Evidence(np.zeros(m), shares, rows=len(self.window.intact)))
+            rows, needed = len(self.window.intact), (FEWEST + 8) * (self.settings.averaging or 1)
+            return Finding(Evidence(np.zeros(m), shares, rows=rows, cramped=rows < needed))
         motion = found.motion
         rows = len(motion.window.intact)
         evidence = Evidence(found.fit, found.excitation, motion.order, motion.factor, rows)
@@ -135,6 +144,8 @@ class Search(Job):
         tracker.drives_all = not evidence.unexcited
         tracker.train(motion.window, fitter.start)
         evidence.fit, evidence.doubt = tracker.fit, tracker.doubt
+        library, columns = found.library, refinement.choice.columns
+        evidence.kernels = bool(((library.group != NAMED) & ~library.of_g)[columns].any())
         if not miss < ASTRAY:
             evidence.fit = np.minimum(evidence.fit, 1 - miss)
         if model.wiring.delays.any():

@@ -52,6 +52,7 @@ class Evidence:
     grip: float = 1.0  # the size of g where the inputs change, over its usual size
     bend: float = 0.0  # the part of the inputs' effect that is not in proportion to them
     swings: float = np.inf  # of the slowest channel in those rows
+    kernels: bool = False  # f has kernel terms, which are often wrong for a while at rare states
     cramped: bool = False  # the noise needs more averaging than so few rows allow
 
     @property
@@ -69,7 +70,7 @@ class Evidence:
     @property
     def lasting(self) -> int:
         """Rows after which a surprise is no passing thing."""
-        return int(72 * self.order * self.slowness)
+        return int(72 * max(self.order, 3 * self.kernels) * self.slowness)
 
     @property
     def relearning(self) -> int:
