@@ -80,7 +80,7 @@ def _choose(results: Results, channels: str | Sequence[str] | None) -> list[int]
 
 def _signal(panel: Any, drawn: Picture, row: int, name: str, ahead: int) -> None:
     signal, earlier, fan = drawn["signal"], drawn["earlier"][ahead], drawn["fan"]
-    panel.plot(signal["t"], signal["x"][row], color=MEASURED, lw=1.2, label="measured")
+    panel.plot(signal["t"], signal["x"][row], color=MEASURED, lw=2.2, label="measured")
     for said, style, label in ((earlier, "-", f"forecast {ahead} ahead"), (fan, "--", "newest")):
         panel.plot(said["t"], said["forecast"][row], style, color=FORECAST, lw=1.2, label=label)
         band = said["t"], said["lower"][row], said["upper"][row]

@@ -186,7 +186,7 @@ def _about(summary: dict[str, Any], clock: Clock, shape: Shape, channels: list[i
         "coverage": settings["coverage"],
         "equations": summary["equations"],
         "notices": notices,
-        "settings": [[k, "automatic" if v is None else _said(v)] for k, v in settings.items()],
+        "settings": [[k, "not set" if v is None else _said(v)] for k, v in settings.items()],
         "reading": [
             *([role, names] for role, names in roles.items() if names),
             ["read as", "; ".join(decision["what"] for decision in summary.get("decisions", []))],

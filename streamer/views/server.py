@@ -53,7 +53,7 @@ class _Server(ThreadingHTTPServer):
     def picture(self, look: _Look) -> dict[str, Any]:
         with self._lock:
             moment = self._paused.pop(look.pause or "", None) or self.board.moment(look.topic)
-            if look.pause and moment:
+            if look.pause and moment and moment.past:
                 self._paused[look.pause] = moment
                 self._paused = dict(list(self._paused.items())[-MOST_PAUSED:])
         wish = Wish(look.channel, look.ahead, look.samples, look.times, look.points)

@@ -77,6 +77,7 @@ class Watched:
         self.has_ended = False
         self._heard: deque[tuple[float, int]] = deque(maxlen=12)  # when, and the samples by then
         self._heard_at, self._count = 0.0, 0
+        self._furthest = 0  # the highest `seq` that a block has begun with, since the last result
         self._begin(None)
 
     def _begin(self, shape: Shape | None) -> None:
@@ -95,6 +96,7 @@ class Watched:
             if block.x is None or block.seq is None:
                 raise DataError("Samples came without their numbers.")
             self._blocks.append(block)
+            self._furthest = max(self._furthest, block.seq)
             self._count, self._heard_at, self.has_ended = self._count + block.rows, now, False
             if not self._heard or now > self._heard[-1][0] + 0.25:
                 self._heard.append((now, self._count))
@@ -118,7 +120,9 @@ class Watched:
     def _take_result(self, row: dict[str, Any]) -> None:
         shape = Shape(tuple(row["names"]), tuple(row["input_names"]), len(row["forecast"]))
         is_new = self._trace is None or shape != self._trace.shape
-        if is_new or row["seq"] < self.newest["seq"] or row["t"] < self.newest["t"]:
+        # A block far ahead of its result was a stray, past which no sample would be drawn.
+        reached, self._furthest = max(self.newest.get("seq", 0), self._furthest - _BATCH), 0
+        if is_new or row["seq"] < reached or row["t"] < self.newest["t"]:
             own, self._blocks = self._blocks[-1:], self._blocks[:-1]
             if is_new:
                 asked = self._asked if self._trace is None else {}

@@ -6,7 +6,7 @@ const FONT = "12px system-ui, sans-serif";
 
 /**
  * `draw` takes {x, y, lines, range, yRange, marks, paint}. `x` is an axis label or a Clock.
- * A line is {label, colour, x, y, dashed, dots, stepped}; a band is {label, colour, x, y, upper}.
+ * A line is {label, colour, x, y, dashed, dots, stepped}; a band is {label, colour, x, y, upper, mayOverflow}.
  */
 class Chart {
   constructor(id, onZoom = null) {
@@ -57,7 +57,7 @@ class Chart {
       const stroke = colour(line.colour);
       if (line.upper) {
         bands.push({ series: [series.length, series.length + 1], fill: `${stroke}30` });
-        series.push(...[0, 1].map(() => ({ stroke: "transparent", points: { show: false } })));
+        series.push(...[0, 1].map(() => ({ auto: !line.mayOverflow, stroke: "transparent", points: { show: false } })));
       } else {
         series.push({
           stroke,
@@ -118,12 +118,16 @@ class Chart {
     Object.assign(ctx, { textAlign: "left", textBaseline: "top", lineWidth: scale });
     ctx.font = `${11 * scale}px system-ui, sans-serif`;
     let [lineEnd, textEnd] = [bbox.left - scale, 0];
+    const labelled = [];
     for (const { x, label } of this.spec.marks ?? []) {
       const left = Math.round(plot.valToPos(x, "x", true));
       if (left < lineEnd || left > bbox.left + bbox.width) continue;
       lineEnd = left + 3 * scale;
       ctx.fillStyle = colour("plain");
       for (let top = 0; top < bbox.height; top += 6 * scale) ctx.fillRect(left, bbox.top + top, scale, 3 * scale);
+      if (label) labelled.push([left, label]);
+    }
+    for (const [left, label] of labelled) {
       const width = ctx.measureText(label).width + 6 * scale;
       const start = left + width < bbox.left + bbox.width ? left + scale : left - width;
       if (start < textEnd) continue;

@@ -27,7 +27,8 @@ class Panels {
       ...view,
       row: picture.channels.indexOf(channel), // of the arrays that have a row for each channel
       name: channelLabel(picture, channel),
-      time: { x: clock, range: this.range, marks },
+      time: { x: clock, range: this.range, marks: marks.map(({ x }) => ({ x })) },
+      marks,
       interval: picture.coverage ? `${percent(picture.coverage)} interval` : "interval",
     };
     $("main").hidden = false;
@@ -60,19 +61,22 @@ class Panels {
     );
   }
 
-  earlier({ stretch, clock, row, name, ahead, time, interval }) {
+  earlier({ stretch, clock, row, name, ahead, time, marks, interval }) {
     const said = stretch.earlier[ahead];
     const x = said.t.map(clock.place);
-    const width = stretch.thinned ? 1 : 1.4;
+    const isDense = stretch.thinned || stretch.signal.t.length > 900;
+    const width = isDense ? 1 : 1.4;
     const line = { colour: "forecast", x, width, dots: stretch.dotted && "only" };
     const band = { label: interval, colour: "forecast", x, y: said.lower[row], upper: said.upper[row] };
+    band.mayOverflow = true; // or the wide intervals after a surprise would set the scale
     const measured = measuredLine(stretch.signal, clock, row);
     setText($("earlier-title"), `What happened, and what was forecast ${steps(ahead)} before`);
     this.charts.earlier.draw({
       ...time,
+      marks,
       y: name,
       lines: [
-        { ...measured, width: stretch.thinned ? 1 : 3.2, label: stretch.thinned ? "measured (peaks kept)" : "measured" },
+        { ...measured, width: isDense ? 1.2 : 3, label: stretch.thinned ? "measured (peaks kept)" : "measured" },
         { ...line, label: "forecast", y: said.forecast[row] },
         ...(stretch.dotted ? [] : [band]),
       ],
@@ -103,7 +107,7 @@ class Panels {
       xSteps: [1, 2, 5, 10, 20, 50, 100, 200, 500],
       range: [0, horizon + 0.5],
       yRange: [0, 1.1 * extent([...skill.rmse[row], ...skill.persistence[row]])[1] || 1],
-      marks: [{ x: ahead, label: "" }],
+      marks: [{ x: ahead }],
       lines: [
         { label: "forecast", colour: "forecast", x, y: skill.rmse[row], dots },
         { label: "persistence (the last sample)", colour: "plain", x, y: skill.persistence[row], dashed: true, dots },

@@ -45,7 +45,7 @@ function number(value, digits = 3) {
 
 function duration(seconds) {
   const units = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"], [1e-3, "ms"], [1e-6, "µs"]];
-  const [size, unit] = units.find(([s]) => seconds >= (s > 1 ? 2 * s : s)) ?? units.at(-1);
+  const [size, unit] = units.find(([s]) => Number(number(seconds)) >= (s > 1 ? 2 * s : s)) ?? units.at(-1);
   return `${number(seconds / size)} ${unit}`;
 }
 
