@@ -6,8 +6,16 @@ import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
 from streamer.core.results import Forecasts
-from streamer.kernels.blend import SCORED, WANTED, blend_rows, choose_origins
-from streamer.kernels.ledger import Ledger
+from streamer.kernels.blend import DEGRADED, OK, SCORED, WANTED, blend_rows, choose_origins
+from streamer.kernels.ledger import (
+    CELL_SIZE,
+    EXTRA_ROWS,
+    LOSS_COUNT,
+    SQUARES,
+    STACKING,
+    WATCH_SIZE,
+    Ledger,
+)
 from streamer.kernels.simd import padded
 from streamer.models.contract import Member, Setup
 from streamer.models.history import History
@@ -44,15 +52,15 @@ class Blend:
         self.least = -(-H // MOST_WAITING)
         self.most = max(self.least, stride)
         waiting = H // self.least + 4
-        weight, loss = np.zeros((M + 2, H * C)), np.zeros((H * C, M + 4, padded(M)))
-        weight[0], weight[-1], loss[:, M] = 1, np.nan, np.nan
+        weight, loss = np.zeros((M + 2, H * C)), np.zeros((H * C, M + EXTRA_ROWS, padded(M)))
+        weight[0], weight[-1], loss[:, M + SQUARES] = 1, np.nan, np.nan
         self.ledger = Ledger(
             np.zeros((waiting, M + 2, H * C)),
             np.append(np.full(waiting, -H - 2), 0),
             weight,
             loss,
-            np.zeros((H * C, 5)),
-            np.zeros((C, 7)),
+            np.zeros((H * C, CELL_SIZE)),
+            np.zeros((C, WATCH_SIZE)),
             np.zeros(M, np.bool_),
             settings.coverage,
             1.3 * NormalDist().inv_cdf(0.5 + settings.coverage / 2),
@@ -98,6 +106,7 @@ class Blend:
         )  # fmt: skip
         if self.planned:
             codes[1] = 1
+            codes[0, codes[0] == DEGRADED] = OK  # a member may decline a plan
         if self.show:
             paths[[a for a in range(self.size) if not ready >> a & 1]] = np.nan
             members = paths[:, roles & WANTED > 0].swapaxes(0, 1)
@@ -131,6 +140,6 @@ class Blend:
         """Let new errors soon outweigh the old."""
         for seat in self.seats:
             seat.resting = False
-        self.ledger.loss[:, : self.size] *= 0.1
-        self.ledger.loss[:, self.size + 1] *= 10
-        self.ledger.cell[:, -1] *= 0.1
+        self.ledger.loss[:, : self.size] *= 0.02
+        self.ledger.loss[:, self.size + STACKING] /= 0.02
+        self.ledger.cell[:, LOSS_COUNT] *= 0.02

@@ -13,7 +13,7 @@ from streamer.core.blend import Blend
 from streamer.core.plans import hedge, is_familiar
 from streamer.core.results import Forecasts
 from streamer.kernels.blend import WANTED
-from streamer.kernels.ledger import ALARM, EXCESS, NORMAL_COUNT
+from streamer.kernels.ledger import ALARM, COUNT, EXCESS, NORMAL_COUNT, SQUARE, SQUARES
 from streamer.models.contract import Event, Learner, Member, Setup
 from streamer.models.forecast.recipe import EFFORTS
 from streamer.models.history import History
@@ -82,8 +82,8 @@ class Forecaster:
 
     def scores(self) -> Scores:
         ledger, M, shape = self.free.ledger, self.free.size, self.free.shape
-        blend = np.where(ledger.loss[:, M, 0] >= 0, ledger.weight[M], np.nan)
-        rmse = np.sqrt(np.vstack([ledger.loss[:, M, :M].T, blend])).reshape(-1, *shape)
+        blend = np.where(ledger.cell[:, COUNT] > 0, ledger.cell[:, SQUARE], np.nan)
+        rmse = np.sqrt(np.vstack([ledger.loss[:, M + SQUARES, :M].T, blend])).reshape(-1, *shape)
         weights = (ledger.weight[:M] / ledger.weight[:M].sum(axis=0)).reshape(-1, *shape)
         return Scores(
             dict(zip((*self.names, "blend"), rmse, strict=True)),

@@ -18,16 +18,19 @@ ERROR_MEMORY = 0.98
 WIDTH_MEMORY = 0.92
 NORMAL_MEMORY = 0.5 ** (1 / 128)
 ABSENT = 1.5  # a member with no forecast is taken to be this much worse than the blend
-WORST = 40.0  # losses stop at this many times the least, so that a mended member soon returns
+WORST = 40.0  # losses stop near this many times the least, so that a mended member soon returns
 WILD = 30.0  # an error this many times the blend's, or no forecast, leaves a member out…
 PROBATION = 3  # …until this many forecasts in a row were not wild
+STREAK = 24  # rows, and two horizons, with a third of the blend's error show its past to be stale
 STACKED = 0.6  # the share of the weights that comes from stacking
 FEWEST_FOR_BOUNDS = 4
 LOWEST_ALARM = 24.0
 YOUNG = 256  # rows before any alarm: until then searches come often anyway
 
-COUNT, WIDTH_COUNT, WIDTH, LOG_FACTOR, LOSS_COUNT = range(5)  # of a cell
-NORMAL, NORMAL_COUNT, EXCESS, CREST, PEAK, ONSET, ALARM = range(7)  # of a channel's watch
+# The entries of a cell; the rows of its `loss` below the first M; the entries of a channel's watch.
+COUNT, SQUARE, WIDTH_COUNT, WIDTH, LOG_FACTOR, LOSS_COUNT, LAST_ROW, CELL_SIZE = range(8)
+SQUARES, STACKING, ERRORS, LEFT_OUT, STREAKS, EXTRA_ROWS = range(6)
+NORMAL, NORMAL_COUNT, EXCESS, CREST, PEAK, ONSET, ALARM, WATCH_SIZE = range(8)
 
 
 class Ledger(NamedTuple):
@@ -35,95 +38,127 @@ class Ledger(NamedTuple):
 
     waiting: Floats  # (P, M + 2, H·C) the members' forecasts, the blend, its half-width
     origin: Ints  # (P + 1,) of each; the last entry counts them
-    weight: Floats  # (M + 2, H·C) the weights, the blend's mean squared error, its half-width
-    loss: Floats  # (H·C, M + 4, M padded) see `mature`
-    cell: Floats  # (H·C, 5)
-    watch: Floats  # (C, 7)
+    weight: Floats  # (M + 2, H·C) the weights, the blend's usual squared error, its half-width
+    loss: Floats  # (H·C, M + EXTRA_ROWS, M padded) S, the running products of members' errors
+    cell: Floats  # (H·C, CELL_SIZE)
+    watch: Floats  # (C, WATCH_SIZE)
     failed: Flags  # (M,) gave a value that is not finite
     coverage: float
-    normal_factor: float  # half-width over mean absolute error, were the errors Gaussian
+    normal_factor: float  # half-width over mean absolute error, to start from
 
 
 @inner
 def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
-    """Learn from every waiting forecast that was made for this row, which is values[at].
-
-    A cell's `loss` holds S, the running products of the members' errors; then their mean squared
-    errors, the stacking variables, the newest errors, and how long each is still left out.
-    """
+    """Learn from every waiting forecast that was made for this row, which is values[at]."""
     waiting, weight, loss, cell = ledger.waiting, ledger.weight, ledger.loss, ledger.cell
-    M, C = len(weight) - 2, len(ledger.watch)
+    M, C, coverage = len(weight) - 2, len(ledger.watch), ledger.coverage
     for slot in range(len(waiting)):
         h = row - ledger.origin[slot] - 1
         if not 0 <= h * C < len(cell):
             continue
         for c in range(C):
             j, truth = h * C + c, values[at, c]
-            miss = waiting[slot, M, j] - truth
+            miss, half = abs(waiting[slot, M, j] - truth), waiting[slot, M + 1, j]
+            step = ((miss > half) - 1 + coverage) * _pace(coverage, h) * (half > 0 or miss > half)
+            # One absurd forecast must not widen the intervals for thousands of rows.
             most = max(100 * math.sqrt(weight[M, j]), 10 * abs(waiting[slot, 0, j] - truth))
-            missed = abs(miss) > waiting[slot, M + 1, j]
-            miss = min(abs(miss), most, 1e150) * math.copysign(1, miss)
+            miss = min(miss, most, 1e150)
             cell[j, COUNT] = ERROR_MEMORY * cell[j, COUNT] + 1
             rate = 1 / cell[j, COUNT]
+            cell[j, SQUARE] += rate * (miss * miss - cell[j, SQUARE])
             weight[M, j] += rate * (miss * miss - weight[M, j])
-            # Errors count in units of the blend's, so that no one stretch rules the weights.
-            scale = 1 / math.sqrt(0.2 * miss * miss + weight[M, j] + 1e-300)
-            is_calm = cell[j, LOSS_COUNT] > 64 and (row + j) * 0x9E3779B9 >> 16 & 3 > 0
-            for a in range(M):
-                error = waiting[slot, a, j] - truth
-                if abs(error) < 1e150:
-                    square = loss[j, M, a]
-                    loss[j, M, a] = (
-                        square + rate * (error * error - square) if square >= 0 else error * error
-                    )
-                else:
-                    error, loss[j, M, a] = ABSENT * miss, np.nan
-                loss[j, M + 2, a] = min(max(error * scale, -WILD), WILD)
-                is_trusted = loss[j, M, a] >= 0 and (a == 0 or abs(error * scale) < WILD)
-                is_calm &= is_trusted or weight[a, j] == 0
-                loss[j, M + 3, a] = loss[j, M + 3, a] - 1 if is_trusted else PROBATION
-            cell[j, LOSS_COUNT] = LOSS_MEMORY * cell[j, LOSS_COUNT] + 1
-            _add_products(loss, j, M)
-            if not is_calm:  # settled weights move slowly, so one outcome in four updates them
-                _weigh(loss, j, 0.03 + 1 / cell[j, LOSS_COUNT], weight)
-            was_bounded = waiting[slot, M + 1, j] > 0 or missed
-            weight[M + 1, j] = ledger.normal_factor * _half_width(
-                cell,
-                j,
-                abs(miss),
-                was_bounded * (missed - 1 + ledger.coverage) * _pace(ledger.coverage, h),
+            weight[M + 1, j] = ledger.normal_factor * _half_width(cell, j, miss, step)
+            rows, cell[j, LAST_ROW] = min(row - cell[j, LAST_ROW], 5.0), row
+            is_calm, streak = _score_members(
+                waiting, slot, j, truth, miss, rate, rows, weight, loss
             )
+            is_stale = streak >= STREAK + 2 * min(h, 32)
+            memory = 0.5 if is_stale else LOSS_MEMORY
+            if is_stale:
+                weight[M, j] += 0.5 * (miss * miss - weight[M, j])
+            cell[j, LOSS_COUNT] = memory * cell[j, LOSS_COUNT] + 1
+            _add_products(loss, j, M, memory)
+            # Settled weights move slowly, so one outcome in four updates them.
+            if not (is_calm and cell[j, LOSS_COUNT] > 64 and (row + j) * 0x9E3779B9 >> 16 & 3):
+                _weigh(
+                    loss, j, 0.03 + 1 / cell[j, LOSS_COUNT], _doubt(h, cell[j, LOSS_COUNT]), weight
+                )
             if h == 0:
-                _watch(ledger.watch, c, abs(miss), row)
+                _watch(ledger.watch, c, miss, row)
 
 
 @inner
-def _add_products(loss: Floats, j: int, M: int) -> None:
+def _score_members(
+    waiting: Floats,
+    slot: int,
+    j: int,
+    truth: float,
+    miss: float,
+    rate: float,
+    rows: float,
+    weight: Floats,
+    loss: Floats,
+) -> tuple[bool, float]:
+    """Note each member's error. Returns whether all with weight are trusted, and the best streak."""
+    M = len(weight) - 2
+    # Errors count in units of the blend's, so that no one stretch rules the weights.
+    scale = 1 / math.sqrt(0.2 * miss * miss + weight[M, j] + 1e-300)
+    is_calm, streak = True, 0.0
+    for a in range(M):
+        error, square = waiting[slot, a, j] - truth, loss[j, M + SQUARES, a]
+        is_present = abs(error) < 1e150
+        if is_present:
+            square = square + rate * (error * error - square) if square >= 0 else error * error
+        else:
+            error, square = math.copysign(ABSENT * miss, waiting[slot, M, j] - truth), np.nan
+        is_trusted = is_present and (a == 0 or abs(error * scale) < WILD)
+        # A member that copies a flat stretch exactly has no streak: persistence does as much.
+        is_ahead = 3 * abs(error) < miss and waiting[slot, 0, j] != truth
+        loss[j, M + SQUARES, a] = square
+        loss[j, M + ERRORS, a] = min(max(error * scale, -WILD), WILD)
+        loss[j, M + LEFT_OUT, a] = loss[j, M + LEFT_OUT, a] - 1 if is_trusted else PROBATION
+        loss[j, M + STREAKS, a] = (loss[j, M + STREAKS, a] + rows) * is_ahead
+        is_calm &= is_trusted or weight[a, j] == 0
+        streak = max(streak, loss[j, M + STREAKS, a])
+    return is_calm, streak
+
+
+@inner
+def _doubt(h: int, outcomes: float) -> float:
+    """How much better than persistence luck alone can make a member look, as a share of its loss.
+
+    Errors h steps ahead overlap, so there are fewer independent ones.
+    """
+    return min(1.0, 2 * math.sqrt(min(h + 1, 32) / outcomes))
+
+
+@inner
+def _add_products(loss: Floats, j: int, M: int, memory: float) -> None:
     wide = loss.shape[2]
     first = j * loss.shape[1] * wide
     for b in range(first, first + wide, LANES):
-        errors = read(loss, b + (M + 2) * wide)
+        errors = read(loss, b + (M + ERRORS) * wide)
         for a in range(M):
             write(
                 loss,
                 b + a * wide,
-                LOSS_MEMORY * read(loss, b + a * wide) + loss[j, M + 2, a] * errors,
+                memory * read(loss, b + a * wide) + loss[j, M + ERRORS, a] * errors,
             )
 
 
 @inner
-def _weigh(loss: Floats, j: int, shrink: float, weight: Floats) -> None:
+def _weigh(loss: Floats, j: int, shrink: float, doubt: float, weight: Floats) -> None:
     """Mix weights ∝ loss⁻³ with the least-squares weights on the simplex.
 
     The second are z / Σz for the z ≥ 0 that minimises ½ zᵀSz − Σz. One sweep of coordinate
-    descent is enough to follow S, and `shrink` raises its diagonal.
+    descent is enough to follow S, `shrink` raises its diagonal, and `doubt` favours persistence.
     """
     M = len(weight) - 2
-    Z = M + 1
+    Z = M + STACKING
     least = np.inf
     for a in range(M):
         loss[j, a, a] += 1e-9
-        least = min(least, loss[j, a, a] if loss[j, M + 3, a] <= 0 else np.inf)
+        least = min(least, loss[j, a, a] if loss[j, M + LEFT_OUT, a] <= 0 else np.inf)
     for a in range(M):
         if loss[j, a, a] > 2 * WORST * least:
             factor = math.sqrt(WORST * least / loss[j, a, a])
@@ -131,15 +166,16 @@ def _weigh(loss: Floats, j: int, shrink: float, weight: Floats) -> None:
                 loss[j, a, b] *= factor
                 loss[j, b, a] *= factor
     stacked = ranked = 1e-300
+    doubt *= min(1.0, least / loss[j, 0, 0]) ** 3  # a member that is far ahead is not just lucky
     for a in range(M):
         own = loss[j, a, a]
         loss[j, Z, a] = weight[a, j] = 0.0
-        if own < 0.5 * WORST * least and loss[j, M + 3, a] <= 0:
-            pull, inverse = 1.0, 1 / own
+        if own < 0.5 * WORST * least and loss[j, M + LEFT_OUT, a] <= 0:
+            pull, inverse = 1.0 + (a == 0) * doubt / 2, 1 / own
             for b in range(M):
                 pull -= loss[j, a, b] * loss[j, Z, b]
             loss[j, Z, a] = max(0.0, pull * inverse / (1 + shrink))
-            weight[a, j] = (least * inverse) ** 3
+            weight[a, j] = (least * inverse * (1.0 + (a == 0) * doubt)) ** 3
             stacked, ranked = stacked + loss[j, Z, a], ranked + weight[a, j]
     stacked, ranked = STACKED / stacked, (1 - STACKED) / ranked
     for a in range(M):
