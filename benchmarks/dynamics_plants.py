@@ -1,7 +1,7 @@
 """Plants for the dynamics benchmark beyond the built-in ones.
 
-The ship, the slider, the reed and the valve played no part in designing the method. The other
-three each showed a weakness that was then worked on, so they do not count as unseen.
+Nothing was tuned on the ship, the slider, the reed or the valve. The other three each showed a
+weakness that was then worked on, so they do not count as held out.
 
 Each is mechanical, so that it can be run with all states or with positions only. The input is
 held between samples, and is a sum of six sines of 0.3-3 rad/s, as for the built-in systems.

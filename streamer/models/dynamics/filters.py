@@ -16,11 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Floats
+from streamer.kernels.time_kernel import OLDEST_WEIGHT
 
 SIZES = (7, 12, 24, 40, 64)  # values in a window; the short ones serve after a start or a gap
 TAPS = SIZES[-1] - 1
 SETTLE = 5  # samples
-OLDEST_WEIGHT = 0.2
 STEP, SLOPE, SETTLED, CORRECTION = range(4)  # the readings
 
 Kernel = Callable[[Floats], tuple[Floats, Floats, float]]  # d → k(d), k'(d), −k''(0)
