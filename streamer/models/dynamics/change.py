@@ -76,15 +76,23 @@ class Refit:
         self.explains = bool(scores[-1].level.max() < NORMAL)
         self.after = scores[-1] if self.explains else min(scores, key=lambda score: score.cost)
 
-    @property
-    def is_change(self) -> bool:
-        """Whether a different field explains the rows, and not merely more noise."""
-        fitter, field = self.fitter, self.after.model.field
+    def is_change(self, kernels: bool) -> bool:
+        """Whether a different field explains the rows, and not more noise or a better-known field.
+
+        If the old rows and the new can be fitted together, the model was merely incomplete. A
+        kernel's weights are local, so there a small gain from the joint fit is enough to say so.
+        """
+        fitter, field, old = self.fitter, self.after.model.field, self.former.model
+        gain = self.before.cost - self.after.cost
+        both = replace(
+            old, hold=old.hold + self.former.ring.total[:, :-1], centre=old.field.weights
+        )
+        joint = self.before.cost - fitter.fit(both, 2).cost
+        if gain < old.noise.alarm or joint > (0.2 if kernels else 0.6) * gain:
+            return False
         fitter.score(self.after.model)
         rows = fitter.trail[fitter.slots[1:]]
         states = rows[:, MIDDLE, : field.states]
-        if self.before.cost - self.after.cost < self.former.reading.alarm:
-            return False
         parts = tabulate(field, np.hstack([states, rows[:, DRIVE, : field.inputs]]))
         drives = field.terms[:, :1] == np.arange(field.states)[-len(self.former.power) :]
         moved = (parts * (field.weights - self.former.model.field.weights)) @ drives

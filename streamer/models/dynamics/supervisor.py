@@ -190,7 +190,7 @@ class Supervisor(Learner):
             credible = False  # the observer is merely slow to recover from a jolt
         if credible and surprise.at_known_states(count):
             refit = Refit(tracker, history, onset)
-            if refit.is_change:
+            if refit.is_change(self.evidence.kernels):
                 self.former = self.former or tracker
                 self._declare_change(onset, history, events)
                 self._take_refit(refit, count)
