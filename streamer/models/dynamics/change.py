@@ -90,6 +90,9 @@ class Refit:
         joint = self.before.cost - fitter.fit(both, 2).cost
         if gain < old.noise.alarm or joint > (0.2 if kernels else 0.6) * gain:
             return False
+        # Any short stretch flatters a rough model: it fits far better than the model ever did.
+        if self.after.level.max() < 1 / NORMAL and self.before.level.max() < 3 * NORMAL:
+            return False
         fitter.score(self.after.model)
         rows = fitter.trail[fitter.slots[1:]]
         states = rows[:, MIDDLE, : field.states]
