@@ -10,6 +10,7 @@ from streamer.kernels.blend import DEGRADED, OK, SCORED, WANTED, blend_rows, cho
 from streamer.kernels.ledger import (
     CELL_SIZE,
     EXTRA_ROWS,
+    LEFT_OUT,
     LOSS_COUNT,
     SQUARES,
     STACKING,
@@ -135,6 +136,14 @@ class Blend:
             )
             if seat.resting:
                 weight, error = without, error + harm
+
+    def lend_weights(self) -> None:
+        """A horizon at which no member has been proved yet takes the longest proved one's weights."""
+        (H, C), M = self.shape, self.size
+        weight, loss = self.ledger.weight[:M].reshape(M, H, C), self.ledger.loss[:, :, 1:M]
+        proved = (loss[:, M + LEFT_OUT] <= 0) & (loss[:, M + SQUARES] >= 0)
+        longest = np.maximum.accumulate(proved.any(axis=1).reshape(H, C) * np.arange(H)[:, None])
+        weight[:] = np.take_along_axis(weight, longest[None], axis=1)
 
     def loosen(self) -> None:
         """Let new errors soon outweigh the old."""

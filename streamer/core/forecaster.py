@@ -72,7 +72,10 @@ class Forecaster:
         """On each tick, before the learners."""
         if self.planned is not None:
             self._learn_in_hindsight(self.planned, history)
-        if history.count >= self.next_rest:
+        if history.count < 3 * self.horizon + 128:
+            for blend in self._blends():
+                blend.lend_weights()
+        elif history.count >= self.next_rest:
             self.free.rest_the_idle()
             self.next_rest = (history.count // REST_EVERY + 1) * REST_EVERY
         if self.free.ledger.watch[:, ALARM].any():
@@ -89,6 +92,9 @@ class Forecaster:
             dict(zip((*self.names, "blend"), rmse, strict=True)),
             dict(zip(self.names, weights, strict=True)),
         )
+
+    def _blends(self) -> list[Blend]:
+        return [self.free] if self.planned is None else [self.free, self.planned]
 
     def _learn_in_hindsight(self, blend: Blend, history: History) -> None:
         start, stop = max(self.reviewed, history.oldest), history.count - self.horizon
@@ -108,7 +114,7 @@ class Forecaster:
         watch[:, [ALARM, EXCESS, NORMAL_COUNT]] = 0
         for learner in learners:
             learner.forget(since, history)
-        for blend in filter(None, (self.free, self.planned)):
+        for blend in self._blends():
             blend.loosen()
         self.next_rest = history.count + FIRST_REST
         ago = history.count - since

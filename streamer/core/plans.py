@@ -18,7 +18,7 @@ TRUSTED = 0.05  # the mean weight from which a member's view counts
 
 
 def is_familiar(plan: Floats, history: History) -> bool:
-    """Whether it bends at most three times as sharply as past inputs, and stays near their range."""
+    """Whether it bends at most thrice as sharply as past inputs, and stays near their range."""
     seen = history.values[history.span(max(0, history.count - REMEMBERED)), history.channels :]
     if len(seen) < 3:
         return False

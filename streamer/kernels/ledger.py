@@ -59,7 +59,9 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
         for c in range(C):
             j, truth = h * C + c, values[at, c]
             miss, half = abs(waiting[slot, M, j] - truth), waiting[slot, M + 1, j]
-            step = ((miss > half) - 1 + coverage) * _pace(coverage, h) * (half > 0 or miss > half)
+            # Late feedback must be gentler. Errors grow by nature while the first models arrive.
+            pace = 0.04 * (1 + 2 / math.sqrt(h + 1)) * (half > 0 or miss > half) * (row - h > 64)
+            step = pace * ((miss > half) - 1 + coverage)
             # One absurd forecast must not widen the intervals for thousands of rows.
             most = max(100 * math.sqrt(weight[M, j]), 10 * abs(waiting[slot, 0, j] - truth))
             miss = min(miss, most, 1e150)
@@ -99,7 +101,7 @@ def _score_members(
     weight: Floats,
     loss: Floats,
 ) -> tuple[bool, float]:
-    """Note each member's error. Returns whether all with weight are trusted, and the best streak."""
+    """Note each member's error. Are all with weight trusted, and what is the best streak?"""
     M = len(weight) - 2
     # Errors count in units of the blend's, so that no one stretch rules the weights.
     scale = 1 / math.sqrt(0.2 * miss * miss + weight[M, j] + 1e-300)
@@ -183,20 +185,14 @@ def _weigh(loss: Floats, j: int, shrink: float, doubt: float, weight: Floats) ->
 
 
 @inner
-def _pace(coverage: float, h: int) -> float:
-    """How far one outcome moves the log of an interval's factor. Late feedback must be gentler."""
-    return 0.012 / (coverage * (1 - coverage)) ** 0.5 * (1 + 2 / math.sqrt(h + 1))
-
-
-@inner
 def _half_width(cell: Floats, j: int, size: float, step: float) -> float:
-    """The recent mean absolute error, times a factor that grows on each miss and shrinks between."""
+    """The recent mean absolute error, times a factor that a miss raises and a hit lowers."""
     cell[j, WIDTH_COUNT] = WIDTH_MEMORY * cell[j, WIDTH_COUNT] + 1
     cell[j, WIDTH] += (size - cell[j, WIDTH]) / cell[j, WIDTH_COUNT]
     cell[j, LOG_FACTOR] = min(max(cell[j, LOG_FACTOR] + step, -6.0), 4.0)
     if cell[j, COUNT] < FEWEST_FOR_BOUNDS - 0.5:
         return np.nan
-    return math.exp(cell[j, LOG_FACTOR]) * cell[j, WIDTH]
+    return float(math.exp(cell[j, LOG_FACTOR]) * cell[j, WIDTH])
 
 
 @inner

@@ -65,7 +65,7 @@ def hidden_rows(layer: Layer, boxes: Floats, root: Floats, v: Floats, features: 
 def backpropagate(
     radial: bool, features: Floats, root: Floats, slope: Floats, beta: Floats, out: Floats
 ) -> None:
-    """out = ∂loss/∂(each unit's argument), from slope = ∂loss/∂(features·β) and beta = βᵀ[:, :J]."""
+    """out = ∂loss/∂(each unit's argument), from slope = ∂loss/∂(features·β), beta = β[:J]ᵀ."""
     for i in range(len(out)):
         row, units, scale = out[i], features[i], root[i]
         matvec(beta, slope[i], row)

@@ -1,4 +1,4 @@
-"""Packs at any place in a C-contiguous array, counted in numbers from its start. No bounds checks."""
+"""Packs at any place in a C-contiguous array, counted from its first number. No bounds checks."""
 
 from typing import Any
 

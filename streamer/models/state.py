@@ -43,65 +43,56 @@ def _find(name: str) -> Any:
 def flatten(root: object) -> tuple[Any, list[np.ndarray]]:
     """A tree that JSON can hold, and copies of the arrays that it points to."""
     arrays: list[np.ndarray] = []
-    seen: dict[int, int] = {}
+    return _flatten(root, arrays, {}), arrays
 
-    def visit(value: Any) -> Any:
-        if isinstance(value, np.generic):
-            value = value.item()
-        if value is None or isinstance(value, bool | int | float | str):
-            return value
-        if type(value) is list:
-            return [visit(item) for item in value]
-        if type(value) is tuple:
-            return {"tuple": [visit(item) for item in value]}
-        if type(value) is dict:
-            return {"dict": {key: visit(item) for key, item in value.items()}}
-        if isinstance(value, Settings):
-            return {"settings": value.model_dump(mode="json", exclude_unset=True)}
-        if id(value) in seen:
-            return {"same": seen[id(value)]}
-        number = seen[id(value)] = len(seen)
-        if isinstance(value, np.ndarray):
-            arrays.append(value.copy(order="K"))
-            return {"id": number, "array": len(arrays) - 1}
-        name = _name(_find(_name(type(value))))
-        fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
-        return {"id": number, "class": name, "fields": {k: visit(v) for k, v in fields.items()}}
 
-    try:
-        return visit(root), arrays
-    finally:
-        del visit  # it refers to itself, and that cycle would keep the arrays alive
+def _flatten(value: Any, arrays: list[np.ndarray], seen: dict[int, int]) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if type(value) in (list, tuple):
+        items = [_flatten(item, arrays, seen) for item in value]
+        return items if type(value) is list else {"tuple": items}
+    if type(value) is dict:
+        return {"dict": {key: _flatten(item, arrays, seen) for key, item in value.items()}}
+    if isinstance(value, Settings):
+        return {"settings": value.model_dump(mode="json", exclude_unset=True)}
+    if id(value) in seen:
+        return {"same": seen[id(value)]}
+    number = seen[id(value)] = len(seen)
+    if isinstance(value, np.ndarray):
+        arrays.append(value.copy(order="K"))
+        return {"id": number, "array": len(arrays) - 1}
+    name = _name(_find(_name(type(value))))
+    fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
+    return {"id": number, "class": name, "fields": _flatten(fields, arrays, seen)["dict"]}
 
 
 def rebuild(tree: Any, arrays: list[np.ndarray]) -> Any:
     """The inverse of `flatten`. It keeps the arrays that it is given."""
-    built: dict[int, Any] = {}
+    return _rebuild(tree, arrays, {})
 
-    def visit(node: Any) -> Any:
-        match node:
-            case [*items]:
-                return [visit(item) for item in items]
-            case {"tuple": items}:
-                return tuple(visit(item) for item in items)
-            case {"dict": items}:
-                return {key: visit(item) for key, item in items.items()}
-            case {"settings": values}:
-                return Settings(**values)
-            case {"same": number}:
-                return built[number]
-            case {"id": number, "array": index}:
-                return built.setdefault(number, arrays[index])
-            case {"id": number, "class": name, "fields": fields}:
-                cls = _find(name)
-                if issubclass(cls, tuple):
-                    return built.setdefault(number, cls(**visit({"dict": fields})))
-                built[number] = cls.__new__(cls)
-                vars(built[number]).update(visit({"dict": fields}))
-                return built[number]
-        return node
 
-    try:
-        return visit(tree)
-    finally:
-        del visit
+def _rebuild(node: Any, arrays: list[np.ndarray], built: dict[int, Any]) -> Any:
+    match node:
+        case [*items]:
+            return [_rebuild(item, arrays, built) for item in items]
+        case {"tuple": items}:
+            return tuple(_rebuild(item, arrays, built) for item in items)
+        case {"dict": items}:
+            return {key: _rebuild(item, arrays, built) for key, item in items.items()}
+        case {"settings": values}:
+            return Settings(**values)
+        case {"same": number}:
+            return built[number]
+        case {"id": number, "array": index}:
+            return built.setdefault(number, arrays[index])
+        case {"id": number, "class": name, "fields": fields}:
+            cls = _find(name)
+            if issubclass(cls, tuple):
+                return built.setdefault(number, cls(**_rebuild({"dict": fields}, arrays, built)))
+            built[number] = cls.__new__(cls)
+            vars(built[number]).update(_rebuild({"dict": fields}, arrays, built))
+            return built[number]
+    return node

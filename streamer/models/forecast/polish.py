@@ -75,7 +75,10 @@ def polished(trial: Trial, prior: Floats, aim: Aim, evaluations: int) -> Hidden:
             trial.load(Hidden(project, weights, start.radial))
         path.append((trial.error(prior, aim), trial.hidden))
         errors = [error for error, _ in path]
-        if len(path) >= min(evaluations, np.argmin(errors) + 1 + PATIENCE) or errors[-1] == np.inf:
+        if (
+            len(path) >= min(evaluations, int(np.argmin(errors)) + 1 + PATIENCE)
+            or errors[-1] == np.inf
+        ):
             raise StopIteration
         loss, d_project, d_weights = loss_and_gradient(trial, prior, aim.columns)
         return loss, np.append(to_project.T @ d_project, to_weights * d_weights)

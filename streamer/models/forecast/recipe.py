@@ -31,7 +31,7 @@ class Effort(NamedTuple):
 _CCELM = Recipe("ccelm", units=128, draws=(1, 1), polish=24, analog=True)
 _LSSVM = _CCELM._replace(name="lssvm", radial=True, far=True)
 _LINEAR = Recipe("linear", raw=36, boxes=44, analog=True)
-_THOROUGH = {"units": 256, "axes": 22, "draws": (8, 4, 4), "polish": 60, "rows": 8192}
+_THOROUGH = _CCELM._replace(units=224, draws=(6, 3, 3), polish=60, rows=8192)
 
 EFFORTS = {
     "fast": Effort(
@@ -46,10 +46,10 @@ EFFORTS = {
         64,
         2,
         (
-            _CCELM._replace(**_THOROUGH),
-            _LSSVM._replace(**_THOROUGH),
-            _CCELM._replace(name="ccelm-far", far=True, **_THOROUGH),
-            _LSSVM._replace(name="lssvm-near", far=False, **_THOROUGH),
+            _THOROUGH,
+            _THOROUGH._replace(name="lssvm", radial=True, far=True),
+            _THOROUGH._replace(name="ccelm-far", far=True),
+            _THOROUGH._replace(name="lssvm-near", radial=True),
             _LINEAR,
         ),
     ),

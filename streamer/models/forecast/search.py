@@ -63,7 +63,7 @@ class NetworkSearch(Job):
         return np.array([1, -(-far // 4), -(-far // 2), far])
 
     def _memory(self) -> int:
-        """The first row to learn from: after an announced change, or after as many halves as help."""
+        """The first row to learn from: that of an announced change, or past unhelpful halves."""
         window = self.window
         if self.since > window.first:
             gain = self._gain_from_cut(0, self.since - window.first)

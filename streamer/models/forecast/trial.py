@@ -7,9 +7,10 @@ import numpy as np
 from streamer.arrays import Floats, Ints
 from streamer.kernels.lags import Bank, lag_boxes
 from streamer.kernels.network import Readout, forecast_paths, hidden_rows
+from streamer.kernels.time_kernel import OLDEST_WEIGHT
 from streamer.models.forecast.design import OCTAVES, Hidden, Linear
 from streamer.models.forecast.window import Window, increments, scaled_range
-from streamer.models.gram import OLDEST_WEIGHT, solve_ridge
+from streamer.models.gram import solve_ridge
 
 SIMULATED = 64  # held-out origins from which a recursion is tried
 NOTHING = np.empty((0, 0))
