@@ -63,12 +63,13 @@ class Board:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            subscriber = Subscriber(self.endpoint, self._topics, samples=True, keys=self._keys)
+            # It connects in earnest once it has a monitor, which must not miss the handshake.
+            subscriber = Subscriber("inproc://nowhere", self._topics, samples=True, keys=self._keys)
             socket = stack.enter_context(subscriber).socket
             monitor = stack.enter_context(socket.get_monitor_socket(sum(_LINK_EVENTS)))
             stack.callback(socket.disable_monitor)
-            socket.disconnect(self.endpoint)  # so that the monitor cannot have missed the handshake
-            socket.connect(self.endpoint)
+            socket.disconnect(subscriber.endpoint)
+            subscriber.endpoint = sockets.attach(socket, self.endpoint, bind=False)
             threads = [threading.Thread(target=self._listen, args=(subscriber, monitor))]
             if self.control is not None:
                 controller = Controller(self.control, timeout=ASK_SECONDS, keys=self._keys)
