@@ -138,7 +138,7 @@ class Blend:
                 weight, error = without, error + harm
 
     def lend_weights(self) -> None:
-        """A horizon at which no member has been proved yet takes the longest proved one's weights."""
+        """A horizon at which no member is proved yet takes the longest proved one's weights."""
         (H, C), M = self.shape, self.size
         weight, loss = self.ledger.weight[:M].reshape(M, H, C), self.ledger.loss[:, :, 1:M]
         proved = (loss[:, M + LEFT_OUT] <= 0) & (loss[:, M + SQUARES] >= 0)

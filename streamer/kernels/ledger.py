@@ -62,6 +62,8 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
             # Late feedback must be gentler. Errors grow by nature while the first models arrive.
             pace = 0.04 * (1 + 2 / math.sqrt(h + 1)) * (half > 0 or miss > half) * (row - h > 64)
             step = pace * ((miss > half) - 1 + coverage)
+            if step > 0 and miss < (coverage - 0.5) * weight[M + 1, j]:
+                step = 0.0  # the interval has since grown far past this miss
             # One absurd forecast must not widen the intervals for thousands of rows.
             most = max(100 * math.sqrt(weight[M, j]), 10 * abs(waiting[slot, 0, j] - truth))
             miss = min(miss, most, 1e150)
@@ -70,10 +72,16 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
             cell[j, SQUARE] += rate * (miss * miss - cell[j, SQUARE])
             weight[M, j] += rate * (miss * miss - weight[M, j])
             weight[M + 1, j] = ledger.normal_factor * _half_width(cell, j, miss, step)
+            if h == 0:
+                _watch(ledger.watch, c, miss, row)
             rows, cell[j, LAST_ROW] = min(row - cell[j, LAST_ROW], 5.0), row
             is_calm, streak = _score_members(
                 waiting, slot, j, truth, miss, rate, rows, weight, loss
             )
+            if (
+                streak < 0 and cell[j, LOSS_COUNT] == 0
+            ):  # there is nothing yet to compare with persistence
+                continue
             is_stale = streak >= STREAK + 2 * min(h, 32)
             memory = 0.5 if is_stale else LOSS_MEMORY
             if is_stale:
@@ -85,8 +93,6 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
                 _weigh(
                     loss, j, 0.03 + 1 / cell[j, LOSS_COUNT], _doubt(h, cell[j, LOSS_COUNT]), weight
                 )
-            if h == 0:
-                _watch(ledger.watch, c, miss, row)
 
 
 @inner
@@ -105,7 +111,7 @@ def _score_members(
     M = len(weight) - 2
     # Errors count in units of the blend's, so that no one stretch rules the weights.
     scale = 1 / math.sqrt(0.2 * miss * miss + weight[M, j] + 1e-300)
-    is_calm, streak = True, 0.0
+    is_calm, streak = True, -1.0
     for a in range(M):
         error, square = waiting[slot, a, j] - truth, loss[j, M + SQUARES, a]
         is_present = abs(error) < 1e150
@@ -121,7 +127,8 @@ def _score_members(
         loss[j, M + LEFT_OUT, a] = loss[j, M + LEFT_OUT, a] - 1 if is_trusted else PROBATION
         loss[j, M + STREAKS, a] = (loss[j, M + STREAKS, a] + rows) * is_ahead
         is_calm &= is_trusted or weight[a, j] == 0
-        streak = max(streak, loss[j, M + STREAKS, a])
+        if a and is_present:
+            streak = max(streak, loss[j, M + STREAKS, a])
     return is_calm, streak
 
 

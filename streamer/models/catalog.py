@@ -34,7 +34,9 @@ def build(setup: Setup, extra_members: Sequence[Callable[[Setup], Member]]) -> M
     formula = None if settings.known_f is None else Formula(settings.known_f, setup.channels)
     splitter = PaperLssvm(setup) if settings.model == "lssvm-paper" else dynamics.build(setup)
     members = _members(setup)
-    if isinstance(splitter, Member) and settings.model in ("auto", "lssvm-paper"):
+    # A learnt plant costs more than a fast stream can spend; a formula costs little.
+    blended = settings.model == "auto" and (settings.effort != "fast" or formula is not None)
+    if isinstance(splitter, Member) and (blended or settings.model == "lssvm-paper"):
         members.append(splitter)
     members += [make(setup) for make in extra_members]
     names = ["persistence", "blend", *(name for member in members for name in member.names)]

@@ -1,0 +1,192 @@
+"""CPU time per sample learnt and forecast, beside the peers, in one run on one thread.
+
+    python -m benchmarks.speed [FOLDER] [--samples N] [--only headline scaling …]
+
+Times include refits, searches, intervals and f, g·u, spread over the samples, from a cold stream
+with warm kernels. Peers are timed before and after, on a tenth as many. NRMSE is that of the last
+horizon, over the second half. With FOLDER, its recordings are timed too.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+import streamer
+from benchmarks import peers
+from benchmarks.protocol import Case, recording
+from sims import simulate
+
+BLOCK = 1000
+PEERS: dict[str, Callable[[int], peers.Peer]] = {
+    "reservoirpy": lambda channels: peers.esn_rls(channels, 0.3, 0.5),
+    "river": lambda channels: peers.Snarimax(channels, 4, 0, bayes=False),
+}
+
+
+@cache
+def signal(rows: int, channels: int = 3, driven: bool = False) -> Case:
+    """Coupled Rössler oscillators, or driven Lorenz systems, at 1% noise."""
+    name, width = ("lorenz", 3) if driven else ("rossler", 6)
+    plants = [simulate(name, rows, noise=0.01, seed=i) for i in range(-(-channels // width))]
+    x = np.hstack([plant.x for plant in plants])[:, :channels].copy()
+    return Case(name, np.hstack([x, plants[0].u]), x)
+
+
+def nrmse(last: np.ndarray, origins: np.ndarray, horizon: int, truth: np.ndarray) -> float:
+    scored = (origins >= origins[-1] // 2) & (origins + horizon < len(truth))
+    misses = last[scored] - truth[origins[scored] + horizon]
+    return float((np.sqrt((misses**2).mean(axis=0)) / truth.std(axis=0)).mean())
+
+
+def ours(case: Case, block: int = BLOCK, **settings: object) -> tuple[float, float]:
+    """µs a sample, and NRMSE."""
+    stream, x, u, kept = streamer.Stream(**settings), case.x.copy(), case.u, []
+    start = time.process_time()
+    for first in range(0, len(x), block):
+        rows = slice(first, first + block)
+        out = stream.push(x[rows], None if u is None else u[rows])
+        kept.append((out.seq, out.forecast[:, -1].copy()))
+    seconds = time.process_time() - start
+    origins, last = map(np.concatenate, zip(*kept, strict=True))
+    return 1e6 * seconds / len(x), nrmse(last, origins, stream.settings.horizon, case.truth)
+
+
+def theirs(name: str, case: Case, horizon: int) -> tuple[float, float]:
+    rows = case.rows[: max(len(case.rows) // 10, min(len(case.rows), 2000))]
+    rows, channels = (rows - rows.mean(axis=0)) / rows.std(axis=0), case.truth.shape[1]
+    peer, last = PEERS[name](channels), []
+    for row in rows[:10]:
+        peer.learn(row)
+    start = time.process_time()
+    with np.errstate(all="ignore"):
+        for row in rows[10:]:
+            peer.learn(row)
+            last.append(peer.forecast(horizon)[-1])
+        seconds = time.process_time() - start
+        error = nrmse(np.array(last), np.arange(10, len(rows)), horizon, rows[:, :channels])
+    return 1e6 * seconds / len(last), error
+
+
+def table(*header: str) -> Callable[..., None]:
+    print("\n|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
+
+    def row(*cells: object) -> None:
+        texts = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+        print("|", " | ".join(texts), "|", flush=True)
+
+    return row
+
+
+def compare(cases: list[tuple[str, Case, str, dict]]) -> None:
+    row = table("Case", "µs", "NRMSE", "Peer", "µs", "NRMSE", "Times faster")
+    for label, case, peer, settings in cases:
+        horizon = settings.get("horizon", 20)
+        before, mine = theirs(peer, case, horizon), ours(case, **settings)
+        cost = min(before[0], theirs(peer, case, horizon)[0])
+        row(label, *mine, peer, cost, before[1], cost / mine[0])
+
+
+def headline(args: argparse.Namespace) -> None:
+    case = signal(args.samples)
+    compare(
+        [
+            ("Default, blocks", case, "reservoirpy", {}),
+            ("Default, one sample a call", case, "reservoirpy", {"block": 1}),
+            ("Default, one sample a call", case, "river", {"block": 1}),
+            ("Default, H = 1, one sample a call", case, "river", {"block": 1, "horizon": 1}),
+            ("Fast, blocks", case, "reservoirpy", {"effort": "fast"}),
+            ("Fast, `every=64`, blocks", case, "reservoirpy", {"effort": "fast", "every": 64}),
+        ]
+    )
+
+
+def recordings(args: argparse.Namespace) -> None:
+    cases = [recording(path, None) for path in sorted(args.folder.glob("*.csv"))]
+    compare([(f"{case.name}, {len(case.x):,} rows", case, "reservoirpy", {}) for case in cases])
+
+
+def scaling(args: argparse.Namespace) -> None:
+    row, n = table("Change from the default", "µs", "NRMSE", "MB held"), args.samples
+    for label, case, settings in [
+        ("None", signal(n), {}),
+        *((f"{count} channel(s)", signal(n, count), {}) for count in (1, 8, 32)),
+        ("An input", signal(n, driven=True), {}),
+        *((f"`horizon={horizon}`", signal(n), {"horizon": horizon}) for horizon in (1, 200)),
+        ("Ten times the window", signal(n), {"window": 61_440}),
+        ("Ten times the length", signal(10 * n), {}),
+        *((f'`effort="{effort}"`', signal(n), {"effort": effort}) for effort in ("fast", "best")),
+    ]:
+        tracemalloc.start()
+        stream = streamer.Stream(**settings)
+        stream.push(
+            case.x[:n][:12_000], None if case.u is None else case.u[:n][:12_000], report="none"
+        )
+        held = tracemalloc.get_traced_memory()[0] / 1e6
+        tracemalloc.stop()
+        row(label, *ours(case, **settings), held)
+
+
+def latency(args: argparse.Namespace) -> None:
+    x, stream, times = signal(args.samples).x, streamer.Stream(), []
+    stream.push(x[:10_000], report="none")
+    for sample in x[10_000:]:
+        start = time.perf_counter()
+        stream.push(sample)
+        times.append(1e6 * (time.perf_counter() - start))
+    row = table("One `push` once searches have ended, µs", "Median", "99%", "99.9%")
+    row("Default", *np.percentile(times, [50, 99, 99.9]))
+
+
+def seconds_of(*command: str, **environment: str) -> tuple[float, float]:
+    """Wall and CPU time."""
+    start, before = time.perf_counter(), sum(os.times()[2:4])
+    subprocess.run(
+        [sys.executable, *command], check=True, capture_output=True, env=os.environ | environment
+    )
+    return time.perf_counter() - start, sum(os.times()[2:4]) - before
+
+
+def commands(args: argparse.Namespace) -> None:
+    row, case = table("Start-up and the command line", "Measured"), signal(args.samples)
+    first = "import streamer; streamer.Stream().push([1.0, 2.0, 3.0])"
+    row("Importing numba and scipy.linalg, s", seconds_of("-c", "import numba, scipy.linalg")[0])
+    row("The first forecast, s", seconds_of("-c", first)[0])
+    with tempfile.TemporaryDirectory() as folder:
+        warm_up = "import streamer; streamer.warm_up()"
+        row("The first compile, s", seconds_of("-c", warm_up, STREAMER_CACHE_DIR=folder)[0])
+        costs = []
+        for rows in (100, args.samples):
+            path = Path(folder, "signal.csv")
+            pd.DataFrame(case.x[:rows]).add_prefix("y").to_csv(path, index=False)
+            costs.append(seconds_of("-m", "streamer", "replay", str(path))[1])
+    replay = 1e6 * (costs[1] - costs[0]) / args.samples
+    row("`streamer replay` over `push`, less its start-up", replay / ours(case)[0])
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (headline, recordings, scaling, latency, commands)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--samples", type=int, default=50_000)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    args = parser.parse_args()
+    streamer.warm_up()
+    with threadpool_limits(1):
+        for name in args.only:
+            if name != "recordings" or args.folder:
+                parts[name](args)
+
+
+if __name__ == "__main__":
+    main()
