@@ -131,6 +131,7 @@ def _play(simulator: "Simulator", out: Publisher, rate: float, stopped: threadin
             block.x,
             block.u if block.inputs else None,
             block.t,
+            block.f if simulator.system.kind == "solved" else None,  # as the examples assume
             dt=block.dt,
             names=block.names,
             input_names=block.inputs or None,

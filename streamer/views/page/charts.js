@@ -64,7 +64,7 @@ class Chart {
           width: line.width ?? 1.6,
           dash: line.dashed ? [6, 4] : undefined,
           pxAlign: 0,
-          points: { show: Boolean(line.dots), size: 4, width: 0, fill: stroke },
+          points: { show: Boolean(line.dots), size: line.dots === "only" ? 6 : 4, width: 0, fill: stroke },
           ...(line.dots === "only" || line.hidden ? { paths: () => null } : {}),
           ...(line.stepped ? { paths: uPlot.paths.stepped({ align: 1 }) } : {}),
         });

@@ -76,7 +76,7 @@ class Panels {
       marks,
       y: name,
       lines: [
-        { ...measured, width: isDense ? 1.2 : 3, label: stretch.thinned ? "measured (peaks kept)" : "measured" },
+        { ...measured, width: isDense || stretch.dotted ? 1.2 : 3, label: stretch.thinned ? "measured (peaks kept)" : "measured" },
         { ...line, label: "forecast", y: said.forecast[row] },
         ...(stretch.dotted ? [] : [band]),
       ],
