@@ -19,7 +19,7 @@ from streamer.models.forecast.recipe import EFFORTS
 from streamer.models.history import History
 from streamer.models.state import stateful
 
-FIRST_REST, REST_EVERY = 1024, 256  # rows
+FIRST_REST, REST_EVERY = 1024, 512  # rows
 NO_PLAN = np.empty((0, 0, 0))
 ONE_WANTED = np.full(1, WANTED, np.uint8)
 

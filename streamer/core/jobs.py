@@ -13,9 +13,11 @@ from typing import Any
 import scipy.linalg  # noqa: F401  (loads the BLAS that the controller must find)
 from threadpoolctl import ThreadpoolController
 
-from streamer.models.contract import NEVER, Event, Job, Learner
+from streamer.models.contract import Event, Job, Learner
 from streamer.models.history import History
 from streamer.models.state import stateful
+
+LONGEST_PAUSE = 256  # rows between ticks: a change is acted on only at one
 
 
 @cache
@@ -60,7 +62,7 @@ class Schedule:
         """Find the next count after `count` at which anything happens."""
         counts = [max(learner.next_tick, count + 1) for learner in self.learners]
         counts += [entry.due for entry in self.pending if entry.due > count]
-        self.next_tick = min(counts, default=NEVER)
+        self.next_tick = min([*counts, (count // LONGEST_PAUSE + 1) * LONGEST_PAUSE])
 
     def tick(self, history: History, events: list[Event]) -> None:
         count = history.count

@@ -126,7 +126,7 @@ def _score_members(
         loss[j, M + ERRORS, a] = min(max(error * scale, -WILD), WILD)
         loss[j, M + LEFT_OUT, a] = loss[j, M + LEFT_OUT, a] - 1 if is_trusted else PROBATION
         loss[j, M + STREAKS, a] = (loss[j, M + STREAKS, a] + rows) * is_ahead
-        is_calm &= is_trusted or weight[a, j] == 0
+        is_calm &= is_trusted or weight[a, j] < 1e-15
         if a and is_present:
             streak = max(streak, loss[j, M + STREAKS, a])
     return is_calm, streak
@@ -179,7 +179,13 @@ def _weigh(loss: Floats, j: int, shrink: float, doubt: float, weight: Floats) ->
     for a in range(M):
         own = loss[j, a, a]
         loss[j, Z, a] = weight[a, j] = 0.0
-        if own < 0.5 * WORST * least and loss[j, M + LEFT_OUT, a] <= 0:
+        if loss[j, M + LEFT_OUT, a] > 0:
+            continue
+        if (
+            own >= 0.5 * WORST * least
+        ):  # next to nothing, but ranked, in case all the rest are resting
+            weight[a, j] = 1e-15 * (least / own) ** 3
+        else:
             pull, inverse = 1.0 + (a == 0) * doubt / 2, 1 / own
             for b in range(M):
                 pull -= loss[j, a, b] * loss[j, Z, b]

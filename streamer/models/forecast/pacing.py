@@ -5,6 +5,7 @@ import math
 from streamer.models.contract import NEVER
 from streamer.models.state import stateful
 
+REFITS = 24  # at least, while the regime's age doubles
 FIRST_SEARCH = 32
 FIRST_AFTER_CHANGE = 96
 AFRESH = 2.7
@@ -38,8 +39,8 @@ class Pacing:
     def next_tick(self, count: int) -> int:
         every = self.refit_every
         if every is None:
-            age = min(count - self.since, self.window)
-            every = min(self.slowest, 1 << max(2, (age // 24).bit_length() - 1))
+            age = min(count - self.since, 2 * self.window)
+            every = min(self.slowest, 1 << max(2, (age // REFITS).bit_length() - 1))
         tick = (count // every + 1) * every
         return min(tick, self.next_search) if self.next_search > count else tick
 
@@ -76,5 +77,5 @@ class Pacing:
         # Where the rows from before a change still proved useful, there is less hurry.
         later = int(age * (4 if start < self.since else 2 if age < YOUNG else self.growth))
         later = -(-(self.since + later) // 32) * 32 - self.since  # members then tick together
-        if 0 < later <= self.window:
+        if 0 < later <= 0.8 * self.window or 0 < age <= self.window // 2 < later:
             self.next_search = min(self.next_search, self.since + later)

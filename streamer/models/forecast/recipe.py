@@ -28,19 +28,19 @@ class Effort(NamedTuple):
     recipes: tuple[Recipe, ...]
 
 
-_CCELM = Recipe("ccelm", units=128, draws=(1, 1), polish=24, analog=True)
-_LSSVM = _CCELM._replace(name="lssvm", radial=True, far=True)
-_LINEAR = Recipe("linear", raw=36, boxes=44, analog=True)
+_CCELM = Recipe("ccelm", units=160, draws=(1, 1), polish=24, analog=True)
+_LSSVM = _CCELM._replace(name="lssvm", units=128, radial=True, far=True)
+_LINEAR = Recipe("linear", raw=36, boxes=44, growth=2, analog=True)
 _THOROUGH = _CCELM._replace(units=224, draws=(6, 3, 3), polish=60, rows=8192)
 
 EFFORTS = {
     "fast": Effort(
         2048,
-        512,
+        1024,
         8,
         (_CCELM._replace(units=64, boxes=14, draws=(1,), polish=10, rows=1024, growth=2),),
     ),
-    "balanced": Effort(6144, 256, 4, (_CCELM, _LSSVM, _LINEAR)),
+    "balanced": Effort(6144, 512, 4, (_CCELM, _LSSVM, _LINEAR)),
     "best": Effort(
         16384,
         64,
