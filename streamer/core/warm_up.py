@@ -5,25 +5,25 @@ from typing import Any
 import numpy as np
 
 from streamer.core.stream import Stream
+from streamer.models import dynamics
 from streamer.settings import check_settings
 
-BLOCK, MOST_ROWS = 320, 1_920
+ROWS = 160
 
 
 def warm_up(**settings: Any) -> None:
     """Run a small driven oscillator through the kernels that a stream so set would use."""
     chosen = check_settings(settings)
-    u, noise = np.random.default_rng(0).normal(size=(2, MOST_ROWS, 1))
-    x = np.zeros((MOST_ROWS, 2))
-    for k in range(1, MOST_ROWS):
+    if chosen.model != "lssvm-paper":
+        dynamics.warm_up(chosen)
+    u, noise = np.random.default_rng(0).normal(size=(2, ROWS, 1))
+    x = np.zeros((ROWS, 2))
+    for k in range(1, ROWS):
         x[k] = x[k - 1] @ [[0.9, -0.35], [0.35, 0.9]]
         x[k, 1] += 0.1 * (u[k - 1, 0] - np.tanh(x[k - 1, 0]) ** 3)
     x += 1e-3 * noise
     known_f = chosen.known_f and ("x2", "-x1")
     effort = "fast" if chosen.effort == "fast" else "balanced"
     stream = Stream(2, 1, horizon=2, model=chosen.model, effort=effort, known_f=known_f)
-    for start in range(0, MOST_ROWS, BLOCK):  # until f and g·u are read as well
-        rows = slice(start, start + BLOCK)
-        if stream.push(x[rows], u[rows], u_plan=u[:2], report="last").split[-1] != "warming":
-            break
+    stream.push(x, u, u_plan=u[:2])
     stream.push([[np.nan, 0], [0, 0]], u[:2])

@@ -62,8 +62,8 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
             # Late feedback must be gentler. Errors grow by nature while the first models arrive.
             pace = 0.04 * (1 + 2 / math.sqrt(h + 1)) * (half > 0 or miss > half) * (row - h > 64)
             step = pace * ((miss > half) - 1 + coverage)
-            if step > 0 and miss < (coverage - 0.5) * weight[M + 1, j]:
-                step = 0.0  # the interval has since grown far past this miss
+            if step > 0 and miss < (1 - 10 * (1 - coverage)) * weight[M + 1, j]:
+                step = 0.0  # already made up for; at a high coverage a step takes long to undo
             # One absurd forecast must not widen the intervals for thousands of rows.
             most = max(100 * math.sqrt(weight[M, j]), 10 * abs(waiting[slot, 0, j] - truth))
             miss = min(miss, most, 1e150)

@@ -102,9 +102,7 @@ class Network(Member):
         self.columns = np.arange(len(setup.channels) + len(setup.inputs))
         self.window = settings.window or max(effort.window, 8 * self.horizon)
         self.searched = max(self.window, SHORTEST_SEARCH)
-        self.pacing = Pacing(
-            self.searched, settings.refit_every, effort.slowest_refit, recipe.growth
-        )
+        self.pacing = Pacing(self.searched, settings.refit_every, effort, recipe.growth)
         if recipe.units:
             self.pacing.next_search = SHORTEST_SEARCH
         self.keep = self.searched + 4 * self.horizon + 1024

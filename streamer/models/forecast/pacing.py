@@ -3,9 +3,9 @@
 import math
 
 from streamer.models.contract import NEVER
+from streamer.models.forecast.recipe import Effort
 from streamer.models.state import stateful
 
-REFITS = 24  # at least, while the regime's age doubles
 FIRST_SEARCH = 32
 FIRST_AFTER_CHANGE = 96
 AFRESH = 2.7
@@ -22,11 +22,11 @@ class Pacing:
     often the signal changes, searches take a bounded share of the time.
     """
 
-    def __init__(self, window: int, refit_every: int | None, slowest: int, growth: float) -> None:
-        self.window, self.refit_every, self.slowest, self.growth = (
+    def __init__(self, window: int, refit_every: int | None, effort: Effort, growth: float) -> None:
+        self.window, self.refit_every, self.effort, self.growth = (
             window,
             refit_every,
-            slowest,
+            effort,
             growth,
         )
         self.since = 0  # the row at which the regime began
@@ -39,8 +39,9 @@ class Pacing:
     def next_tick(self, count: int) -> int:
         every = self.refit_every
         if every is None:
-            age = min(count - self.since, 2 * self.window)
-            every = min(self.slowest, 1 << max(2, (age // REFITS).bit_length() - 1))
+            age, effort = count - self.since, self.effort
+            every = 1 << max(2, (min(age, 2 * self.window) // effort.refits).bit_length() - 1)
+            every = min(effort.slowest_refit, every)
         tick = (count // every + 1) * every
         return min(tick, self.next_search) if self.next_search > count else tick
 
@@ -75,7 +76,7 @@ class Pacing:
             self.next_search = min(self.next_search, self.searched + min(max(age, 32), 256))
             return
         # Where the rows from before a change still proved useful, there is less hurry.
-        later = int(age * (4 if start < self.since else 2 if age < YOUNG else self.growth))
+        later = int(age * max(self.growth, 4 if start < self.since else 2 if age < YOUNG else 1))
         later = -(-(self.since + later) // 32) * 32 - self.since  # members then tick together
         if 0 < later <= 0.8 * self.window or 0 < age <= self.window // 2 < later:
             self.next_search = min(self.next_search, self.since + later)

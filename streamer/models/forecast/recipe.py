@@ -21,28 +21,30 @@ class Recipe(NamedTuple):
     analog: bool = False  # forecast from the neighbours in v as well
 
 
+@stateful
 class Effort(NamedTuple):
     window: int
+    refits: int  # at least, while a regime's age doubles
     slowest_refit: int
     stride: int  # the blend learns from one forecast in this many
     recipes: tuple[Recipe, ...]
 
 
-_CCELM = Recipe("ccelm", units=160, draws=(1, 1), polish=24, analog=True)
-_LSSVM = _CCELM._replace(name="lssvm", units=128, radial=True, far=True)
+_CCELM = Recipe("ccelm", units=128, draws=(1, 1), polish=24, analog=True)
+_LSSVM = _CCELM._replace(name="lssvm", radial=True, far=True)
+# Unpolished and on few lags, it extrapolates better than the sharper two.
+_SMOOTH = Recipe("smooth", units=96, boxes=8, draws=(1, 1), growth=2)
 _LINEAR = Recipe("linear", raw=36, boxes=44, growth=2, analog=True)
 _THOROUGH = _CCELM._replace(units=224, draws=(6, 3, 3), polish=60, rows=8192)
 
+_SMALL = Recipe("ccelm", units=48, boxes=12, axes=10, draws=(1,), polish=10, rows=1024, growth=3)
+
 EFFORTS = {
-    "fast": Effort(
-        2048,
-        1024,
-        8,
-        (_CCELM._replace(units=64, boxes=14, draws=(1,), polish=10, rows=1024, growth=2),),
-    ),
-    "balanced": Effort(6144, 512, 4, (_CCELM, _LSSVM, _LINEAR)),
+    "fast": Effort(2048, 4, 1024, 8, (_SMALL,)),
+    "balanced": Effort(6144, 24, 512, 4, (_CCELM, _LSSVM, _SMOOTH, _LINEAR)),
     "best": Effort(
         16384,
+        48,
         64,
         2,
         (
@@ -50,7 +52,8 @@ EFFORTS = {
             _THOROUGH._replace(name="lssvm", radial=True, far=True),
             _THOROUGH._replace(name="ccelm-far", far=True),
             _THOROUGH._replace(name="lssvm-near", radial=True),
-            _LINEAR,
+            _SMOOTH._replace(units=192, draws=(6, 3, 3), growth=1.41),
+            _LINEAR._replace(growth=1.41),
         ),
     ),
 }

@@ -7,6 +7,7 @@ from streamer.models.forecast.chaos_search import chaos_search
 from streamer.models.forecast.design import Hidden
 from streamer.models.forecast.pacing import MOST_CREDIT, ROWS_PER_CREDIT, Pacing
 from streamer.models.forecast.polish import loss_and_gradient
+from streamer.models.forecast.recipe import EFFORTS
 from streamer.models.forecast.trial import Aim, Sample, Trial
 from streamer.models.forecast.window import Window, box_edges
 from streamer.models.gram import GramRing, solve_ridge
@@ -94,7 +95,7 @@ def test_boxes_reach_back_past_a_long_horizon_but_not_past_the_limit():
 
 
 def searches(rows, change_every=None):
-    pacing, count, started = Pacing(6144, None, 256, 1.41), 0, []
+    pacing, count, started = Pacing(6144, None, EFFORTS["balanced"], 1.41), 0, []
     while count < rows:
         count = pacing.next_tick(count)
         if change_every and count - pacing.since >= change_every:
