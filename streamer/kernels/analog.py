@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.arrays import Floats, Ints
-from streamer.kernels.jit import kernel
+from streamer.kernels.jit import inner, kernel
 from streamer.kernels.lags import Bank, cumulate, read_boxes, room_for_sums
-from streamer.kernels.packs import exp, inner, packs, splat
+from streamer.kernels.packs import dot, exp, packs, read, splat, total, write
 from streamer.kernels.simd import LANES, PAGE, matvec, page_matvec
-from streamer.kernels.spans import dot, read, total, write
 
 NEIGHBOURS = 3 * LANES
 RIDGE = 3e-3  # of the local fit, as a share of the neighbours' mean squared distance

@@ -7,9 +7,8 @@ so asking for more or fewer forecasts changes no state. Sets of members are bit 
 import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
-from streamer.kernels.jit import kernel
+from streamer.kernels.jit import inner, kernel
 from streamer.kernels.ledger import Ledger, mature
-from streamer.kernels.packs import inner
 
 WARMING, OK, GAP, DEGRADED = range(4)
 WANTED, SCORED = 1, 2

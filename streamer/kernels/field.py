@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamer.arrays import Floats, Ints
-from streamer.kernels.jit import kernel
-from streamer.kernels.packs import Pack, exp, inner, larger, load, packs, sin, smaller, splat, store
+from streamer.kernels.jit import inner, kernel
+from streamer.kernels.packs import Pack, exp, larger, load, packs, sin, smaller, splat, store
 from streamer.kernels.simd import LANES
 
 # With s = gain·z + shift: exp(−s²), exp(−gain·‖z − centre‖²), sin s, tanh s and s·|s|.

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Floats, Ints
-from streamer.kernels.jit import kernel
-from streamer.kernels.packs import inner
+from streamer.kernels.jit import inner, kernel
 
 NUMBER, LOAD, STORE = range(3)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, MODULO, MIN, MAX, ATAN2, HYPOT = range(3, 13)

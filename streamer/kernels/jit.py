@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,6 +36,15 @@ def kernel(function: Function) -> Function:
         finally:
             numba.config.CACHE_DIR = users_folder
     return cast(Function, compiled)
+
+
+def inner(function: Function) -> Function:
+    """A piece of a kernel that allocates nothing, so need not count references to its arrays.
+
+    That counting took a third of the time of an RK4 step.
+    """
+    jit = register_jitable(_nrt=False, fastmath=FASTMATH, error_model="numpy")
+    return cast(Function, jit(function))
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]

@@ -10,8 +10,7 @@ import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.formula import LANES, Program, run_program
-from streamer.kernels.jit import kernel
-from streamer.kernels.packs import inner
+from streamer.kernels.jit import inner, kernel
 
 LEAD_IN = 3  # earlier rows behind each increment
 

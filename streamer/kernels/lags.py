@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Floats, Ints
-from streamer.kernels.jit import kernel
-from streamer.kernels.packs import inner, packs
+from streamer.kernels.jit import inner, kernel
+from streamer.kernels.packs import packs, read, write
 from streamer.kernels.simd import LANES
-from streamer.kernels.spans import read, write
 
 
 class Bank(NamedTuple):

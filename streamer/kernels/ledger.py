@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Flags, Floats, Ints
-from streamer.kernels.packs import inner
+from streamer.kernels.jit import inner
+from streamer.kernels.packs import read, write
 from streamer.kernels.simd import LANES
-from streamer.kernels.spans import read, write
 
 LOSS_MEMORY = 0.5 ** (1 / 100)  # these count scored forecasts
 ERROR_MEMORY = 0.98

@@ -12,11 +12,10 @@ import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.activations import exp_in_place, tanh_in_place
-from streamer.kernels.jit import kernel
+from streamer.kernels.jit import inner, kernel
 from streamer.kernels.lags import Bank, cumulate, read_boxes, room_for_sums
-from streamer.kernels.packs import inner, packs
+from streamer.kernels.packs import dot, packs
 from streamer.kernels.simd import LANES, matvec
-from streamer.kernels.spans import dot
 
 
 class Layer(NamedTuple):

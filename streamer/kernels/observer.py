@@ -22,8 +22,8 @@ from streamer.kernels.field import (
     step,
     term,
 )
-from streamer.kernels.jit import kernel
-from streamer.kernels.packs import inner, load, packs, smaller, splat, store
+from streamer.kernels.jit import inner, kernel
+from streamer.kernels.packs import load, packs, smaller, splat, store
 from streamer.kernels.simd import LANES
 
 # Packs of a row's record. P, A and the gains follow, a pack for each state or channel.

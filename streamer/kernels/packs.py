@@ -2,36 +2,28 @@
 
 A pack is LLVM's portable vector type, so it becomes AVX-512, AVX2 or NEON as the machine allows.
 Packs take + − * / with each other and with numbers, and live only inside kernels. `load` and
-`store` address the last axis of a C-contiguous array, which must be 8 long, and check no bounds.
+`store` address the last axis of a C-contiguous array, which must be 8 long; `read` and `write`
+count numbers from its first. None checks bounds.
 No lane's result depends on another lane, or on which lane it is.
 """
 
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_jitable, register_model
+from numba.extending import intrinsic, models, overload, register_model
 
 from streamer.arrays import Floats
-from streamer.kernels.jit import FASTMATH, Function, kernel
+from streamer.kernels.jit import inner, kernel
 from streamer.kernels.simd import LANES
 
 Pack: TypeAlias = Any
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-
-
-def inner(function: Function) -> Function:
-    """A piece of a kernel that allocates nothing, so need not count references to its arrays.
-
-    That counting took a third of the time of an RK4 step.
-    """
-    jit = register_jitable(_nrt=False, fastmath=FASTMATH, error_model="numpy")
-    return cast(Function, jit(function))
 
 
 class _PackType(types.Type):  # type: ignore[misc]
@@ -77,6 +69,34 @@ def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, index, value), build
 
 
+def _place(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, b, arguments[0])
+    return b.bitcast(b.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
+
+
+def _read(typing: Any, array: Any, start: Any) -> Any:
+    def build(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+        return b.load(_place(context, b, signature, arguments), align=8)
+
+    return _PACK(array, types.intp), build
+
+
+def _write(typing: Any, array: Any, start: Any, pack: Any) -> Any:
+    def build(context: Any, b: Any, signature: Any, arguments: Any) -> None:
+        b.store(arguments[2], _place(context, b, signature, arguments), align=8)
+
+    return types.void(array, types.intp, _PACK), build
+
+
+def _total(typing: Any, pack: Any) -> Any:
+    def build(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR])
+        add = cgutils.get_or_insert_function(b.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f64")
+        return b.call(add, [ir.DoubleType()(-0.0), arguments[0]], fastmath=("reassoc",))
+
+    return types.float64(pack), build
+
+
 def _splat(typing: Any, number: Any) -> Any:
     return _PACK(number), lambda context, b, _, values: _as_vector(context, b, number, values[0])
 
@@ -108,6 +128,7 @@ def _arithmetic(instruction: str, *symbols: Any) -> None:
 
 
 load, store, splat, nearest = map(intrinsic, (_load, _store, _splat, _nearest))
+read, write, total = map(intrinsic, (_read, _write, _total))
 smaller = _binary(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), y, x))
 larger = _binary(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), y, x))
 _arithmetic("fadd", operator.add, operator.iadd)
@@ -145,3 +166,13 @@ def sin(x: Pack) -> Pack:
     for k in range(12, 0, -2):
         p = 1.0 - z * z * (1 / (k * (k + 1))) * p
     return z * p
+
+
+@inner
+def dot(a: Floats, start: int, b: Floats, size: int) -> float:
+    """a[start : start + size] · b[:size], for a size that is a multiple of 2 · LANES."""
+    even = odd = splat(0.0)
+    for j in range(0, size, 2 * LANES):
+        even += read(a, start + j) * read(b, j)
+        odd += read(a, start + j + LANES) * read(b, j + LANES)
+    return total(even + odd)  # type: ignore[no-any-return]
