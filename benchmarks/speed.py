@@ -23,9 +23,11 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import streamer
-from benchmarks import peers
-from benchmarks.protocol import Case, recording
+from benchmarks import peers, protocol
+from benchmarks.protocol import Case, recording, scored_origins
+from benchmarks.round_trip import cpu_seconds, is_resting
 from sims import simulate
+from tests.daemon.rig import Process, until
 
 BLOCK = 1000
 PEERS: dict[str, Callable[[int], peers.Peer]] = {
@@ -116,6 +118,49 @@ def recordings(args: argparse.Namespace) -> None:
     compare([(f"{case.name}, {len(case.x):,} rows", case, "reservoirpy", {}) for case in cases])
 
 
+def hosts(args: argparse.Namespace) -> None:
+    """The recordings through `streamer replay`, and live through `streamer run` and its worker."""
+    row = table(
+        "Recording", "Host", "µs", "reservoirpy, µs", "Error over persistence, h = 1 / 5 / 20"
+    )
+    for path in (args.folder / f"{name}.csv" for name in ("santafe_laser", "silverbox")):
+        case = recording(path, None)
+        peer = min(theirs("reservoirpy", case, 20)[0] for _ in range(2))
+        row(path.stem, "`replay`", replay_cost(path), peer, "")
+        cost, ratios = live_cost(case)
+        row(path.stem, "`run`", cost, peer, " / ".join(f"{ratio:.2f}" for ratio in ratios))
+
+
+def replay_cost(path: Path) -> float:
+    """µs a sample, less the time that the command takes on the file's first 200 rows."""
+    lines = path.read_text().splitlines(keepends=True)
+    with tempfile.TemporaryDirectory() as folder:
+        (head := Path(folder, "head.csv")).write_text("".join(lines[:200]))
+        short, whole = (
+            min(seconds_of("-m", "streamer", "replay", str(file))[1] for _ in range(3))
+            for file in (head, path)
+        )
+    return 1e6 * (whole - short) / (len(lines) - 200)
+
+
+def live_cost(case: Case, block: int = 50, pause: float = 0.02) -> tuple[float, np.ndarray]:
+    """A forecast for every row, at 2,500 rows a second."""
+    with Process("--every", 1) as daemon:
+        pids = [daemon.process.pid, until(lambda: daemon.status()["searches"]["worker"])]
+        until(lambda: is_resting(pids[1]))
+        before, paths = sum(map(cpu_seconds, pids)), []
+        for first in range(0, len(case.x), block):
+            rows = np.arange(len(case.x))[first : first + block]
+            daemon.publisher.send("a", case.x[rows], u=None if case.u is None else case.u[rows])
+            paths += [daemon.result("a", seq=seq)["forecast"] for seq in rows]
+            time.sleep(pause)
+        seconds = sum(map(cpu_seconds, pids)) - before
+    origins = scored_origins(len(case.x), 1)
+    held = np.repeat(case.x[origins, None], 20, axis=1)
+    errors = [protocol.nrmse(p, origins, case.x) for p in (np.array(paths)[origins], held)]
+    return 1e6 * seconds / len(case.x), errors[0] / errors[1]
+
+
 def scaling(args: argparse.Namespace) -> None:
     row, n = table("Change from the default", "µs", "NRMSE", "MB held"), args.samples
     for label, case, settings in [
@@ -165,17 +210,15 @@ def commands(args: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         warm_up = "import streamer; streamer.warm_up()"
         row("The first compile, s", seconds_of("-c", warm_up, STREAMER_CACHE_DIR=folder)[0])
-        costs = []
-        for rows in (100, args.samples):
-            path = Path(folder, "signal.csv")
-            pd.DataFrame(case.x[:rows]).add_prefix("y").to_csv(path, index=False)
-            costs.append(seconds_of("-m", "streamer", "replay", str(path))[1])
-    replay = 1e6 * (costs[1] - costs[0]) / args.samples
-    row("`streamer replay` over `push`, less its start-up", replay / ours(case)[0])
+        path = Path(folder, "signal.csv")
+        pd.DataFrame(case.x).add_prefix("y").to_csv(path, index=False)
+        row("`streamer replay` over `push`, less its start-up", replay_cost(path) / ours(case)[0])
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (headline, recordings, scaling, latency, commands)}
+    parts = {
+        part.__name__: part for part in (headline, recordings, hosts, scaling, latency, commands)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--samples", type=int, default=50_000)
@@ -184,7 +227,7 @@ def main() -> None:
     streamer.warm_up()
     with threadpool_limits(1):
         for name in args.only:
-            if name != "recordings" or args.folder:
+            if name not in ("recordings", "hosts") or args.folder:
                 parts[name](args)
 
 

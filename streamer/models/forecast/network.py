@@ -37,56 +37,64 @@ class Fit:
         self.direct_ridge = design.linear.penalty(design.direct_prior, norm)
         self.ring = GramRing(len(self.step_ridge), self.inputs + horizon * self.channels, window)
         self.learnt = max(design.start + LEAD, history.count - window - horizon)
+        self.direct = self.settled = np.empty((0, 0))
+        self.unused = 0  # rows in the ring that those two have not learnt from
 
-    def refit(self, history: History) -> Readout | None:
+    def refit(self, history: History, thorough: bool) -> Readout | None:
+        """New readouts. Unless `thorough`, the costly direct one waits for an eighth more rows."""
         design, ring, H, C, U = self.design, self.ring, self.horizon, self.channels, self.inputs
-        bank, linear = design.bank, design.linear
+        bank, values, one = design.bank, history.values, np.ones(1, int)
         mature = max(self.learnt, history.count - H)
         start, self.learnt = max(self.learnt, history.oldest), mature
-        rows, features, step = self._rows(history, start, mature, H)
-        moves = increments(bank, history.values, rows, np.arange(1, H + 1), C)
-        ring.add(features, np.hstack([step[:, C:], moves]))
-        _, features, step = self._rows(history, mature, history.count - 1, 1)
-        if ring.weight + len(features) < min(FEWEST_ROWS, ring.window) / 2:
+        rows, features = self._rows(history, start, mature, H)
+        moves = increments(bank, values, rows, np.arange(1, H + 1), C)
+        if U:
+            moves = np.hstack([increments(bank, values, rows, one, C + U)[:, C:], moves])
+        ring.add(features, moves)
+        self.unused += len(rows)
+        rows, features = self._rows(history, mature, history.count - 1, 1)
+        if ring.weight + len(rows) < min(FEWEST_ROWS, ring.window) / 2:
             return None
         total = ring.total
         gram, moments = total[:, : len(total)], total[:, len(total) :]
         first = np.hstack([moments[:, U : U + C], moments[:, :U]])
-        beta = solve_ridge(gram + features.T @ features, first + features.T @ step, self.step_ridge)
-        settled, direct = beta, np.empty((0, 0))
-        if ring.weight >= FEWEST_ROWS:
-            direct = pad_columns(linear.fold(solve_ridge(gram, moments[:, U:], self.direct_ridge)))
-            if U:
-                settled = solve_ridge(gram, first, self.step_ridge)
+        newest = features.T @ increments(bank, values, rows, one, C + U)
+        beta = solve_ridge(gram + features.T @ features, first + newest, self.step_ridge)
         if design.hold_inputs:
             beta[:, C:] = 0
-        start = max(design.start, history.count - max(ring.window, SHORTEST_SEARCH))
-        values = history.values[history.span(start)]
-        seen = scaled_range(bank, values)
-        # A steady rise may go on for the whole horizon.
-        drift = (values[-1] - values[0])[bank.columns[:C]] * bank.gain[:C] * (H / len(values))
-        seen[:, :C] += np.minimum(drift, 0), np.maximum(drift, 0)
-        step = linear.step_readout(beta)
-        return Readout(
-            step, linear.step_readout(settled) if U else step, direct, seen, history.count
-        )
+        step = design.linear.step_readout(beta)
+        if ring.weight >= FEWEST_ROWS and (thorough or 8 * self.unused >= ring.weight):
+            beta = solve_ridge(gram, moments[:, U:], self.direct_ridge)
+            self.direct, self.unused = pad_columns(design.linear.fold(beta)), 0
+            if U:
+                self.settled = design.linear.step_readout(solve_ridge(gram, first, self.step_ridge))
+        settled = self.settled if len(self.settled) else step
+        return Readout(step, settled, self.direct, self._range(history), history.count)
 
-    def _rows(
-        self, history: History, start: int, stop: int, ahead: int
-    ) -> tuple[Ints, Floats, Floats]:
-        """The usable rows of a span, their features, and the next step of every column."""
+    def _rows(self, history: History, start: int, stop: int, ahead: int) -> tuple[Ints, Floats]:
+        """The usable rows of a span, and their features."""
         bank, units, base = self.design.bank, self.design.hidden.units, history.base
         rows = usable(history.intact, np.arange(start - base, stop - base), ahead)
         boxes = lag_boxes(bank, history.values, history.oldest - base, rows)
         features = np.empty((len(rows), len(self.step_ridge)))
-        features[:, units:] = boxes @ self.design.linear.whiten
+        np.matmul(boxes, self.design.linear.whiten, out=features[:, units:])
         v = np.empty((len(rows), self.layer.project.shape[1]))
         hidden_rows(self.layer, boxes, np.ones(len(rows)), v, features)
-        return (
-            rows,
-            features,
-            increments(bank, history.values, rows, np.ones(1, int), len(bank.columns)),
+        return rows, features
+
+    def _range(self, history: History) -> Floats:
+        """That of the window, with room for a steady rise to go on for the whole horizon."""
+        bank, C = self.design.bank, self.channels
+        start = max(self.design.start, history.count - max(self.ring.window, SHORTEST_SEARCH))
+        values = history.values[history.span(start)]
+        seen = scaled_range(bank, values)
+        drift = (
+            (values[-1] - values[0])[bank.columns[:C]]
+            * bank.gain[:C]
+            * (self.horizon / len(values))
         )
+        seen[:, :C] += np.minimum(drift, 0), np.maximum(drift, 0)
+        return seen
 
 
 @stateful
@@ -117,7 +125,7 @@ class Network(Member):
         last = None if self.fit is None else self.fit.design
         if self.fit is not None:
             with np.errstate(all="ignore"):
-                self.readout = self.fit.refit(history) or self.readout
+                self.readout = self.fit.refit(history, bool(pacing.refit_every)) or self.readout
             if self._is_stale(self.fit.design):
                 pacing.search_soon(count)
         self.ready = self.readout is not None
