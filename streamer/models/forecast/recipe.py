@@ -32,8 +32,8 @@ class Effort(NamedTuple):
 
 _CCELM = Recipe("ccelm", units=128, draws=(1, 1), polish=24, analog=True)
 _LSSVM = _CCELM._replace(name="lssvm", radial=True, far=True)
-# Unpolished and on few lags, it extrapolates better than the sharper two.
-_SMOOTH = Recipe("smooth", units=96, boxes=8, draws=(1, 1), growth=2)
+# With so few lags it cannot overfit the distant past, as the other two can.
+_SHORT = Recipe("short", units=96, boxes=8, draws=(1, 1), polish=12, growth=2)
 _LINEAR = Recipe("linear", raw=36, boxes=44, growth=2, analog=True)
 _THOROUGH = _CCELM._replace(units=224, draws=(6, 3, 3), polish=60, rows=8192)
 
@@ -41,7 +41,7 @@ _SMALL = Recipe("ccelm", units=48, boxes=12, axes=10, draws=(1,), polish=10, row
 
 EFFORTS = {
     "fast": Effort(2048, 4, 1024, 8, (_SMALL,)),
-    "balanced": Effort(6144, 24, 512, 4, (_CCELM, _LSSVM, _SMOOTH, _LINEAR)),
+    "balanced": Effort(6144, 24, 512, 4, (_CCELM, _LSSVM, _SHORT, _LINEAR)),
     "best": Effort(
         16384,
         48,
@@ -52,7 +52,7 @@ EFFORTS = {
             _THOROUGH._replace(name="lssvm", radial=True, far=True),
             _THOROUGH._replace(name="ccelm-far", far=True),
             _THOROUGH._replace(name="lssvm-near", radial=True),
-            _SMOOTH._replace(units=192, draws=(6, 3, 3), growth=1.41),
+            _SHORT._replace(units=192, draws=(6, 3, 3), growth=1.41),
             _LINEAR._replace(growth=1.41),
         ),
     ),

@@ -141,8 +141,7 @@ class NetworkSearch(Job):
             rivals.append(self._scouted(sample, candidates, aim, rng))
         trial, best = min(rivals, key=lambda rival: rival[1].error)
         trial.load(best.hidden)
-        if recipe.polish:
-            trial.load(polished(trial, best.prior, aim, recipe.polish))
+        trial.load(polished(trial, best.prior, aim, recipe.polish))
         return trial, best.prior
 
     def _scouted(
