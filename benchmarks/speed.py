@@ -29,7 +29,7 @@ from benchmarks.round_trip import cpu_seconds, is_resting
 from sims import simulate
 from tests.daemon.rig import Process, until
 
-BLOCK = 1000
+BLOCK, BLOCK_LIVE = 1000, 25
 PEERS: dict[str, Callable[[int], peers.Peer]] = {
     "reservoirpy": lambda channels: peers.esn_rls(channels, 0.3, 0.5),
     "river": lambda channels: peers.Snarimax(channels, 4, 0, bayes=False),
@@ -127,8 +127,9 @@ def hosts(args: argparse.Namespace) -> None:
         case = recording(path, None)
         peer = min(theirs("reservoirpy", case, 20)[0] for _ in range(2))
         row(path.stem, "`replay`", replay_cost(path), peer, "")
-        cost, ratios = live_cost(case)
-        row(path.stem, "`run`", cost, peer, " / ".join(f"{ratio:.2f}" for ratio in ratios))
+        for host, every in (("`run`", BLOCK_LIVE), ("`run --every 1`", 1)):
+            cost, ratios = live_cost(case, every)
+            row(path.stem, host, cost, peer, " / ".join(f"{ratio:.2f}" for ratio in ratios))
 
 
 def replay_cost(path: Path) -> float:
@@ -143,21 +144,23 @@ def replay_cost(path: Path) -> float:
     return 1e6 * (whole - short) / (len(lines) - 200)
 
 
-def live_cost(case: Case, block: int = 50, pause: float = 0.02) -> tuple[float, np.ndarray]:
-    """A forecast for every row, at 2,500 rows a second."""
-    with Process("--every", 1) as daemon:
+def live_cost(case: Case, every: int) -> tuple[float, np.ndarray]:
+    """At some 1,000 rows a second, in blocks. Left alone, the daemon answers each block once."""
+    with Process(*["--every", "1"] * (every == 1)) as daemon:
         pids = [daemon.process.pid, until(lambda: daemon.status()["searches"]["worker"])]
         until(lambda: is_resting(pids[1]))
         before, paths = sum(map(cpu_seconds, pids)), []
-        for first in range(0, len(case.x), block):
-            rows = np.arange(len(case.x))[first : first + block]
+        for first in range(0, len(case.x) - BLOCK_LIVE + 1, BLOCK_LIVE):
+            rows = np.arange(first, first + BLOCK_LIVE)
             daemon.publisher.send("a", case.x[rows], u=None if case.u is None else case.u[rows])
-            paths += [daemon.result("a", seq=seq)["forecast"] for seq in rows]
-            time.sleep(pause)
+            paths += [daemon.result("a", seq=seq)["forecast"] for seq in rows[every - 1 :: every]]
+            time.sleep(BLOCK_LIVE / 1000)
         seconds = sum(map(cpu_seconds, pids)) - before
-    origins = scored_origins(len(case.x), 1)
+    origins = np.arange(1, len(paths) + 1) * every - 1
+    scored = np.isin(origins, scored_origins(len(case.x), 1))
+    origins, paths = origins[scored], np.array(paths)[scored]
     held = np.repeat(case.x[origins, None], 20, axis=1)
-    errors = [protocol.nrmse(p, origins, case.x) for p in (np.array(paths)[origins], held)]
+    errors = [protocol.nrmse(p, origins, case.x) for p in (paths, held)]
     return 1e6 * seconds / len(case.x), errors[0] / errors[1]
 
 

@@ -18,11 +18,12 @@ from streamer.kernels.ledger import (
     Ledger,
 )
 from streamer.kernels.simd import padded
-from streamer.models.contract import Member, Setup
+from streamer.models.contract import Member, Setup, Splitter
 from streamer.models.history import History
 from streamer.models.state import stateful
 
 MOST_WAITING = 32
+LEADING = 0.6  # of the weight
 # A member is asked only when it is scored, if the error would rise by less than this without it.
 RESTING_MEAN, RESTING_MOST = 0.005, 0.06  # over all horizons and channels, and in any one
 
@@ -63,6 +64,7 @@ class Blend:
             np.zeros((H * C, CELL_SIZE)),
             np.zeros((C, WATCH_SIZE)),
             np.zeros(M, np.bool_),
+            np.zeros(2, np.int64),
             settings.coverage,
             1.3 * NormalDist().inv_cdf(0.5 + settings.coverage / 2),
         )
@@ -136,6 +138,20 @@ class Blend:
             )
             if seat.resting:
                 weight, error = without, error + harm
+        self._call_witnesses(shares / shares.sum())
+
+    def _call_witnesses(self, shares: Floats) -> None:
+        """Where one network leads by far, keep the next two best members awake to check it."""
+        squares = self.ledger.loss[:, self.size + SQUARES]
+        errors = np.log(squares + 1e-300).mean(axis=0)
+        seats = [seat for seat in self.seats if np.isfinite(errors[seat.first])]
+        seats.sort(key=lambda seat: -shares[seat.first : seat.stop].sum())
+        self.ledger.witnesses[:] = 0
+        if len(seats) < 3 or isinstance((leader := seats[0]).member, Splitter):
+            return
+        if shares[leader.first : leader.stop].sum() > LEADING:
+            for i, seat in enumerate(sorted(seats[1:], key=lambda seat: errors[seat.first])[:2]):
+                self.ledger.witnesses[i], seat.resting = seat.first, False
 
     def lend_weights(self) -> None:
         """A horizon at which no member is proved yet takes the longest proved one's weights."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.jit import inner, kernel
-from streamer.kernels.ledger import Ledger, mature
+from streamer.kernels.ledger import SQUARES, Ledger, mature
 
 WARMING, OK, GAP, DEGRADED = range(4)
 WANTED, SCORED = 1, 2
@@ -75,6 +75,9 @@ def blend_rows(
             for c in range(C):
                 paths[0, k, h, c] = values[at, c]
         failed = _combine(weight, awake, flat, k, work)
+        first, second = ledger.witnesses[0], ledger.witnesses[1]
+        if second and awake >> first & awake >> second & 1:
+            _overrule(ledger.loss, flat, first, second, k, work[0])
         if roles[k] & SCORED and intact[at]:
             slot = ledger.origin[P] % P
             ledger.origin[slot] = origins[k]
@@ -145,3 +148,20 @@ def _combine(weight: Floats, awake: int, paths: Floats, k: int, work: Floats) ->
     for j in range(N):
         mean[j] = held[j] + (mean[j] + second[j] / total[j])
     return bad > 0
+
+
+@inner
+def _overrule(loss: Floats, paths: Floats, first: int, second: int, k: int, mean: Floats) -> None:
+    """Take the first witness's path, if the two agree and the blend is far from both.
+
+    A member that leads by far has no rival to check it, and in a new state it can run wild.
+    """
+    M, _, N = paths.shape
+    away = apart = 0.0
+    for j in range(N):
+        unit = 1 / (loss[j, M + SQUARES, first] + loss[j, M + SQUARES, second] + 1e-300)
+        away += (mean[j] - paths[first, k, j]) ** 2 * unit
+        apart += (paths[first, k, j] - paths[second, k, j]) ** 2 * unit
+    if away > 25 * (apart + N):
+        for j in range(N):
+            mean[j] = paths[first, k, j]

@@ -43,6 +43,7 @@ class Ledger(NamedTuple):
     cell: Floats  # (H·C, CELL_SIZE)
     watch: Floats  # (C, WATCH_SIZE)
     failed: Flags  # (M,) gave a value that is not finite
+    witnesses: Ints  # (2,) members that can overrule the blend together; 0 for none
     coverage: float
     normal_factor: float  # half-width over mean absolute error, to start from
 

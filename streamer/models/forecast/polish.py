@@ -10,7 +10,7 @@ from streamer.kernels.network import backpropagate
 from streamer.models.forecast.design import Hidden
 from streamer.models.forecast.trial import Aim, Trial
 
-PATIENCE = 8  # evaluations with no gain on the held-out rows
+PATIENCE = 5  # evaluations with no gain on the held-out rows
 FIRST_STEP = 0.1
 
 

@@ -16,8 +16,8 @@ class Recipe(NamedTuple):
     axes: int = 14  # the size of v
     draws: tuple[int, ...] = ()  # of the chaos search: anywhere, then in each smaller box
     polish: int = 0  # gradient evaluations
-    rows: int = 3072  # the most that a search fits to
-    growth: float = 1.41  # of the history from one search to the next
+    rows: int = 2048  # the most that a search fits to
+    growth: float = 2.0  # of the history from one search to the next
     analog: bool = False  # forecast from the neighbours in v as well
 
 
@@ -30,18 +30,17 @@ class Effort(NamedTuple):
     recipes: tuple[Recipe, ...]
 
 
-_CCELM = Recipe("ccelm", units=128, draws=(1, 1), polish=24, analog=True)
-_LSSVM = _CCELM._replace(name="lssvm", radial=True, far=True)
+_CCELM = Recipe("ccelm", units=96, draws=(1, 1), polish=24, analog=True)
+_LSSVM = _CCELM._replace(name="lssvm", units=128, radial=True, far=True, growth=1.6)
 # With so few lags it cannot overfit the distant past, as the other two can.
-_SHORT = Recipe("short", units=96, boxes=8, draws=(1, 1), polish=12, growth=2)
-_LINEAR = Recipe("linear", raw=36, boxes=44, growth=2, analog=True)
-_THOROUGH = _CCELM._replace(units=224, draws=(6, 3, 3), polish=60, rows=8192)
-
+_SHORT = Recipe("short", units=64, boxes=8, draws=(1, 1), polish=12, rows=1536)
+_LINEAR = Recipe("linear", raw=36, boxes=44, analog=True)
+_THOROUGH = _CCELM._replace(units=224, draws=(6, 3, 3), polish=60, rows=8192, growth=1.41)
 _SMALL = Recipe("ccelm", units=48, boxes=12, axes=10, draws=(1,), polish=10, rows=1024, growth=3)
 
 EFFORTS = {
     "fast": Effort(2048, 4, 1024, 8, (_SMALL,)),
-    "balanced": Effort(6144, 24, 512, 4, (_CCELM, _LSSVM, _SHORT, _LINEAR)),
+    "balanced": Effort(6144, 16, 512, 4, (_CCELM, _LSSVM, _SHORT, _LINEAR)),
     "best": Effort(
         16384,
         48,
@@ -52,8 +51,8 @@ EFFORTS = {
             _THOROUGH._replace(name="lssvm", radial=True, far=True),
             _THOROUGH._replace(name="ccelm-far", far=True),
             _THOROUGH._replace(name="lssvm-near", radial=True),
-            _SHORT._replace(units=192, draws=(6, 3, 3), growth=1.41),
-            _LINEAR._replace(growth=1.41),
+            _THOROUGH._replace(name="short", boxes=8, analog=False),
+            _LINEAR._replace(rows=8192, growth=1.41),
         ),
     ),
 }
@@ -61,4 +60,5 @@ EFFORTS = {
 
 def recipe_alone(model: str, effort: str) -> Recipe:
     """The CC-ELM or the LS-SVM as the only model, and so searched for its recursion."""
-    return EFFORTS[effort].recipes[0]._replace(name=model, radial=model == "lssvm")
+    recipe = EFFORTS[effort].recipes[0]
+    return recipe._replace(name=model, radial=model == "lssvm", units=recipe.units * 3 // 2)
