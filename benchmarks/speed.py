@@ -127,8 +127,8 @@ def hosts(args: argparse.Namespace) -> None:
         case = recording(path, None)
         peer = min(theirs("reservoirpy", case, 20)[0] for _ in range(2))
         row(path.stem, "`replay`", replay_cost(path), peer, "")
-        for host, every in (("`run`", BLOCK_LIVE), ("`run --every 1`", 1)):
-            cost, ratios = live_cost(case, every)
+        for host, rate in (("`run --lossless`", 0), ("`run`, 10 kHz", 1e4), ("`run`, 1 kHz", 1e3)):
+            cost, ratios = live_cost(case, rate)
             row(path.stem, host, cost, peer, " / ".join(f"{ratio:.2f}" for ratio in ratios))
 
 
@@ -144,17 +144,20 @@ def replay_cost(path: Path) -> float:
     return 1e6 * (whole - short) / (len(lines) - 200)
 
 
-def live_cost(case: Case, every: int) -> tuple[float, np.ndarray]:
-    """At some 1,000 rows a second, in blocks. Left alone, the daemon answers each block once."""
-    with Process(*["--every", "1"] * (every == 1)) as daemon:
-        pids = [daemon.process.pid, until(lambda: daemon.status()["searches"]["worker"])]
-        until(lambda: is_resting(pids[1]))
+def live_cost(case: Case, rate: float) -> tuple[float, np.ndarray]:
+    """Each block is answered once. With no rate it is lossless, and every row is answered."""
+    every = BLOCK_LIVE if rate else 1
+    with Process(*["--lossless"] * (not rate)) as daemon:
+        pids = [daemon.process.pid]
+        if rate:
+            pids.append(until(lambda: daemon.status()["searches"]["worker"]))
+        until(lambda: is_resting(pids[-1]))
         before, paths = sum(map(cpu_seconds, pids)), []
         for first in range(0, len(case.x) - BLOCK_LIVE + 1, BLOCK_LIVE):
             rows = np.arange(first, first + BLOCK_LIVE)
             daemon.publisher.send("a", case.x[rows], u=None if case.u is None else case.u[rows])
             paths += [daemon.result("a", seq=seq)["forecast"] for seq in rows[every - 1 :: every]]
-            time.sleep(BLOCK_LIVE / 1000)
+            time.sleep(rate and BLOCK_LIVE / rate)
         seconds = sum(map(cpu_seconds, pids)) - before
     origins = np.arange(1, len(paths) + 1) * every - 1
     scored = np.isin(origins, scored_origins(len(case.x), 1))

@@ -21,6 +21,8 @@ from streamer.core.warm_up import warm_up
 from streamer.models.contract import Job
 
 MAX_SEARCH_SECONDS = 900.0
+# The second keeps glibc from handing a search's arrays back to the system between evaluations.
+WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_TOP_PAD_": str(32 << 20)}
 # The loop's own time that small searches may take: at once, and as a share in the long run.
 IN_LINE_SECONDS, IN_LINE_SHARE = 1.0, 0.1
 
@@ -138,7 +140,7 @@ class Searches:
                 [sys.executable, "-P", "-m", "streamer.daemon.worker"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": paths},
+                env=os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": paths},
                 start_new_session=True,  # Ctrl-C is for the daemon, which then ends the worker
             )
             return self._worker
