@@ -25,7 +25,8 @@ STREAK = 24  # rows, and two horizons, with a third of the blend's error show it
 STACKED = 0.6  # the share of the weights that comes from stacking
 FEWEST_FOR_BOUNDS = 4
 LOWEST_ALARM = 24.0
-YOUNG = 256  # rows before any alarm: until then searches come often anyway
+YOUNG = 1024  # rows before any alarm: until then much is new, and searches come often anyway
+SLIGHT = 3e-3  # errors below this share of persistence's raise no alarm, however they have grown
 
 # The entries of a cell; the rows of its `loss` below the first M; the entries of a channel's watch.
 COUNT, SQUARE, WIDTH_COUNT, WIDTH, LOG_FACTOR, LOSS_COUNT, LAST_ROW, CELL_SIZE = range(8)
@@ -74,7 +75,7 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
             weight[M, j] += rate * (miss * miss - weight[M, j])
             weight[M + 1, j] = ledger.normal_factor * _half_width(cell, j, miss, step)
             if h == 0:
-                _watch(ledger.watch, c, miss, row)
+                _watch(ledger.watch, c, miss, SLIGHT * math.sqrt(loss[j, M + SQUARES, 0]), row)
             rows, cell[j, LAST_ROW] = min(row - cell[j, LAST_ROW], 5.0), row
             is_calm, streak = _score_members(
                 waiting, slot, j, truth, miss, rate, rows, weight, loss
@@ -210,7 +211,7 @@ def _half_width(cell: Floats, j: int, size: float, step: float) -> float:
 
 
 @inner
-def _watch(watch: Floats, c: int, size: float, row: int) -> None:
+def _watch(watch: Floats, c: int, size: float, slight: float, row: int) -> None:
     """A CUSUM of how far one-step errors exceed their normal size, on a log scale.
 
     Some signals are hard at times by nature, so the alarm level is also twice any past excess.
@@ -219,14 +220,14 @@ def _watch(watch: Floats, c: int, size: float, row: int) -> None:
     is_young = count < 32
     watch[c, NORMAL] += ((size if is_young else min(size, 8 * normal)) - normal) / count
     watch[c, NORMAL_COUNT] = count
-    if is_young or row < YOUNG:
+    if is_young:
         return
-    excess = watch[c, EXCESS] + math.log(min(0.1 + size / (normal + 1e-300), 12.0)) - 0.6
+    excess = watch[c, EXCESS] + math.log(min(0.1 + size / (normal + slight + 1e-300), 12.0)) - 0.6
     if watch[c, EXCESS] == 0:
         watch[c, PEAK] = max(watch[c, PEAK], watch[c, CREST])
         watch[c, ONSET], watch[c, CREST] = row, 0.0
     watch[c, EXCESS], watch[c, CREST] = max(excess, 0.0), max(excess, watch[c, CREST])
     watch[c, PEAK] *= 0.9998
-    if excess > max(LOWEST_ALARM, 2 * watch[c, PEAK]):
+    if row >= YOUNG and excess > max(LOWEST_ALARM, 2 * watch[c, PEAK]):
         watch[c, ALARM] = watch[c, ONSET]
         watch[c, EXCESS] = watch[c, NORMAL_COUNT] = 0.0
