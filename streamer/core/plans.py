@@ -14,7 +14,7 @@ from streamer.models.contract import Splitter
 from streamer.models.history import History
 
 REMEMBERED = 2048  # rows of inputs that a plan is compared with
-TRUSTED = 0.05  # the mean weight from which a member's view counts
+TRUSTED = 0.05  # the mean weight from which a network's view counts; the best one's always does
 
 
 def is_familiar(plan: Floats, history: History) -> bool:
@@ -48,9 +48,10 @@ def hedge(
                 continue
             if isinstance(member, Splitter):
                 forecasts.forecast[:] = paths[i]
-            elif blend.ledger.weight[seat.first + i].mean() >= TRUSTED:
-                views.append(paths[i, 0])
-    views.append(forecasts.forecast[0])
-    doubt = np.maximum.accumulate(np.abs(np.array(views) - views[-1]).max(axis=0))
+            else:
+                views.append((blend.ledger.weight[seat.first + i].mean(), paths[i, 0]))
+    least = min(TRUSTED, max((weight for weight, _ in views), default=0))
+    gaps = [abs(path - forecasts.forecast[0]) for weight, path in views if weight >= least]
+    doubt = np.maximum.accumulate(np.max([0 * forecasts.forecast[0], *gaps], axis=0))
     forecasts.lower[:] = forecasts.forecast - (half + doubt)
     forecasts.upper[:] = forecasts.forecast + (half + doubt)

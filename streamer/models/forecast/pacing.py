@@ -8,7 +8,7 @@ from streamer.models.state import stateful
 
 FIRST_SEARCH = 32
 FIRST_AFTER_CHANGE = 96
-AFRESH = 2.7
+AFRESH = 2.7  # the growth in age from one chaos search to the next
 YOUNG = 256  # until this age searches come at each doubling, and all start afresh
 MOST_CREDIT = 12.0
 ROWS_PER_CREDIT = 4096
@@ -23,12 +23,8 @@ class Pacing:
     """
 
     def __init__(self, window: int, refit_every: int | None, effort: Effort, growth: float) -> None:
-        self.window, self.refit_every, self.effort, self.growth = (
-            window,
-            refit_every,
-            effort,
-            growth,
-        )
+        self.window, self.refit_every = window, refit_every
+        self.effort, self.growth = effort, growth
         self.since = 0  # the row at which the regime began
         self.next_search = FIRST_SEARCH
         self.searching = False
