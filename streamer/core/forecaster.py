@@ -10,7 +10,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.core.blend import Blend
-from streamer.core.plans import hedge, is_familiar
+from streamer.core.plans import REMEMBERED, hedge, is_familiar
 from streamer.core.results import Forecasts
 from streamer.kernels.blend import WANTED
 from streamer.kernels.ledger import ALARM, COUNT, EXCESS, NORMAL_COUNT, SQUARE, SQUARES
@@ -45,7 +45,7 @@ class Forecaster:
         self.channels, self.horizon = setup.channels, settings.horizon
         self.names = ("persistence", *(name for member in members for name in member.names))
         self.shown = self.names if settings.members else ()
-        self.keep = 2 * self.horizon + 2048
+        self.keep = 2 * self.horizon + REMEMBERED
         self.free = Blend(setup, members, stride, planned=False)
         self.planned = Blend(setup, members, 2 * stride, planned=True) if setup.inputs else None
         self.reviewed = 0  # rows that the planned blend has learnt from

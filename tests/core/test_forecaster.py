@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import streamer
 from sims import Simulator, simulate
+from tests.core.signals import kinds
 
 NOISE = np.random.default_rng(0).normal(size=4000)
 K = np.arange(4000)
@@ -23,10 +24,6 @@ def held(x, horizon=20):
 
 def run(x, u=None, **settings):
     return streamer.Stream(**settings).push(x.reshape(len(x), -1), u)
-
-
-def kinds(out):
-    return [event.kind for event in out.events]
 
 
 @pytest.mark.parametrize("walk", [False, True])
