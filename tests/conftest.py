@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.cluster.dask_rig import DaskCluster
 from tests.daemon.rig import Rig
 
 
@@ -12,3 +13,10 @@ def rig():
     """`rig(**options_and_settings)`: a daemon on a thread, with clients attached."""
     with ExitStack() as stack:
         yield lambda **chosen: stack.enter_context(Rig(**chosen))
+
+
+@pytest.fixture
+def dask_cluster(tmp_path_factory):
+    """A Dask scheduler and two workers, in a network namespace that has only `lo`."""
+    with DaskCluster(tmp_path_factory.mktemp("dask")) as cluster:
+        yield cluster

@@ -13,7 +13,6 @@ from importlib.util import find_spec
 import pytest
 
 from tests.integrations.recipes import (
-    DOCS,
     PATIENCE,
     error_ratio,
     follow,
@@ -21,6 +20,7 @@ from tests.integrations.recipes import (
     signal,
     wait_for_connection,
 )
+from tests.namespace import Namespace
 
 FLOWGRAPH = """
 import sys
@@ -129,25 +129,10 @@ KnownPeers = {127.0.0.1}
 def test_lsl(tmp_path):
     """liblsl multicasts and listens on every interface, so it runs where there is only `lo`."""
     require(find_spec("pylsl"), "pylsl")
-    require(
-        shutil.which("unshare")
-        and (ip := shutil.which("ip", path=f"{os.environ['PATH']}:/usr/sbin")),
-        "unshare or ip",
-    )
-    unshare = ["unshare", "--net"] + ["--map-root-user"] * (os.geteuid() != 0)
-    require(
-        not subprocess.run([*unshare, "true"], capture_output=True).returncode, "network namespace"
-    )
     (config := tmp_path / "lsl_api.cfg").write_text(LSL_CONFIG)
-    script = '"$0" link set lo up && exec "$1" -m tests.integrations.lsl_outlet "$2"'
-    ran = subprocess.run(
-        [*unshare, "sh", "-c", script, ip, sys.executable, tmp_path],
-        env=os.environ | {"LSLAPICFG": str(config)},
-        cwd=DOCS.parent,
-        capture_output=True,
-        text=True,
-        timeout=280,
-    )
+    with Namespace() as namespace:
+        outlet = [sys.executable, "-m", "tests.integrations.lsl_outlet", tmp_path]
+        ran = namespace.run(*outlet, env=os.environ | {"LSLAPICFG": str(config)})
     assert ran.returncode == 0, ran.stderr
     rows = json.loads(ran.stdout)
     assert (rows[-1]["names"], rows[-1]["dt"]) == (["C3", "C4"], pytest.approx(0.004))
