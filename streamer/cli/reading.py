@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,7 +18,7 @@ from streamer.text import printable
 
 if TYPE_CHECKING:
     from streamer.daemon.options import Options
-    from streamer.formats.decoders.options import Decoding
+    from streamer.formats.decoders.survey import Reading
     from streamer.formats.tables.recording import Recording
 
 FileFlags = Annotated[
@@ -26,7 +26,9 @@ FileFlags = Annotated[
     Parameter(name="*", group=Group("Reading the file", sort_key=1), show_default=False),
 ]
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
+Texts = Annotated[list[str] | None, Parameter(negative=())]
 Seconds = Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1e12))]
+Bar = Callable[[str], AbstractContextManager[Callable[[float], None]]]  # as `progress_bar`
 _PLAIN_SECONDS = 5.0
 
 
@@ -62,34 +64,32 @@ def progress_bar(doing: str) -> Iterator[Callable[[float], None]]:
 
 @contextmanager
 def read_recording(
-    path: Path, options: FileOptions | None, dt: float | None
+    path: Path, options: FileOptions | None, dt: float | None, bar: Bar = progress_bar
 ) -> Iterator["Recording"]:
     from streamer.formats.tables.recording import open_recording
 
     with ExitStack() as stack:
-        with progress_bar("Reading") as progress:
+        with bar("Reading") as progress:
             recording = stack.enter_context(open_recording(path, options, dt, progress))
         yield recording
 
 
 def read_capture(
     path: Path, reading: FileOptions | None, given: dict[str, Any] | None = None
-) -> tuple[dict[str, Any], "Decoding"]:
-    """What its first messages hold, and the options that read them."""
+) -> tuple[dict[str, Any], "Reading"]:
+    """What its first messages hold, and how they are read."""
     from streamer.formats.capture import Capture
     from streamer.formats.decoders.survey import first_messages, survey
 
     capture = Capture(path)
     if not (messages := first_messages(capture)):
         raise DataError(f"{path} is truncated before its first message ends.")
-    about, options = survey(
-        messages, {**capture.options, **(given or {}), **message_options(reading)}
-    )
+    about, how = survey(messages, {**capture.options, **(given or {}), **message_options(reading)})
     if capture.done < 1 and not capture.is_cut:
         about["decisions"].append(
             {"what": f"counted in its first {capture.done:.0%}", "flag": None}
         )
-    return {"file": str(path), **about}, options
+    return {"file": str(path), **about}, how
 
 
 def message_options(reading: FileOptions | None) -> dict[str, Any]:

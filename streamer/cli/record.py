@@ -11,7 +11,7 @@ from cyclopts import Group, Parameter, validators
 
 from streamer import sockets
 from streamer.cli.flags import flags_from
-from streamer.cli.reading import Seconds, Switch, say, source_options
+from streamer.cli.reading import Seconds, Switch, Texts, say, source_options
 from streamer.errors import SettingsError
 from streamer.formats.decoders.options import Decoding
 
@@ -25,6 +25,7 @@ def command(
     messages: Annotated[int, Parameter(validator=validators.Number(gt=0))] | None = None,
     subscribe: list[str] | None = None,
     bind: Switch = False,
+    join: Texts = None,
     decoding: dict[str, Any],
 ) -> None:
     """Capture a socket byte for byte, until Ctrl-C or a limit.
@@ -43,12 +44,15 @@ def command(
         Only this topic, by name or pattern. May be repeated.
     bind
         Listen for the publisher, instead of connecting to it.
+    join
+        STREAM=TOPIC: when it is replayed, the topic's samples are inputs of the stream.
     """
     from streamer.daemon.listening import listen
     from streamer.formats import capture
+    from streamer.formats.decoders.join import check_join
 
     options = source_options(endpoint, subscribe, bind, decoding)
-    kept = decoding | {"format": options.sources[0].format}
+    kept = decoding | {"format": options.sources[0].format, "join": check_join(join or ()) or None}
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     count = 0
     try:

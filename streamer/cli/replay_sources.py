@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamer.cli.compiling import load_models
-from streamer.cli.reading import print_warnings, read_capture, read_recording
+from streamer.cli.reading import Bar, read_capture, read_recording
+from streamer.cli.replay_jobs import Job
 from streamer.core.stream import Stream
 from streamer.errors import DataError, SettingsError
 from streamer.formats.capture import Capture, is_capture
-from streamer.formats.decoders.options import Decoding
-from streamer.formats.decoders.pipeline import Pipeline
+from streamer.formats.decoders.options import ByTopic
+from streamer.formats.decoders.survey import Reading
 from streamer.formats.journal import Step, is_journal, push_block, replay_journal
 from streamer.formats.names import listed
 from streamer.formats.tables.options import FileOptions
@@ -30,21 +32,23 @@ class Source(NamedTuple):
 
 
 @contextmanager
-def open_steps(
-    path: Path, reading: FileOptions | None, settings: dict[str, Any], topic: str | None
-) -> Iterator[Source]:
+def open_steps(job: Job, bar: Bar) -> Iterator[Source]:
+    path, reading, settings = job.file, job.reading, job.settings
     about: dict[str, Any]
+    if job.join and not is_capture(path):
+        raise SettingsError(f"--join is for the topics of a capture, and {path} is not one.")
     if is_journal(path):
         if settings or reading not in (None, FileOptions()):
             raise SettingsError("A journal is replayed with the settings that it was run with.")
         about = {"file": str(path), "rows": 0, "columns": [], "decisions": [], "warnings": []}
+        load_models({})
         yield Source(about, replay_journal(path))
     elif is_capture(path):
-        about, options = read_capture(path, reading)
-        about |= _chosen_stream(about, topic) | {"warnings": []}  # told at the end, of all of it
-        yield Source(about, _capture_steps(Capture(path), options, about["topic"], settings))
+        about, how = read_capture(path, reading, {"join": job.join} if job.join else None)
+        about |= _chosen_stream(about, job.topic) | {"warnings": []}  # added at the end, of all
+        yield Source(about, _capture_steps(Capture(path), how, about, settings))
     else:
-        with read_recording(path, reading, settings.get("dt")) as recording:
+        with read_recording(path, reading, settings.get("dt"), bar) as recording:
             stream = _new_stream(next(recording.blocks(1)), settings)
             yield Source(recording.describe(), _recording_steps(recording, stream), recording.clock)
 
@@ -77,26 +81,42 @@ def _chosen_stream(about: dict[str, Any], topic: str | None) -> dict[str, Any]:
 
 
 def _capture_steps(
-    capture: Capture, options: Decoding, wanted: str, settings: dict[str, Any]
+    capture: Capture, how: Reading, about: dict[str, Any], settings: dict[str, Any]
 ) -> Iterator[Step]:
-    decode, stream, run = Pipeline(options), None, None
-    refused, why = 0, ""
-    for _, frames in capture:
+    stream, run, wanted, warnings = None, None, about["topic"], about["warnings"]
+    known, late = {stream["topic"] for stream in about["streams"]}, ByTopic()
+    refused, why, has_ended = 0, "", False
+
+    def refuse(cause: str) -> None:
+        nonlocal refused, why
+        refused, why = refused + 1, cause
+
+    for topic, block in how.blocks(capture, refuse):
+        if topic != wanted:
+            if topic not in known:
+                late[topic] = True
+            continue
+        if block.x is None:
+            has_ended = True
+            continue
+        stream = stream or _new_stream(block, settings)
+        is_new_run = None not in (run, block.run) and block.run != run
+        if stream.count and (is_new_run or (has_ended and not block.seq)):
+            stream.restart()
+        run, has_ended = block.run or run, block.end
+        if block.u is None and stream.inputs:
+            block = block._replace(u=np.full((block.rows, len(stream.inputs)), np.nan))
         try:
-            blocks = [b for topic, b in decode(frames) if topic == wanted and b.x is not None]
+            results = push_block(stream, block, "every")
         except DataError as error:
-            blocks, refused, why = [], refused + 1, str(error)
-        for block in blocks:
-            stream = stream or _new_stream(block, settings)
-            if None not in (run, block.run) and block.run != run:
-                stream.restart()
-            run = block.run or run
-            try:
-                results = push_block(stream, block, "every")
-            except DataError as error:
-                refused, why = refused + 1, str(error)
-            else:
-                yield Step(wanted, stream, block, results, None, capture.done)
-    warnings = [f"{refused:,} message(s) were left out. The last: {why}"] if refused else []
-    warnings += ["It is truncated, and its last message is left out."] if capture.is_cut else []
-    print_warnings({"file": str(capture.path), "warnings": warnings})
+            refuse(str(error))
+        else:
+            yield Step(wanted, stream, block, results, None, capture.done)
+    if refused:
+        warnings.append(f"{refused:,} message(s) were left out. The last: {why}")
+    if how.missed:
+        warnings.append(f"Rows were forecast without {listed(how.missed)}, which had not come.")
+    if late:
+        warnings.append(f"Later it also holds {listed(list(late))}, which was not replayed.")
+    if capture.is_cut:
+        warnings.append("It is truncated, and its last message is left out.")

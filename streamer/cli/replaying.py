@@ -1,39 +1,41 @@
 """One replay: a file's samples through a stream, and its results to the scorer and the files."""
 
 from collections import Counter
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
-from streamer.cli.reading import console, print_choices, print_warnings, progress_bar
+from streamer.cli.reading import Bar
+from streamer.cli.replay_jobs import Job, Summary, failed
 from streamer.cli.replay_sources import Step, open_steps
 from streamer.cli.replay_summary import score_rows
 from streamer.core.scoring import Scorer
-from streamer.errors import DataError, SettingsError
+from streamer.errors import DataError, SettingsError, StreamerError
 from streamer.formats.result_files import Comparison, ResultFile, refuse_to_overwrite, result_table
-from streamer.formats.tables.options import FileOptions
 from streamer.settings import check_settings
 from streamer.views.report import Report
 
+_REPLAYING = "Replaying"
 _EVENTS_KEPT = 100  # of each kind
 
 
-@dataclass(frozen=True)
-class Job:
-    file: Path
-    reading: FileOptions | None = None
-    settings: dict[str, Any] = field(default_factory=dict)
-    topic: str | None = None
-    skip: int | None = None
-    out: Path | None = None
-    expect: Path | None = None
-    tolerance: float = 1e-6
-    report: Path | None = None
+def replay_unattended(job: Job, progress: Callable[[float], None]) -> Summary:
+    """Prints nothing, and returns whatever goes wrong as the summary's `error`."""
+
+    def bar(doing: str) -> AbstractContextManager[Callable[[float], None]]:
+        return nullcontext(lambda done: progress(done * (doing == _REPLAYING)))
+
+    try:
+        return replay(job, lambda about: None, bar)
+    except StreamerError as error:
+        return failed(job.file, str(error))
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        return failed(job.file, f"Streamer failed ({cause}). Replay it alone to see where.")
 
 
-def replay(job: Job, *, quiet: bool = False) -> dict[str, Any]:
-    """Returns what `--json` prints."""
+def replay(job: Job, announce: Callable[[dict[str, Any]], None], bar: Bar) -> Summary:
+    """`announce` is told how the file is read, before the work starts."""
     check_settings(job.settings)
     with ExitStack() as stack:
         file = report = None
@@ -45,13 +47,10 @@ def replay(job: Job, *, quiet: bool = False) -> dict[str, Any]:
             refuse_to_overwrite(job.out, [job.file, *filter(None, [job.expect])])
             file = stack.enter_context(ResultFile(job.out))
         comparison = job.expect and Comparison(job.expect, job.tolerance)
-        source = stack.enter_context(open_steps(job.file, job.reading, job.settings, job.topic))
-        if quiet:
-            print_warnings(source.about)
-        else:
-            print_choices(source.about, console())
+        source = stack.enter_context(open_steps(job, bar))
+        announce(source.about)
         tally = _Tally(min(source.about["rows"] // 4, 2_000) if job.skip is None else job.skip)
-        with progress_bar("Replaying") as progress:
+        with bar(_REPLAYING) as progress:
             for step in source.steps:
                 seq = tally.add(step)
                 if job.report is not None:

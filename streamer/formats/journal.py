@@ -78,6 +78,8 @@ def is_journal(path: Path) -> bool:
     if path.is_dir():
         return next(path.rglob(f"*{SUFFIX}"), None) is not None
     try:
+        if not path.is_file():  # a look into a pipe would take its first rows away
+            return False
         with path.open("rb") as file:
             return file.read(len(MAGIC) - 2) == MAGIC[:-2] or path.suffix == SUFFIX
     except OSError:

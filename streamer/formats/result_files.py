@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from streamer.arrays import Floats
 from streamer.core.results import Results
 from streamer.errors import DataError, SettingsError
+from streamer.formats.names import partial_name
 from streamer.formats.tables.timeline import Clock
 
 _GROUP_BYTES = 8 << 20
@@ -94,7 +95,7 @@ class ResultFile:
                 f"Results are written as .csv, .tsv or .parquet, not {path.suffix}."
             )
         is_stream = path.exists() and (path.is_symlink() or not path.is_file())  # /dev/stdout
-        self._part = path if is_stream else path.with_name(f".{path.name}.{os.getpid()}.part")
+        self._part = path if is_stream else partial_name(path, os.getpid())
         self._writer: Any = None
         self._held: list[pa.Table] = []
         self._held_bytes = 0

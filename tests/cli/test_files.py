@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from streamer import Stream
 from streamer.cli import main
 from streamer.daemon.options import SourceOptions
+from streamer.formats.capture import Message, write_message, write_start
 from streamer.sockets import FREE_PORT
 from streamer.testing import RunningDaemon
 from tests.daemon.rig import PATIENCE, STREAMER, wave
@@ -265,3 +266,37 @@ def test_a_capture_replays_as_the_live_run_and_is_published_byte_for_byte(run, s
 
     capture.write_bytes(capture.read_bytes()[:-5])
     assert "truncated" in run("replay", capture, *QUICK)
+
+
+def test_a_capture_is_joined_as_the_daemon_joins_it(run, tmp_path):
+    messages = []
+    for rows in np.split(np.arange(ROWS), 12):  # the input comes late, and at half the rate
+        messages += [
+            [b"oven", msgpack.packb({"x": X[rows, :1].tolist(), "t": T[rows].tolist()})],
+            [b"heat", msgpack.packb({"x": X[rows[::2], 1:].tolist(), "t": T[rows[::2]].tolist()})],
+        ]
+    messages.append([b"heat", msgpack.packb({"end": True})])
+    with RunningDaemon(join="oven=heat", horizon=3, effort="fast") as daemon:
+        daemon.send("other", X[:1])
+        for frames in messages:
+            daemon.publisher.socket.send_multipart(frames)
+        live = np.ravel([row["forecast"] for row in daemon.results("oven", ROWS)])
+    path, out = tmp_path / "a.capture", tmp_path / "out.parquet"
+    for recorded, flags in (({"join": ["oven=heat"]}, []), ({}, ["--join", "oven=heat"])):
+        with path.open("wb") as file:
+            write_start(file, recorded)
+            for k, frames in enumerate(messages[:-1]):
+                write_message(file, Message(0.5 * k, frames))
+        assert run("replay", path, "--json", "--out", out, *flags, *QUICK)["inputs"] == ["heat"]
+        assert_array_equal(pd.read_parquet(out)["forecast_x1"], live)
+    assert "STREAM=TOPIC" in run("replay", path, "--join", "oven", status=2)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a named pipe")
+def test_a_pipe_loses_no_rows(run, oven):
+    ours, theirs = os.pipe()
+    with open(ours), open(theirs, "wb") as pipe:  # noqa: PTH123
+        pipe.write(oven.read_bytes())
+        pipe.close()
+        summary = run("replay", f"/dev/fd/{ours}", "--json", *QUICK)
+    assert (summary["rows"], summary["channels"]) == (ROWS, ["y"])

@@ -6,15 +6,31 @@ time, or for `wait` seconds, and then takes the newest value that is not later t
 
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from streamer.arrays import Floats
-from streamer.formats.decoders.options import as_mapping
+from streamer.errors import SettingsError
+from streamer.formats.decoders.options import Pairs, as_mapping
 from streamer.formats.wire import Block
 
 MAX_HELD_CELLS = 1 << 22  # of each input's past, and of each stream's waiting rows
 FIRST_WAIT = 2.0  # seconds, since a stream's first rows fix its inputs
+LOSSLESS_WAIT = 10.0  # seconds; there, a late input must not change the results
+
+
+def check_join(given: object) -> tuple[str, ...]:
+    """Pairs `stream=topic`, from a list of them or from text with commas."""
+    items: Any = given if isinstance(given, list | tuple) else [given]
+    try:
+        pairs: tuple[str, ...] = TypeAdapter(Pairs).validate_python(",".join(items) or ())
+    except (ValidationError, TypeError):
+        raise SettingsError(f"--join takes STREAM=TOPIC, not {given!r}.") from None
+    if any(stream == topic for stream, topic in as_mapping(pairs)):
+        raise SettingsError("A topic cannot be its own input. Choose fields with `inputs`.")
+    return pairs
 
 
 def times_of(block: Block) -> Floats | None:

@@ -1,7 +1,8 @@
 """What some messages hold, and the options that read them: what `streamer inspect` says."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from pydantic import ValidationError
 from streamer.errors import DataError, SettingsError
 from streamer.formats.capture import Message
 from streamer.formats.decoders.guess import as_flags, guess_options
-from streamer.formats.decoders.options import Decoding
+from streamer.formats.decoders.join import LOSSLESS_WAIT, Joiner, check_join
+from streamer.formats.decoders.options import Decoding, as_mapping
 from streamer.formats.decoders.pipeline import Pipeline, check_options
 from streamer.formats.tables.steps import interval_of
 from streamer.formats.wire import Block
@@ -43,28 +45,53 @@ def _complete(messages: Sequence[Message], given: dict[str, Any]) -> dict[str, A
     return (guess if fits and "dtype" not in given else {"format": kind}) | given
 
 
-def survey(messages: Sequence[Message], given: dict[str, Any]) -> tuple[dict[str, Any], Decoding]:
-    """`rows`, `dt` and `columns` are those of the busiest of the `streams`."""
-    values = _complete(messages, given)
+class Reading:
+    """Decodes and joins recorded messages as a lossless daemon would, by when they came."""
+
+    def __init__(self, options: Decoding, join: Sequence[str]) -> None:
+        self.options, self.join = options, join
+        self.missed: list[str] = []  # once all are read: the inputs that were waited for in vain
+
+    def blocks(
+        self, messages: Iterable[Message], refuse: Callable[[str], None]
+    ) -> Iterator[tuple[str, Block]]:
+        """`refuse` is told why each bad message is left out."""
+        decode, joiner = Pipeline(self.options), Joiner(self.join, LOSSLESS_WAIT)
+        for now, frames in messages:
+            yield from joiner.ready(now)
+            try:
+                decoded = decode(frames)
+            except DataError as error:
+                refuse(str(error))
+                continue
+            for topic, block in decoded:
+                yield from joiner.add(topic, block, now)
+        yield from joiner.ready(math.inf)
+        self.missed = joiner.take_missed()
+
+
+def survey(messages: Sequence[Message], given: dict[str, Any]) -> tuple[dict[str, Any], Reading]:
+    """`rows`, `dt` and `columns` are those of the busiest of the `streams`.
+
+    `given` holds options of `Decoding`, and may hold `join`.
+    """
+    values = _complete(messages, {name: v for name, v in given.items() if name != "join"})
     try:
         check_options(options := Decoding(**values))
     except ValidationError as error:
         raise SettingsError("\n".join(describe_mistakes(error, Decoding))) from None
-    decode = Pipeline(options)
+    reading = Reading(options, join := check_join(given.get("join") or ()))
     blocks: dict[str, list[Block]] = {}
     mistakes: list[str] = []
-    for _, frames in messages:
-        try:
-            for topic, block in decode(frames):
-                if block.x is not None:
-                    blocks.setdefault(topic, []).append(block)
-        except DataError as error:
-            mistakes.append(str(error))
+    for topic, block in reading.blocks(messages, mistakes.append):
+        if block.x is not None:
+            blocks.setdefault(topic, []).append(block)
     seconds = messages[-1].elapsed - messages[0].elapsed
     streams = [_describe(topic, parts, seconds) for topic, parts in blocks.items()]
     streams.sort(key=lambda stream: -stream["rows"])
     first = streams[0] if streams else {"rows": 0, "dt": None, "columns": []}
     said = [f"read as {as_flags(values)}"]
+    said += [f"{topic!r} gives inputs to {stream!r}" for stream, topic in as_mapping(join)]
     if values["format"] in ("raw", "gnuradio") and "dtype" not in given:
         said.append("bare numbers carry no type or width, so these are the likeliest: check them")
     about = {key: first[key] for key in ("rows", "dt", "columns")} | {
@@ -75,7 +102,7 @@ def survey(messages: Sequence[Message], given: dict[str, Any]) -> tuple[dict[str
         "streams": streams,
         "warnings": [f"{len(mistakes):,} message(s) cannot be read. {why}" for why in mistakes[:1]],
     }
-    return about, options
+    return about, reading
 
 
 def _describe(topic: str, blocks: list[Block], seconds: float) -> dict[str, Any]:
