@@ -8,10 +8,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import Floats
 from streamer.core.forecaster import Scores
 from streamer.core.results import STATUSES, Results
 from streamer.kernels.blend import RECENT
+from streamer.kernels.sheet import PLANNED, ROW, STATUS
 from streamer.models.contract import NEVER, Setup
 from streamer.models.state import stateful
 
@@ -52,25 +53,28 @@ class Caveats:
         is_lasting = self.unseen or self.dead or self.is_distrusted or self.is_idle
         self.until = NEVER if is_lasting else self.filled + RECENT
 
-    def apply(self, results: Results, origins: Ints) -> None:
-        forecast, lower, upper, members, status, planned = results.forecasts
+    def apply(self, results: Results) -> None:
+        if results.sheet[0, ROW] >= self.until:
+            return
+        forecast, lower, upper = results.forecast, results.lower, results.upper
+        origins, status = results.origins, results.sheet[:, STATUS]
         is_recent = (origins < self.filled + RECENT) | bool(self.dead or self.is_distrusted)
         status[is_recent & (status == _OK)] = _GAP
         if self.is_distrusted:
             rows = status != _WARMING
             forecast[rows] = held = results.x[rows, None]
             lower[rows], upper[rows] = held - self._half_width, held + self._half_width
-        elif self.is_idle and not planned.any():
+        elif self.is_idle and not results.sheet[:, PLANNED].any():
             shift = results.x[:, None] - forecast
             forecast[:], lower[:], upper[:] = results.x[:, None], lower + shift, upper + shift
         if origins[0] == self.filled and self.ages.any():
             self._widen(forecast[0], lower[0], upper[0])
         if silent := self.unseen + self.dead:
-            for array in (lower, upper, *results.terms[:5]):
+            for array in (lower, upper, results.terms):
                 array[..., silent] = np.nan
-            results.terms.g[:, silent] = np.nan
+            results.g[:, silent] = np.nan
             forecast[..., self.dead] = results.x[:, None, self.dead]
-            for array in (forecast, members, results.values):
+            for array in (forecast, results.paths, results.values):
                 array[..., self.unseen] = np.nan
 
     def _widen(self, forecast: Floats, *bounds: Floats) -> None:

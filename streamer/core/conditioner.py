@@ -11,6 +11,7 @@ from streamer.arrays import Floats, Ints
 from streamer.core.faults import FaultLog
 from streamer.core.intake import Block
 from streamer.kernels import admit, clock, guard
+from streamer.kernels.box import Box, box
 from streamer.kernels.order import REMEMBERED
 from streamer.kernels.resample import KNOTS, ROW, TIME
 from streamer.models.contract import Setup
@@ -42,6 +43,7 @@ class Conditioner:
             np.zeros((clock.SPANS, 3)), self.guard, self.verdicts, self.knots,
             np.zeros(channels + 1), np.zeros(columns + channels),
         )  # fmt: skip
+        self._boxed: Box | None = None
 
     @property
     def dt(self) -> float:
@@ -69,10 +71,11 @@ class Conditioner:
         Returns the next sample, the end of the rows before that one's own, and what was found.
         """
         history.make_room()
+        if self._boxed is None:
+            self._boxed = box((tuple(history.arrays), self._state))
         stop, plain, history.stored, found, missing = admit.admit(
-            *block, start, history.values, history.f, history.t, history.seq, history.intact,
-            history.base, history.stored, MAX_APPEND, *self._state,
-        )  # fmt: skip
+            *block, start, self._boxed, history.base, history.stored, MAX_APPEND
+        )
         if missing:
             self.log.counters["missing"] += missing
         return stop, plain, found

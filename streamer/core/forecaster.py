@@ -8,20 +8,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import Floats
 from streamer.core.blend import Blend
 from streamer.core.plans import REMEMBERED, hedge, is_familiar
-from streamer.core.results import Forecasts
-from streamer.kernels.blend import WANTED
-from streamer.kernels.ledger import ALARM, COUNT, EXCESS, NORMAL_COUNT, SQUARE, SQUARES
-from streamer.models.contract import Event, Learner, Member, Setup
+from streamer.core.resting import rest_the_idle
+from streamer.core.results import Layout, Results
+from streamer.kernels.blend import DEGRADED, OK
+from streamer.kernels.ledger import ALARM, COUNT, EXCESS, NORMAL_COUNT, SPARSE, SQUARE, SQUARES
+from streamer.kernels.sheet import STATUS
+from streamer.models.catalog import Models
+from streamer.models.contract import Event, Learner, PlainSplitter, Setup
+from streamer.models.dynamics.learnt import LearntPlant
 from streamer.models.forecast.recipe import EFFORTS
 from streamer.models.history import History
 from streamer.models.state import stateful
 
 FIRST_REST, REST_EVERY = 1024, 512  # rows
-NO_PLAN = np.empty((0, 0, 0))
-ONE_WANTED = np.full(1, WANTED, np.uint8)
+ROWS_PER_SPARSE, SPARSEST = 2048, 8  # the age for each step in the sparsity of examinations
 
 
 @dataclass(frozen=True)
@@ -40,44 +43,68 @@ class Scores:
 
 @stateful
 class Forecaster:
-    def __init__(self, setup: Setup, members: list[Member]) -> None:
+    def __init__(self, setup: Setup, models: Models) -> None:
         settings, stride = setup.settings, EFFORTS[setup.settings.effort].stride
-        self.channels, self.horizon = setup.channels, settings.horizon
+        self.channels, self.horizon, self.show = setup.channels, settings.horizon, settings.members
+        members, self.splitter = models.members, models.splitter
         self.names = ("persistence", *(name for member in members for name in member.names))
-        self.shown = self.names if settings.members else ()
         self.keep = 2 * self.horizon + REMEMBERED
-        self.free = Blend(setup, members, stride, planned=False)
-        self.planned = Blend(setup, members, 2 * stride, planned=True) if setup.inputs else None
+        self.free = Blend(setup, members, self.splitter, stride, planned=False)
+        self.planned = None
+        if setup.inputs:
+            self.planned = Blend(setup, members, self.splitter, 2 * stride, planned=True)
+        shown = self.names if self.show else ()
+        self.layout = Layout(setup.channels, setup.inputs, shown, self.horizon, self.free.columns)
         self.reviewed = 0  # rows that the planned blend has learnt from
-        self.next_rest = FIRST_REST
+        self.since, self.next_rest = 0, FIRST_REST
         self.failing: list[str] = []
+        self.refresh()
 
-    def advance(self, history: History, start: int, every: int) -> tuple[Ints, Forecasts]:
+    def refresh(self) -> None:
+        """After each tick."""
+        for blend in self._blends():
+            blend.dismiss()
+        self._reasons: tuple[str, ...] = ()  # if the serving kernel writes the terms
+        if isinstance(self.splitter, LearntPlant):
+            self._reasons = tuple(verdict.reason for verdict in self.splitter.row_verdicts())
+
+    def advance(self, history: History, start: int, every: int) -> Results | None:
         """Learn from the rows from `start` on, and forecast from those that `every` asks for."""
-        origins, roles, wanted, _ = chosen = self.free.choose(history, start, history.count, every)
-        forecasts = self.free.run(history, start, history.count, chosen, NO_PLAN)
-        return origins if wanted == len(origins) else origins[roles & WANTED > 0], forecasts
+        sheet = self.free.run(history, start, history.count, every, self.show)
+        return self._results(history, sheet) if len(sheet) else None
 
-    def read(self, history: History, origins: Ints, plan: Floats | None) -> Forecasts:
+    def read(self, history: History, plan: Floats | None = None) -> Results:
         """The forecast from the newest row."""
-        chosen, count = (origins, ONE_WANTED, 1, 0), history.count
+        count, layout = history.count, self.layout
         if plan is None or self.planned is None:
-            return self.free.run(history, count, count, chosen, NO_PLAN)
-        forecasts = self.planned.run(history, count, count, chosen, plan)
+            return self._results(history, self.free.run(history, count, count, 1, self.show))
+        sheet = self.planned.run(history, count, count, 1, True, plan)
+        if sheet[0, STATUS] == DEGRADED:
+            sheet[0, STATUS] = OK  # a member may decline a plan
         if not is_familiar(plan[0], history):
-            hedge(forecasts, self.planned, history, origins, plan)
-        return forecasts
+            hedge(Results(layout._replace(members=self.names), history.dt, sheet, []), self.planned)
+        return self._results(history, sheet[:, : layout.width])
+
+    def _results(self, history: History, sheet: Floats) -> Results:
+        results = Results(self.layout, history.dt, sheet, [self._reasons] * len(sheet), [])
+        if not self._reasons:
+            assert isinstance(self.splitter, PlainSplitter)
+            results.take_terms(self.splitter.split(history, results.origins))
+        return results
 
     def review(self, history: History, learners: list[Learner], events: list[Event]) -> None:
         """On each tick, before the learners."""
+        count = history.count
         if self.planned is not None:
             self._learn_in_hindsight(self.planned, history)
-        if history.count < 3 * self.horizon + 128:
+        if count < 3 * self.horizon + 128:
             for blend in self._blends():
                 blend.lend_weights()
-        elif history.count >= self.next_rest:
-            self.free.rest_the_idle()
-            self.next_rest = (history.count // REST_EVERY + 1) * REST_EVERY
+        elif count >= self.next_rest:
+            rest_the_idle(self.free)
+            sparse = min(1 + (count - self.since) // ROWS_PER_SPARSE, SPARSEST)
+            self.free.ledger.pace[SPARSE] = sparse
+            self.next_rest = (count // REST_EVERY + (sparse + 1) // 2) * REST_EVERY
         if self.free.ledger.watch[:, ALARM].any():
             self._announce_change(history, learners, events)
         if self.failing or self.free.ledger.failed.any():
@@ -99,10 +126,10 @@ class Forecaster:
     def _learn_in_hindsight(self, blend: Blend, history: History) -> None:
         start, stop = max(self.reviewed, history.oldest), history.count - self.horizon
         if start < stop:
-            chosen = blend.choose(history, start, stop, 0)
-            later = (chosen[0] - history.base)[:, None] + np.arange(1, self.horizon + 1)
+            origins = blend.origins(history, start, stop, 0)
+            later = (origins - history.base)[:, None] + np.arange(1, self.horizon + 1)
             plans = np.ascontiguousarray(history.values[later, history.channels :])
-            blend.run(history, start, stop, chosen, plans)
+            blend.run(history, start, stop, 0, False, plans)
             self.reviewed = stop
 
     def _announce_change(
@@ -111,12 +138,12 @@ class Forecaster:
         watch = self.free.ledger.watch
         alarms = np.flatnonzero(watch[:, ALARM])
         since, names = int(watch[alarms, ALARM].min()), [self.channels[c] for c in alarms]
-        watch[:, [ALARM, EXCESS, NORMAL_COUNT]] = 0
+        watch[:, [EXCESS, NORMAL_COUNT]] = 0
         for learner in learners:
             learner.forget(since, history)
         for blend in self._blends():
             blend.loosen()
-        self.next_rest = history.count + FIRST_REST
+        self.since, self.next_rest = since, history.count + FIRST_REST
         ago = history.count - since
         message = (
             f"Errors in {', '.join(names)} have been far above normal for about {ago} samples: "

@@ -78,8 +78,7 @@ class Mender:
 
     def _path(self) -> Floats:
         """(horizon, channels): the forecast from the newest revealed row."""
-        origins = np.array([self._history.count - 1])
-        path: Floats = self._forecaster.read(self._history, origins, None).forecast[0]
+        path: Floats = self._forecaster.read(self._history).forecast[0]
         guard.rein_in(self._conditioner.guard, path)
         return path
 

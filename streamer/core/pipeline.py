@@ -10,7 +10,7 @@ from row n - 1, so that this forecast has learnt from its own row.
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import Floats
 from streamer.core.caveats import Caveats
 from streamer.core.conditioner import Conditioner
 from streamer.core.faults import FaultLog
@@ -18,7 +18,7 @@ from streamer.core.forecaster import Forecaster
 from streamer.core.intake import Block
 from streamer.core.jobs import Schedule, one_blas_thread
 from streamer.core.mender import Mender
-from streamer.core.results import Forecasts, Layout, Results
+from streamer.core.results import Results
 from streamer.core.uneven import for_samples
 from streamer.kernels.admit import LATE, NEW_IDLE, NEW_RATE, REPEATED
 from streamer.kernels.guard import STUCK_AFTER
@@ -31,17 +31,15 @@ from streamer.models.state import stateful
 @stateful
 class Pipeline:
     def __init__(self, setup: Setup, models: Models, log: FaultLog, defer_jobs: bool) -> None:
-        self.log, self.splitter, self._formula = log, models.splitter, models.formula
+        self.log, self._formula = log, models.formula
         self.conditioner = Conditioner(setup, log)
-        self.forecaster = Forecaster(setup, models.members)
+        self.forecaster = Forecaster(setup, models)
         self.schedule = Schedule(models.learners, defer_jobs)
         keep = max([self.forecaster.keep, *(learner.keep for learner in models.learners)])
         self.history = History(len(setup.channels), len(setup.inputs), keep)
         self.history.dt = self.conditioner.dt
         self._caveats = Caveats(setup)
         self._mender = Mender(self.conditioner, self.history, self.forecaster, self._caveats)
-        self._layout = Layout(setup.channels, setup.inputs, self.forecaster.shown)
-        self._horizon = setup.settings.horizon
         self._answered: int | None = None  # samples so far, while they have no rows of their own
 
     def learn(self, block: Block, every: int, parts: list[Results]) -> None:
@@ -80,15 +78,18 @@ class Pipeline:
     def _reveal(self, stop: int, every: int = 0, parts: list[Results] | None = None) -> None:
         """Let the models learn from the rows below `stop`, and gather the results asked for."""
         history, schedule = self.history, self.schedule
-        self._apply_formula(history.count, stop)
+        if self._formula is not None:
+            self._apply_formula(history.count, stop)
         while (start := history.count) < stop:
             if start + 1 >= schedule.next_tick:
                 history.count = start + 1
                 self._tick()
             history.count = min(stop, schedule.next_tick - 1)
-            origins, forecasts = self.forecaster.advance(history, start, every)
-            if len(origins) and parts is not None:
-                parts.append(self._results(origins, forecasts))
+            results = self.forecaster.advance(history, start, every)
+            if results is not None and parts is not None:
+                if start < self._caveats.until:
+                    self._caveats.apply(results)
+                parts.append(results)
 
     def _answer(self, stop: int, taken: int, every: int, parts: list[Results]) -> None:
         """As `_reveal`, when samples fall between the rows: each is answered from the newest."""
@@ -120,6 +121,7 @@ class Pipeline:
         with one_blas_thread():
             self.forecaster.review(history, self.schedule.learners, events)
             self.schedule.tick(history, events)
+        self.forecaster.refresh()
         for event in events:
             if event.seq is None:
                 at = history.count - 1 - history.base
@@ -128,8 +130,9 @@ class Pipeline:
             self.log.announce(event)
 
     def _read_row(self, plan: Floats | None = None) -> Results:
-        origins = np.array([self.history.count - 1])
-        return self._results(origins, self.forecaster.read(self.history, origins, plan))
+        results = self.forecaster.read(self.history, plan)
+        self._caveats.apply(results)
+        return results
 
     def read_newest(self, plan: Floats | None) -> Results:
         if (taken := self._answered) is None:
@@ -137,15 +140,5 @@ class Pipeline:
         _, seq, t, values = self.conditioner.samples(taken - 1, taken)
         return for_samples(self._read_row(plan), seq, t, values, self._caveats.is_idle)
 
-    def _results(self, origins: Ints, forecasts: Forecasts) -> Results:
-        history = self.history
-        at = origins - history.base
-        terms = self.splitter.split(history, origins)
-        samples = history.seq[at], history.t[at], history.values.take(at, 0)
-        results = Results(self._layout, history.dt, *samples, forecasts, terms)
-        if origins[0] < self._caveats.until:
-            self._caveats.apply(results, origins)
-        return results
-
     def nothing(self) -> Results:
-        return Results.empty(self._layout, self.history.dt, self._horizon)
+        return Results.empty(self.forecaster.layout, self.history.dt)

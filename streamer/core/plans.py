@@ -7,9 +7,9 @@ one, and its interval is widened to hold what every trusted member says.
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import Floats
 from streamer.core.blend import Blend
-from streamer.core.results import Forecasts
+from streamer.core.results import Results
 from streamer.models.contract import Splitter
 from streamer.models.history import History
 
@@ -31,27 +31,19 @@ def is_familiar(plan: Floats, history: History) -> bool:
     )
 
 
-def hedge(
-    forecasts: Forecasts, blend: Blend, history: History, origins: Ints, plan: Floats
-) -> None:
-    """Amend the planned blend's one row of forecasts in place."""
-    half = forecasts.upper[0] - forecasts.forecast[0]
-    views = []
+def hedge(results: Results, blend: Blend) -> None:
+    """Amend one row of the planned blend's results in place. It must show the members."""
+    forecast, paths, views = results.forecast[0], results.paths[0], []
+    half = results.upper[0] - forecast
     for seat in blend.seats:
-        member = seat.member
-        if not (seat.mask and member.ready):
-            continue
-        paths = np.full((len(member.names), 1, *blend.shape), np.nan)
-        member.forecast(history, origins, plan, paths)
-        for i in np.flatnonzero(member.follows_plan):
-            if not np.isfinite(paths[i]).all():
+        for a in range(seat.first, seat.stop):
+            if not np.isfinite(paths[a]).all():
                 continue
-            if isinstance(member, Splitter):
-                forecasts.forecast[:] = paths[i]
+            if isinstance(seat.member, Splitter):
+                forecast[:] = paths[a]
             else:
-                views.append((blend.ledger.weight[seat.first + i].mean(), paths[i, 0]))
+                views.append((blend.ledger.weight[a].mean(), paths[a]))
     least = min(TRUSTED, max((weight for weight, _ in views), default=0))
-    gaps = [abs(path - forecasts.forecast[0]) for weight, path in views if weight >= least]
-    doubt = np.maximum.accumulate(np.max([0 * forecasts.forecast[0], *gaps], axis=0))
-    forecasts.lower[:] = forecasts.forecast - (half + doubt)
-    forecasts.upper[:] = forecasts.forecast + (half + doubt)
+    gaps = [abs(path - forecast) for weight, path in views if weight >= least]
+    doubt = np.maximum.accumulate(np.max([0 * forecast, *gaps], axis=0))
+    results.lower[:], results.upper[:] = forecast - (half + doubt), forecast + (half + doubt)

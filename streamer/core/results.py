@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from itertools import chain
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.arrays import Codes, Floats, Ints
+from streamer.arrays import Floats, Ints
+from streamer.kernels import sheet as at
 from streamer.models.contract import SPLITS, Event, Terms
 from streamer.models.state import stateful
 
@@ -18,49 +20,37 @@ STATUSES = ("warming", "ok", "gap", "degraded")
 _STATUS_WORDS, _SPLIT_WORDS = np.array(STATUSES), np.array(SPLITS)
 
 
-class Forecasts(NamedTuple):
-    """The forecaster's part of some rows of results."""
-
-    forecast: Floats  # (rows, horizon, channels)
-    lower: Floats
-    upper: Floats
-    members: Floats  # (rows, members, horizon, channels); no members unless asked for
-    status: Codes  # (rows,) indices into STATUSES
-    planned: Codes  # (rows,) 1 where the inputs were planned
-
-
 @stateful
 class Layout(NamedTuple):
-    """The names along the axes of results."""
+    """The names along the axes of results, and where each part lies in their sheet."""
 
     channels: tuple[str, ...]
     inputs: tuple[str, ...]
     members: tuple[str, ...]
+    horizon: int
+    columns: at.Columns
+
+    @property
+    def width(self) -> int:
+        return self.columns.members + len(self.members) * self.horizon * len(self.channels)
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Results:
-    """`forecast[k, h - 1]` was made after sample `seq[k]`, for the time `times[k, h - 1]`."""
+    """`forecast[k, h - 1]` was made after sample `seq[k]`, for the time `times[k, h - 1]`.
+
+    The arrays of numbers are views of one table, `sheet`.
+    """
 
     layout: Layout
     dt: float  # the newest
-    seq: Ints
-    t: Floats
-    values: Floats  # (rows, channels + inputs)
-    forecasts: Forecasts
-    terms: Terms
+    sheet: Floats
+    reasons: list[tuple[str, ...]]  # for each row, those that its column REASON picks from
     events: list[Event] = field(default_factory=list)
-    _dts: Floats | None = None  # of each row, if the interval changed among them
 
     @classmethod
-    def empty(cls, layout: Layout, dt: float, horizon: int) -> "Results":
-        shape = (horizon, len(layout.channels))
-        band, codes = np.empty((0, *shape)), np.empty(0, np.uint8)
-        members = np.empty((0, len(layout.members), *shape))
-        terms = Terms.withheld(0, len(layout.channels), len(layout.inputs), "")
-        forecasts = Forecasts(band, band, band, members, codes, codes)
-        values = np.empty((0, len(layout.channels) + len(layout.inputs)))
-        return cls(layout, dt, np.empty(0, np.int64), np.empty(0), values, forecasts, terms)
+    def empty(cls, layout: Layout, dt: float) -> "Results":
+        return cls(layout, dt, np.empty((0, layout.width)), [])
 
     @classmethod
     def join(cls, parts: Sequence["Results"]) -> "Results":
@@ -69,38 +59,19 @@ class Results:
             return parts[0]
         events = [event for part in parts for event in part.events]
         dt, parts = parts[-1].dt, [part for part in parts if len(part)] or parts[-1:]
-        is_mixed = any(part.dt != dt or part._dts is not None for part in parts)
-        *arrays, reasons = zip(*(part.terms for part in parts), strict=True)
-        forecasts = zip(*(part.forecasts for part in parts), strict=True)
-        return cls(
-            parts[-1].layout,
-            dt,
-            np.concatenate([part.seq for part in parts]),
-            np.concatenate([part.t for part in parts]),
-            np.concatenate([part.values for part in parts]),
-            Forecasts._make(map(np.concatenate, forecasts)),
-            Terms._make([*map(np.concatenate, arrays), list(chain.from_iterable(reasons))]),
-            events,
-            np.concatenate([part.dts for part in parts]) if is_mixed else None,
-        )
+        sheet = np.concatenate([part.sheet for part in parts])
+        reasons = list(chain.from_iterable(part.reasons for part in parts))
+        return cls(parts[-1].layout, dt, sheet, reasons, events)
 
     def __len__(self) -> int:
-        return len(self.seq)
+        return len(self.sheet)
 
     def __getitem__(self, rows: int | slice | Ints) -> "Results":
         """Some of the rows, without the events."""
-        rows = np.array([rows]) if isinstance(rows, int | np.integer) else rows
-        forecasts = Forecasts._make(column[rows] for column in self.forecasts)
-        arrays, reasons = self.terms[:-1], self.terms.reason
-        reasons = (
-            reasons[rows]
-            if isinstance(rows, slice)
-            else [reasons[k] for k in np.arange(len(self))[rows]]
-        )
-        terms = Terms._make([*(column[rows] for column in arrays), reasons])
-        dts = None if self._dts is None else self._dts[rows]
-        samples = self.seq[rows], self.t[rows], self.values[rows]
-        return Results(self.layout, self.dt, *samples, forecasts, terms, [], dts)
+        if isinstance(rows, slice):
+            return Results(self.layout, self.dt, self.sheet[rows], self.reasons[rows])
+        rows = np.arange(len(self))[rows].reshape(-1)
+        return Results(self.layout, self.dt, self.sheet[rows], [self.reasons[k] for k in rows])
 
     def __repr__(self) -> str:
         rows, horizon, _ = self.forecast.shape
@@ -115,9 +86,27 @@ class Results:
         return self.layout.inputs
 
     @property
+    def origins(self) -> Ints:
+        """The rows of the stream's history that the forecasts were made from."""
+        return self.sheet[:, at.ROW].astype(np.int64)
+
+    @property
+    def seq(self) -> Ints:
+        return self.sheet[:, at.SEQ].view(np.int64)
+
+    @property
+    def t(self) -> Floats:
+        return self.sheet[:, at.TIME]
+
+    @property
     def dts(self) -> Floats:
         """(rows,): the interval that each row's steps are in."""
-        return np.full(len(self), self.dt) if self._dts is None else self._dts
+        return self.sheet[:, at.DT]
+
+    @property
+    def values(self) -> Floats:
+        """(rows, channels + inputs)"""
+        return self.sheet[:, at.VALUES : self.layout.columns.bands]
 
     @property
     def times(self) -> Floats:
@@ -133,64 +122,87 @@ class Results:
     def u(self) -> Floats:
         return self.values[:, len(self.channels) :]
 
+    def _part(self, start: int, *shape: int) -> Floats:
+        return self.sheet[:, start : start + prod(shape)].reshape(len(self.sheet), *shape)
+
+    def _band(self, number: int) -> Floats:
+        channels, _, _, horizon, columns = self.layout
+        return self._part(columns.bands + number * horizon * len(channels), horizon, len(channels))
+
     @property
     def forecast(self) -> Floats:
-        return self.forecasts.forecast
+        return self._band(0)
 
     @property
     def lower(self) -> Floats:
-        return self.forecasts.lower
+        return self._band(1)
 
     @property
     def upper(self) -> Floats:
-        return self.forecasts.upper
+        return self._band(2)
 
     @property
     def status(self) -> Words:
-        return _STATUS_WORDS[self.forecasts.status]
+        return _STATUS_WORDS.take(self.sheet[:, at.STATUS].astype(np.intp))
 
     @property
     def assumed(self) -> Words:
         """What was assumed of future inputs: `plan`, `forecast`, or `none` if there are none."""
-        return np.array(["forecast" if self.inputs else "none", "plan"])[self.forecasts.planned]
+        return np.where(self.sheet[:, at.PLANNED], "plan", "forecast" if self.inputs else "none")
+
+    @property
+    def paths(self) -> Floats:
+        """(rows, members, horizon, channels)"""
+        channels, _, members, horizon, columns = self.layout
+        return self._part(columns.members, len(members), horizon, len(channels))
 
     @property
     def members(self) -> dict[str, Floats] | None:
         """Each member's own forecast by name, with the `members` setting."""
-        own = self.forecasts.members
-        return {name: own[:, i] for i, name in enumerate(self.layout.members)} or None
+        return dict(zip(self.layout.members, self.paths.swapaxes(0, 1), strict=True)) or None
+
+    @property
+    def terms(self) -> Floats:
+        """(rows, TERMS, channels)"""
+        return self._part(self.layout.columns.terms, len(at.TERMS), len(self.channels))
 
     @property
     def f(self) -> Floats:
-        return self.terms.f
+        return self.terms[:, at.F]
 
     @property
     def gu(self) -> Floats:
-        return self.terms.gu
+        return self.terms[:, at.GU]
 
     @property
     def gu_settled(self) -> Floats:
-        return self.terms.gu_settled
+        return self.terms[:, at.GU_SETTLED]
 
     @property
     def f_sd(self) -> Floats:
-        return self.terms.f_sd
+        return self.terms[:, at.F_SD]
 
     @property
     def gu_sd(self) -> Floats:
-        return self.terms.gu_sd
+        return self.terms[:, at.GU_SD]
 
     @property
     def g(self) -> Floats:
-        return self.terms.g
+        return self._part(self.layout.columns.g, len(self.channels), len(self.inputs))
 
     @property
     def split(self) -> Words:
-        return _SPLIT_WORDS[self.terms.split]
+        return _SPLIT_WORDS.take(self.sheet[:, at.SPLIT].astype(np.intp))
 
     @property
     def reason(self) -> list[str]:
-        return self.terms.reason
+        picks = self.sheet[:, at.REASON].tolist()
+        return [reasons[int(pick)] for reasons, pick in zip(self.reasons, picks, strict=True)]
+
+    def take_terms(self, terms: Terms) -> None:
+        self.terms.swapaxes(0, 1)[:] = terms[: len(at.TERMS)]
+        self.g[:], self.sheet[:, at.SPLIT] = terms.g, terms.split
+        self.reasons = list(zip(terms.reason))
 
     # Conveniences that the views provide. They are imported on use, as the core needs neither.
 

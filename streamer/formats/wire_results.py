@@ -10,25 +10,16 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from math import prod
-from operator import attrgetter
 
 import numpy as np
 
 from streamer.arrays import Floats
 from streamer.core.results import STATUSES, Layout, Results
 from streamer.formats.wire import pack, without_nan
+from streamer.kernels.sheet import BANDS, DT, TERMS, TIME
 from streamer.models.contract import SPLITS, Event
 
-_BANDS = ("forecast", "lower", "upper")
-_TERMS = ("f", "gu", "gu_settled", "f_sd", "gu_sd")
-NUMBERS = ("t", "x", "u", *_BANDS, *_TERMS, "g")
-_columns = attrgetter(
-    "t",
-    "values",
-    *(f"forecasts.{name}" for name in _BANDS),
-    *(f"terms.{name}" for name in (*_TERMS, "g")),
-    "forecasts.members",
-)
+NUMBERS = ("t", "x", "u", *BANDS, *TERMS, "g")
 _SLOT = b"\xcb\x7f\xef\xff\xff\xff\xff\xff\xff"  # the largest float; no UTF-8 text holds 0xff
 _SLOT_VALUE = struct.unpack(">d", _SLOT[1:])[0]
 _LAG_AND_SEQ = struct.Struct(">5sd5sq").pack
@@ -36,30 +27,38 @@ _LAG_AND_SEQ = struct.Struct(">5sd5sq").pack
 
 def encode_results(results: Results, lag: float) -> Iterator[bytes]:
     """A msgpack map for each row. `lag` is how long its sample waited in the daemon."""
-    layout, forecasts, terms = results.layout, results.forecasts, results.terms
-    size = (forecasts.forecast.shape[1], len(layout.channels), len(layout.inputs), layout.members)
-    columns, rows = _columns(results), len(results.seq)
+    layout, sheet = results.layout, results.sheet
+    size = (layout.horizon, len(layout.channels), len(layout.inputs), layout.members)
     bodies: Sequence[bytearray | memoryview] = []
-    if rows == 1:
-        numbers = np.concatenate(columns, axis=None)
+    if len(sheet) == 1:
+        numbers = sheet[0, TIME:]
         bodies = [_template(size, np.isfinite(numbers).tobytes()).fill_one(numbers)]
-    elif rows:
-        bodies = _fill_many(size, np.hstack([column.reshape(rows, -1) for column in columns]))
-    codes = forecasts.status.tolist(), forecasts.planned.tolist(), terms.split.tolist()
-    words = zip(*codes, terms.reason, results.dts.tolist(), strict=True)
-    for seq, said, body in zip(results.seq.tolist(), words, bodies, strict=True):
+    elif len(sheet):
+        bodies = _fill_many(size, sheet[:, TIME:])
+    rows = zip(
+        results.seq.tolist(), results.reasons, sheet[:, DT:TIME].tolist(), bodies, strict=True
+    )
+    for seq, reasons, said, body in rows:
         end = _LAG_AND_SEQ(b"\xa3lag\xcb", lag, b"\xa3seq\xd3", seq)
-        yield b"".join((_head(layout, *said), body, end))
+        yield b"".join((_head(layout, reasons, *said), body, end))
 
 
 @lru_cache(maxsize=4_096)
-def _head(layout: Layout, status: int, planned: int, split: int, reason: str, dt: float) -> bytes:
+def _head(
+    layout: Layout,
+    reasons: tuple[str, ...],
+    dt: float,
+    status: float,
+    planned: float,
+    split: float,
+    reason: float,
+) -> bytes:
     """The header of the whole map, and its words."""
     words = {
-        "status": STATUSES[status],
+        "status": STATUSES[int(status)],
         "assumed": "plan" if planned else "forecast" if layout.inputs else "none",
-        "split": SPLITS[split],
-        "reason": reason,
+        "split": SPLITS[int(split)],
+        "reason": reasons[int(reason)],
         "names": layout.channels,
         "input_names": layout.inputs,
         "dt": dt,
@@ -77,7 +76,7 @@ class _Template:
     def __init__(self, size: Size, finite: bytes) -> None:
         horizon, channels, inputs, members = size
         band, term = (horizon, channels), (channels,)
-        shapes = [(), term, (inputs,), *[band] * len(_BANDS), *[term] * len(_TERMS)]
+        shapes = [(), term, (inputs,), *[band] * len(BANDS), *[term] * len(TERMS)]
         shapes += [(channels, inputs), *[band] * len(members)]
         self._given = np.flatnonzero(np.frombuffer(finite, np.bool_))
         cells = np.full(len(finite), None)

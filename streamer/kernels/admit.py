@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from streamer.arrays import Floats, Ints
+from streamer.kernels.box import Box
 from streamer.kernels.clock import (
     CHANGE,
     COUNT,
@@ -104,15 +105,17 @@ MOST_ROWS = LONGEST_FILL + 2  # that one sample can add
 @kernel
 def admit(
     x: Floats, u: Floats, f: Floats, t: Floats, seq: int, start: int,
-    values: Floats, drifts: Floats, times: Floats, seqs: Ints, intact: Ints, base: int, row: int,
-    room: int, tally: Ints, timing: Floats, numbers: Ints, marks: Floats, clock: Floats,
-    spans: Floats, guard: Floats, verdicts: Ints, knots: Floats, votes: Floats, sample: Floats,
+    state: Box, base: int, row: int, room: int,
 ) -> tuple[int, int, int, int, int]:  # fmt: skip
     """Write samples from `start` on as rows from `row` on, at most `room` of them.
 
     `f` and `t` may be short or empty, and `seq` is -1 if not given. Returns the next sample, the
     end of the plain rows, the end of all rows, what was found, and the number of missing values.
     """
+    values, drifts, times, seqs, intact = state.content[0]
+    tally, timing, numbers, marks, clock, spans, guard, verdicts, knots, votes, sample = (
+        state.content[1]
+    )
     channels, columns = x.shape[1], len(guard)
     stop = min(len(x), start + KNOTS - 1) if tally[IS_UNEVEN] or tally[IS_IDLE] else len(x)
     full, missing = row + room - MOST_ROWS, 0

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import EMPTY_2D, Floats, Ints
 from streamer.kernels.jit import inner, kernel
-from streamer.kernels.lags import Bank, cumulate, read_boxes, room_for_sums
+from streamer.kernels.lags import NO_BANK, Bank, cumulate, read_boxes, room_for_sums
 from streamer.kernels.packs import dot, exp, packs, read, splat, total, write
 from streamer.kernels.simd import LANES, PAGE, matvec, page_matvec
 
@@ -28,6 +28,17 @@ class Library(NamedTuple):
     pages: Singles  # (pages, k + 1, PAGE): −2v, then ‖v‖², or EMPTY
     states: Floats  # (pages · PAGE, k padded to 2·LANES) v in full, for the local fit
     row: Ints  # (pages · PAGE,) the row of each state
+
+
+class Past(NamedTuple):
+    bank: Bank
+    library: Library
+    stored: int  # states, ever
+
+
+NO_PAST = Past(
+    NO_BANK, Library(EMPTY_2D, np.empty((0, 0, 0), np.float32), EMPTY_2D, np.empty(0, np.int64)), 0
+)
 
 
 @kernel
@@ -52,16 +63,10 @@ def shelve(library: Library, boxes: Floats, rows: Ints, stored: int) -> None:
 
 @kernel
 def forecast_analogs(
-    bank: Bank,
-    library: Library,
-    stored: int,
-    values: Floats,
-    base: int,
-    oldest: int,
-    origins: Ints,
-    out: Floats,
+    past: Past, values: Floats, base: int, oldest: int, origins: Ints, asked: Ints, out: Floats
 ) -> None:
     """out[0] is the neighbours' mean future; out[1] fits their increments linearly in v."""
+    bank, library, stored = past
     span, wide, n = bank.edges[-1], library.states.shape[1], NEIGHBOURS
     k = library.pages.shape[1] - 1
     pages = library.pages[: -(-stored // PAGE)]
@@ -72,6 +77,8 @@ def forecast_analogs(
     work = packs((n + k + 1) * wide // LANES).reshape(n + k + 1, wide)
     sums = np.empty((2, out.shape[2] * values.shape[1]))
     for o in range(len(origins)):
+        if not asked[o]:
+            continue
         at = origins[o] - base
         cumulate(bank, values, oldest - base, at, span, S)
         read_boxes(bank.edges, len(bank.columns), S, span, boxes, 0)

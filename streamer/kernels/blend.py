@@ -1,68 +1,77 @@
 """Blend the members' forecasts, and keep some of them to learn from.
 
-Only forecasts from scored origins are learnt from. Those origins depend on the row number alone,
-so asking for more or fewer forecasts changes no state. Sets of members are bit masks.
+Only forecasts from scored origins are learnt from. At some of those, the examined ones, resting
+members forecast too and the weights move. Neither depends on which rows are wanted, so asking for
+more or fewer forecasts changes no state. Sets of members are bit masks.
 """
 
 import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.jit import inner, kernel
-from streamer.kernels.ledger import SQUARES, Ledger, mature
+from streamer.kernels.ledger import (
+    ALARM,
+    ALERT,
+    EXCESS,
+    LEAST,
+    MOST,
+    SPARSE,
+    SQUARES,
+    Ledger,
+    mature,
+)
+from streamer.kernels.sheet import STATUS
 
 WARMING, OK, GAP, DEGRADED = range(4)
-WANTED, SCORED = 1, 2
+WANTED, SCORED, EXAMINED = 1, 2, 4
 RECENT = 16  # rows after a filled one that still count as a gap
+STRETCH = 32  # rows whose origins are chosen together
+UNEASY = 8.0  # the excess of errors at which every scored origin is examined
+
+
+@inner
+def take_stock(ledger: Ledger, row: int) -> None:
+    """At the start of a stretch, note whether errors look like those of a change."""
+    if row % STRETCH == 0:
+        ledger.pace[ALERT] = 0
+        for c in range(len(ledger.watch)):
+            ledger.pace[ALERT] |= ledger.watch[c, EXCESS] > UNEASY or ledger.watch[c, ALARM] > 0
 
 
 @kernel
 def choose_origins(
-    seq: Ints, base: int, start: int, stop: int, every: int, least: int, most: int
-) -> tuple[Ints, Codes, int, int]:
-    """The rows to forecast from, the role of each, and how many are wanted and scored.
+    pace: Ints, seq: Ints, base: int, start: int, stop: int, every: int, origins: Ints, roles: Codes
+) -> int:
+    """Write the rows to forecast from and the role of each, and return how many there are.
 
-    One row in `least` is scored at first, and one in `most` later. A golden-ratio sequence picks
+    One row in LEAST is scored at first, and one in MOST later. A golden-ratio sequence picks
     them, so that no cycle is always met in one phase.
     """
-    origins, roles = np.empty(stop - start, np.int64), np.empty(stop - start, np.uint8)
-    n = wanted = scored = 0
+    n, sparse = 0, 1 if pace[ALERT] else pace[SPARSE]
     for i in range(start, stop):
-        stride = max(least, min(most, i * most >> 11))
-        is_scored = ((i & 0x7FFFFFFF) * 0x9E3779B9 & 0xFFFFFFFF) * stride < 1 << 32
-        is_wanted = every > 0 and seq[i - base] >= 0 and (seq[i - base] + 1) % every == 0
-        origins[n], roles[n] = i, WANTED * is_wanted + SCORED * is_scored
-        n += is_wanted or is_scored
-        wanted += is_wanted
-        scored += is_scored
-    return origins[:n], roles[:n], wanted, scored
+        stride = max(pace[LEAST], min(pace[MOST], i * pace[MOST] >> 11))
+        draw, count = ((i & 0x7FFFFFFF) * 0x9E3779B9 & 0xFFFFFFFF) * stride, seq[i - base] + 1
+        is_wanted = every > 0 and count > 0 and (every == 1 or count % every == 0)
+        role = WANTED * is_wanted + SCORED * (draw < 1 << 32) + EXAMINED * (draw * sparse < 1 << 32)
+        origins[n], roles[n] = i, role
+        n += role > 0
+    return n
 
 
 @kernel
 def blend_rows(
-    ledger: Ledger,
-    values: Floats,
-    intact: Ints,
-    base: int,
-    start: int,
-    stop: int,
-    origins: Ints,
-    roles: Codes,
-    ready: int,
-    awake: int,
-    paths: Floats,
-    bands: Floats,
-    codes: Codes,
-) -> None:
+    ledger: Ledger, values: Floats, intact: Ints, base: int, start: int, stop: int,
+    origins: Ints, roles: Codes, ready: int, awake: int, paths: Floats, sheet: Floats, bands: int,
+) -> None:  # fmt: skip
     """Learn from rows start…stop − 1, and blend paths[:, k] at each origin k on the way.
 
-    `ready` members have forecast at the scored origins, and `awake` ones at all. Wanted rows go to
-    bands (forecast, lower, upper) and their status to codes[0]. With start = stop it only reads.
+    `ready` members have forecast at the examined origins, and `awake` ones at all. Wanted rows go
+    to the sheet: their status, and from column `bands` on the forecast and its bounds.
     """
-    M, K, H, C = paths.shape
-    N, P = H * C, len(ledger.waiting)
-    flat, out = paths.reshape(M, K, N), bands.reshape(3, bands.shape[1], N)
-    weight, waiting, work = ledger.weight, ledger.waiting, np.empty((4, N))
-    row, written = start, 0
+    M, room, H, C = paths.shape
+    N, K, P = H * C, len(origins), len(ledger.waiting)
+    flat, weight, waiting = paths.reshape(M, room, N), ledger.weight, ledger.waiting
+    work, row, written = np.empty((4, N)), start, 0
     for k in range(K + 1):
         while row < (min(origins[k] + 1, stop) if k < K else stop):
             if intact[row - base]:
@@ -80,9 +89,9 @@ def blend_rows(
             _overrule(ledger.loss, flat, first, second, k, work[0])
         if roles[k] & SCORED and intact[at]:
             slot = ledger.origin[P] % P
-            ledger.origin[slot] = origins[k]
+            ledger.origin[slot], ledger.examined[slot] = origins[k], roles[k] & EXAMINED > 0
             ledger.origin[P] += 1
-            for a in range(M):
+            for a in range(M if roles[k] & EXAMINED else 1):
                 is_ready, bad = ready >> a & 1, 0
                 for j in range(N):
                     waiting[slot, a, j] = flat[a, k, j] if is_ready else np.nan
@@ -91,17 +100,24 @@ def blend_rows(
             for j in range(N):
                 waiting[slot, M, j], waiting[slot, M + 1, j] = work[0, j], weight[M + 1, j]
         if roles[k] & WANTED:
-            for j in range(N):
-                out[0, written, j] = work[0, j]
-            for j in range(N):
-                out[1, written, j] = work[0, j] - weight[M + 1, j]
-            for j in range(N):
-                out[2, written, j] = work[0, j] + weight[M + 1, j]
+            _write_bands(work[0], weight[M + 1], sheet[written, bands:])
             gap = intact[at] < min(RECENT, origins[k] + 1)
-            codes[0, written] = (
+            sheet[written, STATUS] = (
                 DEGRADED if failed else WARMING if ready == 1 else GAP if gap else OK
             )
             written += 1
+
+
+@inner
+def _write_bands(forecast: Floats, half: Floats, out: Floats) -> None:
+    N = len(forecast)
+    lower, upper = out[N:], out[2 * N :]
+    for j in range(N):
+        out[j] = forecast[j]
+    for j in range(N):
+        lower[j] = forecast[j] - half[j]
+    for j in range(N):
+        upper[j] = forecast[j] + half[j]
 
 
 @inner

@@ -6,7 +6,7 @@ product of four rows of a table: 1, the states, the inputs, then the atoms, whic
 the states. At most one factor is an input, so the field is affine in the inputs.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,6 @@ from streamer.kernels.simd import LANES
 # With s = gain·z + shift: exp(−s²), exp(−gain·‖z − centre‖²), sin s, tanh s and s·|s|.
 BELL, BALL, SINE, TANH, DRAG = range(5)
 STENCIL = 4  # samples of an input behind each step
-
-# Kernels called for every sample take named tuples as plain ones, which numba unpacks faster.
-Plain = tuple[Any, ...]
 
 
 class Field(NamedTuple):
@@ -160,24 +157,24 @@ def tabulate(field: Field, points: Floats) -> Floats:
 
 @kernel
 def simulate(
-    field_: Plain,
-    wiring_: Plain,
+    field: Field,
+    wiring: Wiring,
     predictor: Floats,
     bounds: Floats,
     trail: Floats,
     values: Floats,
     base: int,
     origins: Ints,
+    asked: Ints,
     plans: Floats,
     out: Floats,
 ) -> None:
-    """out[k, h − 1] from the observer's state at origins[k], in the user's units.
+    """out[k, h − 1] from the observer's state at origins[k] if asked[k], in the user's units.
 
     Inputs follow the plans. With none, predictor[i] continues input i from its last values and 1.
     A field runs away outside the states that it was learnt on, so paths are held to their range,
     `bounds`, taken with the start and widened: by half, or under a plan by twice.
     """
-    field, wiring = Field(*field_), Wiring(*wiring_)
     n, q, (_, horizon, channels) = field.states, field.inputs, out.shape
     offset, scale, delays, order = (
         wiring.offset,
@@ -190,10 +187,14 @@ def simulate(
         past = max(past, delays[i] + STENCIL)
     length, stencil = past + horizon, stencil_row(field)
     table, paths, limits = new_table(field), packs(q * length), packs(2 * n)
-    for first in range(0, len(origins), LANES):
-        lanes = min(LANES, len(origins) - first)
+    chosen, count = np.empty(len(origins), np.int64), 0
+    for k in range(len(origins)):
+        chosen[count] = k
+        count += asked[k] > 0
+    for first in range(0, count, LANES):
+        lanes = min(LANES, count - first)
         for lane in range(lanes):
-            origin = origins[first + lane]
+            origin = origins[chosen[first + lane]]
             for i in range(n):
                 table[1 + i, lane] = trail[origin % len(trail), 0, i]
             for i in range(q):
@@ -202,7 +203,7 @@ def simulate(
                     u = values[max(origin - base - past + 1 + j, 0), channels + i]
                     paths[i * length + j, lane] = (u - offset[n + i]) * gain
                 for h in range(horizon if len(plans) else 0):
-                    u = plans[first + lane, h, i]
+                    u = plans[chosen[first + lane], h, i]
                     paths[i * length + past + h, lane] = (u - offset[n + i]) * gain
         for i in range(n):
             room = (2.0 if len(plans) else 0.5) * (bounds[1, i] - bounds[0, i])
@@ -225,4 +226,4 @@ def simulate(
                 store(table, 1 + i, held)  # in this order, NaN takes the limit too
             for lane in range(lanes):
                 for c in range(channels):
-                    out[first + lane, h, c] = offset[c] + scale[c] * table[1 + c, lane]
+                    out[chosen[first + lane], h, c] = offset[c] + scale[c] * table[1 + c, lane]

@@ -19,6 +19,9 @@ class Bank(NamedTuple):
     edges: Ints  # (K + 1,)
 
 
+NO_BANK = Bank(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0, np.int64))
+
+
 @inner
 def cumulate(bank: Bank, values: Floats, first: int, at: int, n: int, S: Floats) -> None:
     """Running sums S[:n + 1] whose differences are the n scaled rows that end at values[at].

@@ -18,7 +18,8 @@ ERROR_MEMORY = 0.98
 WIDTH_MEMORY = 0.92
 NORMAL_MEMORY = 0.5 ** (1 / 128)
 ABSENT = 1.5  # a member with no forecast is taken to be this much worse than the blend
-WORST = 40.0  # losses stop near this many times the least, so that a mended member soon returns
+WORST = 40.0  # losses stop near this many times the least, so that a mended member soon returns,
+GRUDGE = 2.0  # …or near this many times what its latest errors, beside the leader's, would give
 WILD = 30.0  # an error this many times the blend's, or no forecast, leaves a member out…
 PROBATION = 3  # …until this many forecasts in a row were not wild
 STREAK = 24  # rows, and two horizons, with a third of the blend's error show its past to be stale
@@ -32,6 +33,8 @@ SLIGHT = 3e-3  # errors below this share of persistence's raise no alarm, howeve
 COUNT, SQUARE, WIDTH_COUNT, WIDTH, LOG_FACTOR, LOSS_COUNT, LAST_ROW, CELL_SIZE = range(8)
 SQUARES, STACKING, ERRORS, LEFT_OUT, STREAKS, EXTRA_ROWS = range(6)
 NORMAL, NORMAL_COUNT, EXCESS, CREST, PEAK, ONSET, ALARM, WATCH_SIZE = range(8)
+# The entries of the pace. One scored origin in SPARSE is examined, or all while ALERT is set.
+LEAST, MOST, SPARSE, ALERT = range(4)
 
 
 class Ledger(NamedTuple):
@@ -39,6 +42,8 @@ class Ledger(NamedTuple):
 
     waiting: Floats  # (P, M + 2, H·C) the members' forecasts, the blend, its half-width
     origin: Ints  # (P + 1,) of each; the last entry counts them
+    examined: Flags  # (P,) whether it holds every member's forecast, or only persistence's
+    pace: Ints
     weight: Floats  # (M + 2, H·C) the weights, the blend's usual squared error, its half-width
     loss: Floats  # (H·C, M + EXTRA_ROWS, M padded) S, the running products of members' errors
     cell: Floats  # (H·C, CELL_SIZE)
@@ -76,6 +81,10 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
             weight[M + 1, j] = ledger.normal_factor * _half_width(cell, j, miss, step)
             if h == 0:
                 _watch(ledger.watch, c, miss, SLIGHT * math.sqrt(loss[j, M + SQUARES, 0]), row)
+            if not ledger.examined[slot]:
+                square = min(abs(waiting[slot, 0, j] - truth), 1e150) ** 2
+                loss[j, M + SQUARES, 0] += rate * (square - loss[j, M + SQUARES, 0])
+                continue
             rows, cell[j, LAST_ROW] = min(row - cell[j, LAST_ROW], 5.0), row
             is_calm, streak = _score_members(
                 waiting, slot, j, truth, miss, rate, rows, weight, loss
@@ -166,13 +175,16 @@ def _weigh(loss: Floats, j: int, shrink: float, doubt: float, weight: Floats) ->
     """
     M = len(weight) - 2
     Z = M + STACKING
-    least = np.inf
+    least, recent = np.inf, 0.0
     for a in range(M):
         loss[j, a, a] += 1e-9
-        least = min(least, loss[j, a, a] if loss[j, M + LEFT_OUT, a] <= 0 else np.inf)
+        if loss[j, a, a] < least and loss[j, M + LEFT_OUT, a] <= 0:
+            least, recent = loss[j, a, a], loss[j, M + SQUARES, a]
     for a in range(M):
-        if loss[j, a, a] > 2 * WORST * least:
-            factor = math.sqrt(WORST * least / loss[j, a, a])
+        lately = GRUDGE * loss[j, M + SQUARES, a] / recent
+        most = least * (max(lately, 1.0) if lately < WORST else WORST)
+        if loss[j, a, a] > 2 * most:
+            factor = math.sqrt(most / loss[j, a, a])
             for b in range(M):
                 loss[j, a, b] *= factor
                 loss[j, b, a] *= factor

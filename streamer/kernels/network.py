@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import EMPTY_2D, Floats, Ints
 from streamer.kernels.activations import exp_in_place, tanh_in_place
 from streamer.kernels.jit import inner, kernel
-from streamer.kernels.lags import Bank, cumulate, read_boxes, room_for_sums
+from streamer.kernels.lags import NO_BANK, Bank, cumulate, read_boxes, room_for_sums
 from streamer.kernels.packs import dot, packs
 from streamer.kernels.simd import LANES, matvec
+
+RECURSIVE, DIRECT = 1, 2
 
 
 class Layer(NamedTuple):
@@ -32,6 +34,17 @@ class Readout(NamedTuple):
     direct: Floats  # (F, H·C, padded) every step of the channels; empty until it can be learnt
     range: Floats  # (2, D) the least and greatest seen
     fitted: int  # the row count at the refit
+
+
+class Net(NamedTuple):
+    bank: Bank
+    layer: Layer
+    readout: Readout
+
+
+NO_NET = Net(
+    NO_BANK, Layer(EMPTY_2D, EMPTY_2D, False), Readout(EMPTY_2D, EMPTY_2D, EMPTY_2D, EMPTY_2D, 0)
+)
 
 
 @inner
@@ -79,39 +92,40 @@ def backpropagate(
 
 @kernel
 def forecast_paths(
-    bank: Bank,
-    layer: Layer,
-    readout: Readout,
+    net: Net,
     values: Floats,
     base: int,
     oldest: int,
     origins: Ints,
+    asked: Ints,
     plans: Floats,
     out: Floats,
 ) -> None:
-    """out[0] by feeding each step back, and out[1] directly.
+    """out[0] by feeding each step back, and out[1] directly, as `asked` at each origin.
 
     Channels stay within the range seen, widened by half on each side. Inputs follow the plans,
     or are forecast like channels within the range seen.
     """
+    bank, layer, readout = net
     S = room_for_sums(bank, bank.edges[-1] + out.shape[2])
     features = packs(readout.step.shape[1] // LANES + 1).reshape(-1)
     v, moves = np.empty(layer.project.shape[1]), np.empty(readout.direct.shape[1])
     state = np.empty((5, len(bank.columns)))
     for k in range(len(origins)):
+        if not asked[k]:
+            continue
         step = readout.step if origins[k] + 1 >= readout.fitted else readout.settled
         at = origins[k] - base
         cumulate(bank, values, oldest - base, at, bank.edges[-1], S)
-        _path(bank, layer, readout, step, values[at], plans, S, features, v, moves, state, out, k)
+        _path(net, step, values[at], asked[k], plans, S, features, v, moves, state, out, k)
 
 
 @inner
 def _path(
-    bank: Bank,
-    layer: Layer,
-    readout: Readout,
+    net: Net,
     step: Floats,
     newest: Floats,
+    asked: int,
     plans: Floats,
     S: Floats,
     features: Floats,
@@ -121,7 +135,7 @@ def _path(
     out: Floats,
     k: int,
 ) -> None:
-    _, _, H, channels = out.shape
+    (bank, layer, readout), (_, _, H, channels) = net, out.shape
     columns, edges, F = bank.columns, bank.edges, step.shape[1]
     D, J, span, C = len(columns), layer.hidden.shape[1], edges[-1], 0
     z, now, low, high, unit = state[0], state[1], state[2], state[3], state[4]
@@ -137,7 +151,7 @@ def _path(
         read_boxes(edges, D, S, span + h, boxes, 0)
         if J:
             activate(layer, boxes, v, units)
-        if direct and h == 0:
+        if direct and h == 0 and asked & DIRECT:
             matvec(readout.direct, features, moves)
             for d in range(C):
                 column = np.uintp(columns[d])
@@ -146,6 +160,8 @@ def _path(
                         max(moves[np.uintp(ahead * C + d)], low[d] - now[d]), high[d] - now[d]
                     )
                     out[1, k, ahead, column] = newest[column] + move * unit[d]
+            if not asked & RECURSIVE:
+                return
         for d in range(D):
             column = np.uintp(columns[d])
             if d < C or not len(plans):

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Codes, Floats, Ints
+from streamer.arrays import EMPTY_2D, EMPTY_3D, Floats, Ints
 from streamer.kernels.field import (
     STENCIL,
     Field,
-    Plain,
     Wiring,
     fill_atoms,
     new_table,
@@ -24,6 +23,7 @@ from streamer.kernels.field import (
 )
 from streamer.kernels.jit import inner, kernel
 from streamer.kernels.packs import load, packs, smaller, splat, store
+from streamer.kernels.sheet import F_SD, GU, REASON, ROW, SPLIT, Columns, F
 from streamer.kernels.simd import LANES
 
 # Packs of a row's record. P, A and the gains follow, a pack for each state or channel.
@@ -31,7 +31,7 @@ STATE, MIDDLE, DRIVE, ERROR, PRECISION, NOTES, MATRICES = range(7)
 FRESH, SURPRISE = range(2)  # lanes of NOTES
 # Packs of the filter's memory. The sums are of the low-passed slope and correction.
 SLOPE, CORRECTION, SUM_SLOPE, SUM_SLOPE2, SUM_CORRECTION2, TALLY, MEMORY = range(7)
-COUNT, ONSET, PEAK, AGE = range(4)  # lanes of TALLY
+COUNT, ONSET, PEAK, AGE, CURSOR = range(5)  # lanes of TALLY
 # What a row's terms are worth, from best to worst.
 SOUND, UNSURE, EDGE, SURPRISED, LOST = range(5)
 
@@ -118,9 +118,9 @@ def _correct(trail: Floats, slot: int, n: int, c: int, error: float, sensor: flo
 
 @kernel
 def observe(
-    field_: Plain,
-    wiring_: Plain,
-    noise_: Plain,
+    field: Field,
+    wiring: Wiring,
+    noise: Noise,
     memory: Floats,
     trail: Floats,
     values: Floats,
@@ -133,7 +133,6 @@ def observe(
 
     The surprise is a CUSUM of squared errors, and ONSET the last row at which it was zero.
     """
-    field, wiring, noise = Field(*field_), Wiring(*wiring_), Noise(*noise_)
     n, q, m = field.states, field.inputs, len(noise.sensor)
     offset, scale, rates, sensor = wiring.offset, wiring.scale, field.rates, noise.sensor
     table, reach, stencil, P = new_table(field), _new_reach(), stencil_row(field), MATRICES
@@ -201,6 +200,7 @@ def observe(
         memory[TALLY, PEAK] = max(memory[TALLY, PEAK], surprise)
         if surprise == 0:
             memory[TALLY, ONSET] = row
+    memory[TALLY, CURSOR] = stop
 
 
 @kernel
@@ -271,6 +271,40 @@ class Reading(NamedTuple):
     alarm: float
 
 
+class Followed(NamedTuple):
+    """A plant as it stands from one tick to the next."""
+
+    field: Field
+    wiring: Wiring
+    noise: Noise
+    reading: Reading
+    memory: Floats
+    trail: Floats  # empty if no plant is followed
+    predictor: Floats  # these two as in `simulate`
+    bounds: Floats
+    drives_all: bool  # whether it can answer a plan
+    splits: Ints  # the split's code for each grade; just one if no numbers are given
+
+
+_NONE, _NO_INTS = np.empty(0), np.empty((0, 0), np.int64)
+UNFOLLOWED = Followed(
+    Field(0, 0, _NO_INTS, EMPTY_2D, _NO_INTS, _NONE, _NONE),
+    Wiring(_NONE, _NONE, np.empty(0, np.int64), False),
+    Noise(_NONE, _NONE, _NONE, 1, 0.0, 0.0),
+    Reading(EMPTY_2D, EMPTY_2D, EMPTY_3D, 0.0, 0.0),
+    EMPTY_2D, EMPTY_3D, EMPTY_2D, EMPTY_2D, False, np.zeros(1, np.int64),
+)  # fmt: skip
+
+
+@kernel
+def catch_up(plant: Followed, values: Floats, intact: Ints, base: int, stop: int) -> None:
+    """Filter the rows from the cursor up to `stop`."""
+    start = int(plant.memory[TALLY, CURSOR]) if len(plant.trail) else stop
+    if start < stop:
+        field, wiring, noise, memory = plant.field, plant.wiring, plant.noise, plant.memory
+        observe(field, wiring, noise, memory, plant.trail, values, intact, base, start, stop)
+
+
 @inner
 def _distance(landmarks: Floats, trail: Floats, slot: int, room: Floats) -> float:
     least = splat(math.inf)
@@ -289,26 +323,20 @@ def _distance(landmarks: Floats, trail: Floats, slot: int, room: Floats) -> floa
 
 @kernel
 def read_terms(
-    field_: Plain,
-    wiring_: Plain,
-    reading_: Plain,
-    trail: Floats,
-    values: Floats,
-    base: int,
-    dt: float,
-    origins: Ints,
-    out: Floats,
-    g: Floats,
-    grades: Codes,
-) -> bool:
-    """Write f, g·u and their sds into out[(0, 1, 3, 4), k], in the user's units; g; and a grade.
+    plant: Followed, values: Floats, base: int, dt: float, sheet: Floats, columns: Columns
+) -> None:
+    """Write each row's split, and its f, g·u, their sds and g in the user's units.
 
-    The variance of each is that from the weights, that from the state, and the floor.
-    Returns whether any grade is below SOUND.
+    The variance of each is that from the weights, that from the state, and the floor. A row's
+    grade is the number of its reason.
     """
-    field, wiring, reading = Field(*field_), Wiring(*wiring_), Reading(*reading_)
-    flawed = False
-    n, q, m, terms, weights = field.states, field.inputs, out.shape[2], field.terms, field.weights
+    if len(plant.splits) == 1 or not len(sheet):
+        for k in range(len(sheet)):
+            sheet[k, SPLIT] = plant.splits[0]
+        return
+    field, wiring, reading, trail = plant.field, plant.wiring, plant.reading, plant.trail
+    m = len(plant.noise.sensor)
+    n, q, terms, weights = field.states, field.inputs, field.terms, field.weights
     offset, scale, covariance = wiring.offset, wiring.scale, reading.covariance
     table, reach, sums = new_table(field), _new_reach(), packs(2)
     parts, plain = np.empty((2, len(terms))), np.empty(len(terms))
@@ -317,10 +345,11 @@ def read_terms(
     for i in range(q):
         store(table, 1 + n + i, 1.0)
         drive[0, 1 + i] = -offset[n + i] / scale[n + i]
-    for k in range(len(origins)):
-        slot = origins[k] % len(trail)
+    for k in range(len(sheet)):
+        origin, out, g = int(sheet[k, ROW]), sheet[k, columns.terms :], sheet[k, columns.g :]
+        slot = origin % len(trail)
         for i in range(q):
-            drive[1, 1 + i] = values[max(origins[k] - base - wiring.delays[i], 0), m + i]
+            drive[1, 1 + i] = values[max(origin - base - wiring.delays[i], 0), m + i]
             drive[1, 1 + i] /= scale[n + i]
         for turn in range(1 if n < LANES else 0, 2):
             _spread(trail, slot, n, table, reach)
@@ -344,11 +373,11 @@ def read_terms(
                 stop += 1
             unit = scale[top] / (dt * dt if n > m else dt)
             for i in range(q):
-                g[k, c, i] = 0.0
+                g[c * q + i] = 0.0
             for j in range(first, stop):
                 if terms[j, 4]:
                     i = terms[j, 4] - 1 - n
-                    g[k, c, i] += weights[j] * plain[j] * unit / scale[n + i]
+                    g[c * q + i] += weights[j] * plain[j] * unit / scale[n + i]
             for part in range(2 if q else 1):
                 value, moved = 0.0, splat(0.0)
                 for j in range(first, stop):
@@ -377,8 +406,9 @@ def read_terms(
                 grade = max(grade, SOUND if doubt < 0.01 else UNSURE if doubt < 0.1 else LOST)
                 if not part or value:
                     variance += reading.floor[0, c]
-                out[part, k, c], out[3 + part, k, c] = value * unit, math.sqrt(abs(variance)) * unit
+                at = c + m * (GU if part else F)
+                out[at], out[at + m * F_SD] = value * unit, math.sqrt(abs(variance)) * unit
             first = stop
-        grades[k] = grade
-        flawed |= grade != SOUND
-    return flawed
+        sheet[k, SPLIT], sheet[k, REASON] = plant.splits[grade], grade
+        if grade == LOST:
+            sheet[k, columns.terms : columns.members].fill(np.nan)

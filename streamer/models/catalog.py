@@ -6,7 +6,7 @@ from typing import NamedTuple
 from streamer.errors import SettingsError
 from streamer.models import dynamics
 from streamer.models.ccelm_paper import PaperCcelm
-from streamer.models.contract import Learner, Member, Setup, Splitter
+from streamer.models.contract import Contributor, Learner, Member, Setup, Splitter
 from streamer.models.dynamics.formula import Formula
 from streamer.models.forecast.analog import Analog
 from streamer.models.forecast.network import Network
@@ -18,7 +18,7 @@ MOST_FORECASTS = 60  # sets of them are 64-bit masks
 
 
 class Models(NamedTuple):
-    members: list[Member]
+    members: list[Contributor]
     splitter: Splitter
     formula: Formula | None
 
@@ -36,7 +36,7 @@ def build(setup: Setup, extra_members: Sequence[Callable[[Setup], Member]]) -> M
     members = _members(setup)
     # A learnt plant costs more than a fast stream can spend; a formula costs little.
     blended = settings.model == "auto" and (settings.effort != "fast" or formula is not None)
-    if isinstance(splitter, Member) and (blended or settings.model == "lssvm-paper"):
+    if isinstance(splitter, Contributor) and (blended or settings.model == "lssvm-paper"):
         members.append(splitter)
     members += [make(setup) for make in extra_members]
     names = ["persistence", "blend", *(name for member in members for name in member.names)]
@@ -47,7 +47,7 @@ def build(setup: Setup, extra_members: Sequence[Callable[[Setup], Member]]) -> M
     return Models(members, splitter, formula)
 
 
-def _members(setup: Setup) -> list[Member]:
+def _members(setup: Setup) -> list[Contributor]:
     settings = setup.settings
     match settings.model:
         case "auto":

@@ -13,6 +13,9 @@ import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
 from streamer.errors import StreamerError
+from streamer.kernels.analog import Past
+from streamer.kernels.network import Net
+from streamer.kernels.observer import Followed
 from streamer.models.history import History
 from streamer.models.state import stateful
 from streamer.settings import Settings
@@ -70,12 +73,28 @@ class Learner:
         """The forecasts say that a new regime began at row `since`, or the user asked to search."""
 
 
-class Member(Learner, ABC):
+class Contributor(Learner):
     """A model that offers the blend one or more forecasts."""
 
     names: tuple[str, ...]  # of its forecasts
     follows_plan: tuple[bool, ...]  # whether each one answers to planned inputs
     ready = False  # may change only on a tick; it is not asked until then
+
+
+class Compiled(Contributor, ABC):
+    """One that the serving kernel runs itself, with no call from Python."""
+
+    @abstractmethod
+    def parts(self) -> Net | Past | Followed:
+        """What its kernel needs until the next tick."""
+
+    @abstractmethod
+    def costs(self) -> dict[int, float]:
+        """The multiplications that each set of its forecasts takes, by the set's bit mask."""
+
+
+class Member(Contributor, ABC):
+    """One that is asked from Python."""
 
     @abstractmethod
     def forecast(self, history: History, origins: Ints, plans: Floats, out: Floats) -> None:
@@ -107,12 +126,8 @@ class Terms(NamedTuple):
         return cls(f, gu, settled, f_sd, gu_sd, g, np.zeros(rows, np.uint8), [reason] * rows)
 
 
-class Splitter(Learner, ABC):
+class Splitter(Learner):
     """A model that tells f from g·u. A stream has one, which may be a member as well."""
-
-    @abstractmethod
-    def split(self, history: History, origins: Ints) -> Terms:
-        """The terms at each origin, using no row after it. Origins ascend."""
 
     def equations(self, history: History) -> Any:
         """An object whose `str()` is the equations, or the reason why there are none."""
@@ -121,3 +136,11 @@ class Splitter(Learner, ABC):
     def plant(self, history: History) -> Any:
         """An object with f(x), g(x) and linearise(x, u)."""
         raise StreamerError("This model learns no plant. Use model='auto' with a measured input.")
+
+
+class PlainSplitter(Splitter, ABC):
+    """One that is asked from Python. The serving kernel reads a learnt plant's terms itself."""
+
+    @abstractmethod
+    def split(self, history: History, origins: Ints) -> Terms:
+        """The terms at each origin, using no row after it. Origins ascend."""

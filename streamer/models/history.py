@@ -53,14 +53,14 @@ class History:
         return slice(start - self.base, (self.count if stop is None else stop) - self.base)
 
     @property
-    def _arrays(self) -> Rows:
+    def arrays(self) -> Rows:
         return Rows(self.values, self.f, self.t, self.seq, self.intact)
 
     def make_room(self) -> None:
         """Make sure that MAX_APPEND more rows fit."""
         if self.stored + MAX_APPEND - self.base > len(self.t):
             kept = self.span(self.oldest, self.stored)
-            for array in self._arrays:
+            for array in self.arrays:
                 array[: kept.stop - kept.start] = array[kept]
             self.base = self.oldest
 
@@ -68,6 +68,6 @@ class History:
         """Store at most MAX_APPEND rows. The stream then reveals them by raising `count`."""
         self.make_room()
         place = self.span(self.stored, self.stored + len(rows.t))
-        for array, new in zip(self._arrays, rows, strict=True):
+        for array, new in zip(self.arrays, rows, strict=True):
             array[place] = new
         self.stored += len(rows.t)

@@ -9,7 +9,7 @@ from streamer.arrays import Floats, Ints
 from streamer.errors import SettingsError
 from streamer.kernels.paper_lssvm import MIN_ROWS
 from streamer.kernels.paper_lssvm_online import SETTLED, SMOOTH, WITH_F, usable_rows
-from streamer.models.contract import SPLITS, Event, Job, Member, Setup, Splitter, Terms
+from streamer.models.contract import SPLITS, Event, Job, Member, PlainSplitter, Setup, Terms
 from streamer.models.history import History
 from streamer.models.lssvm_fit import MAX_ROWS, Window, leave_one_out, tune
 from streamer.models.lssvm_slider import RING, Slider
@@ -88,7 +88,7 @@ class TuningSearch(Job):
 
 
 @stateful
-class PaperLssvm(Member, Splitter):
+class PaperLssvm(Member, PlainSplitter):
     """Reads the samples' own times, which need not be even. As in the paper, it never reads u."""
 
     names = ("lssvm-paper",)

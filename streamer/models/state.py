@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streamer.errors import DataError
+from streamer.kernels.box import Box
 from streamer.settings import Settings
 
 Class = TypeVar("Class", bound=type)
@@ -51,6 +52,8 @@ def _flatten(value: Any, arrays: list[np.ndarray], seen: dict[int, int]) -> Any:
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
+    if isinstance(value, Box):
+        return None
     if type(value) in (list, tuple):
         items = [_flatten(item, arrays, seen) for item in value]
         return items if type(value) is list else {"tuple": items}

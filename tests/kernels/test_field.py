@@ -23,7 +23,7 @@ def paths(field, wiring, channels, origins, plans, bounds=(-np.inf, np.inf)):
     values, trail = random.normal(size=(ROWS, channels + 2)), random.normal(size=(ROWS, 1, 8))
     out, halving = np.empty((len(origins), HORIZON, channels)), np.array([[0.5, 0.0]] * 2)
     limits = np.outer(bounds, np.ones(field.states))
-    simulate(tuple(field), tuple(wiring), halving, limits, trail, values, 0, origins, plans, out)
+    simulate(field, wiring, halving, limits, trail, values, 0, origins, 1 + 0 * origins, plans, out)
     return out, trail[:, 0, : field.states], values[:, channels:]
 
 

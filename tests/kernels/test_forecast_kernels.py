@@ -4,12 +4,14 @@ from numpy.testing import assert_allclose
 
 from streamer.kernels import analog
 from streamer.kernels.activations import exp_in_place, tanh_in_place
-from streamer.kernels.blend import SCORED, choose_origins
+from streamer.kernels.blend import EXAMINED, SCORED, choose_origins
 from streamer.kernels.lags import Bank, lag_boxes
-from streamer.kernels.network import Readout, forecast_paths
+from streamer.kernels.network import Net, Readout, forecast_paths
 from streamer.kernels.simd import LANES, PAGE, matvec, pad_columns
 from streamer.models.forecast.design import Hidden
 from tests.naive import forecast as naive
+
+BOTH = np.array([3])
 
 
 def random_bank(rng, width, edges=(0, 1, 2, 4, 9)):
@@ -56,8 +58,8 @@ def test_paths_equal_a_plain_recursion_and_a_plain_readout(radial, planned):
     plans = rng.normal(size=(1, H, 1)) if planned else np.empty((0, 0, 0))
     out = np.empty((2, 1, H, 2))
 
-    readout = Readout(step, step, pad_columns(direct), wide, 0)
-    forecast_paths(bank, hidden.layer(), readout, values, 0, 0, np.array([29]), plans, out)
+    net = Net(bank, hidden.layer(), Readout(step, step, pad_columns(direct), wide, 0))
+    forecast_paths(net, values, 0, 0, np.array([29]), BOTH, plans, out)
 
     plan = plans[0] if planned else None
     assert_allclose(
@@ -79,7 +81,9 @@ def test_analogs_equal_a_plain_search_and_ridge_fit():
     analog.shelve(library, lag_boxes(bank, values, 0, rows), rows, 0)
     out = np.empty((2, 1, H, 2))
 
-    analog.forecast_analogs(bank, library, PAGE, values, 0, 0, np.array([149]), out)
+    analog.forecast_analogs(
+        analog.Past(bank, library, PAGE), values, 0, 0, np.array([149]), BOTH, out
+    )
 
     *past, v = np.array([naive.boxes(bank, values, at) for at in [*rows, 149]]) @ hidden.project
     near = np.argsort(((past - v) ** 2).sum(axis=1))[: analog.NEIGHBOURS]
@@ -90,8 +94,10 @@ def test_analogs_equal_a_plain_search_and_ridge_fit():
 
 
 @pytest.mark.parametrize("cycle", [2, 4, 5, 8, 12])
-def test_scored_rows_meet_every_phase_of_a_cycle_alike(cycle):
-    origins, roles, wanted, scored = choose_origins(np.arange(20_000), 0, 4_000, 20_000, 0, 1, 4)
-    assert (wanted, set(roles)) == (0, {SCORED})
-    assert_allclose(np.bincount(origins % cycle), scored / cycle, rtol=0.05)
-    assert scored == pytest.approx(4_000, rel=0.01)
+def test_scored_and_examined_rows_meet_every_phase_of_a_cycle_alike(cycle):
+    origins, roles, pace = np.empty(48_000, int), np.empty(48_000, np.uint8), np.array([1, 4, 3, 0])
+    n = choose_origins(pace, np.arange(52_000), 0, 4_000, 52_000, 0, origins, roles)
+    assert set(roles[:n]) == {SCORED, SCORED + EXAMINED}
+    for rows, count in [(origins[:n], 12_000), (origins[:n][roles[:n] > SCORED], 4_000)]:
+        assert_allclose(np.bincount(rows % cycle), count / cycle, rtol=0.05)
+        assert len(rows) == pytest.approx(count, rel=0.01)

@@ -7,7 +7,7 @@ learnt.py   f is not: a search (survey ▶ refinement) finds a model, and a trac
 import numpy as np
 
 from streamer.errors import SettingsError
-from streamer.models.contract import Member, Setup, Splitter
+from streamer.models.contract import Member, PlainSplitter, Setup, Splitter
 from streamer.models.dynamics.formula import Formula
 from streamer.models.dynamics.known import KnownF, KnownFormula
 from streamer.models.dynamics.learnt import LearntPlant
@@ -16,7 +16,7 @@ from streamer.settings import Settings
 
 
 def build(setup: Setup) -> Splitter:
-    """The splitter for a stream. It is a `Member` as well where it can forecast."""
+    """The splitter for a stream. It is a `Contributor` as well where it can forecast."""
     settings = setup.settings
     if settings.known_f is not None:
         return KnownFormula(setup, Formula(settings.known_f, setup.channels))
@@ -49,4 +49,5 @@ def warm_up(settings: Settings) -> None:
             model.adopt(job.run(), history, [])
         if isinstance(model, Member):
             model.forecast(history, rows[-1:], np.empty((0, 0, 0)), np.empty((1, 1, 1, 1)))
-        model.split(history, rows[-1:])
+        if isinstance(model, PlainSplitter):
+            model.split(history, rows[-1:])

@@ -116,7 +116,7 @@ class Fitter:
             return self._ran
         window, memory, m = self.window, packs(observer.MEMORY), model.channels
         observer.observe(
-            tuple(model.field), tuple(model.wiring), tuple(model.noise), memory, self.trail,
+            model.field, model.wiring, model.noise, memory, self.trail,
             window.values, window.intact, window.base, self.start, self.stop,
         )  # fmt: skip
         field = model.field
@@ -155,8 +155,8 @@ class Fitter:
         paths, unused = np.empty((len(origins), horizon, m)), np.zeros((model.field.inputs, 1))
         anywhere = np.outer([-np.inf, np.inf], np.ones(model.field.states))
         simulate(
-            tuple(model.field), tuple(model.wiring), unused, anywhere, self.trail,
-            window.values, window.base, origins, later[:, :, m:].copy(), paths,
+            model.field, model.wiring, unused, anywhere, self.trail, window.values,
+            window.base, origins, np.ones_like(origins), later[:, :, m:].copy(), paths,
         )  # fmt: skip
         units = model.wiring.scale[:m] ** 2
         variance = window.values[:, :m].var(axis=0) + 1e-12 * units

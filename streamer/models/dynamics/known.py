@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from streamer.arrays import Floats, Ints
 from streamer.errors import StreamerError
 from streamer.kernels.known_f import LEAD_IN, Filters, forecast_known, increments, recover
-from streamer.models.contract import SPLITS, Event, Member, Setup, Splitter, Terms
+from streamer.models.contract import SPLITS, Event, Member, PlainSplitter, Setup, Terms
 from streamer.models.dynamics.autoregression import autoregression
 from streamer.models.dynamics.equations import Equations
 from streamer.models.dynamics.filters import SIZES, SLOPE, STEP, TAPS, bank
@@ -27,7 +27,7 @@ REASONS = (
 
 
 @stateful
-class KnownF(Splitter):
+class KnownF(PlainSplitter):
     """Filters x − ∫f with the time kernel that best predicts it, channel by channel."""
 
     def __init__(self, setup: Setup) -> None:

@@ -2,58 +2,45 @@
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
 from streamer.errors import StreamerError
-from streamer.kernels.field import simulate
-from streamer.kernels.observer import LOST, read_terms
-from streamer.models.contract import SPLITS, Member, Splitter, Terms
+from streamer.kernels.observer import LOST, UNFOLLOWED, Followed
+from streamer.models.contract import SPLITS, Compiled, Splitter
 from streamer.models.dynamics.equations import Equations
 from streamer.models.dynamics.plant import Plant
 from streamer.models.dynamics.supervisor import Supervisor
-from streamer.models.dynamics.verdict import ROW_VERDICTS
+from streamer.models.dynamics.verdict import ROW_VERDICTS, Verdict
 from streamer.models.history import History
 from streamer.models.state import stateful
 
 
 @stateful
-class LearntPlant(Supervisor, Splitter, Member):
+class LearntPlant(Supervisor, Splitter, Compiled):
     names, follows_plan = ("dynamics",), (True,)
 
-    def split(self, history: History, origins: Ints) -> Terms:
-        verdict, tracker, rows = self.verdict, self.tracker, len(origins)
-        out = np.empty((5, rows, history.channels))
-        g, codes = np.empty((rows, history.channels, history.inputs)), np.empty(rows, np.uint8)
-        terms = Terms(out[0], out[1], out[2], out[3], out[4], g, codes, [verdict.reason] * rows)
-        out.fill(np.nan)
-        codes.fill(SPLITS.index(verdict.split))
-        if tracker is None or not verdict.gives_numbers:
-            g.fill(np.nan)
-            return terms
-        tracker.advance(history, history.count)
-        model, grades = tracker.model, np.empty(rows, np.uint8)
-        flawed = read_terms(
-            tuple(model.field), tuple(model.wiring), tuple(tracker.reading), tracker.trail,
-            history.values, history.base, history.dt, origins, out, g, grades,
-        )  # fmt: skip
-        for k in grades.nonzero()[0].tolist() if flawed else ():
-            if grades[k] == LOST:
-                out[:, k] = g[k] = np.nan
-            elif verdict.split == "weak":
-                continue
-            split, terms.reason[k] = ROW_VERDICTS[grades[k] - 1]
-            codes[k] = SPLITS.index(split)
-        return terms
+    def row_verdicts(self) -> tuple[Verdict, ...]:
+        """One for each of the observer's grades, or just one if no numbers are given."""
+        verdict = self.verdict
+        if self.tracker is None or not verdict.gives_numbers:
+            return (verdict,)
+        if verdict.split == "weak":
+            return (*[verdict] * LOST, ROW_VERDICTS[-1])
+        return (verdict, *ROW_VERDICTS)
 
-    def forecast(self, history: History, origins: Ints, plans: Floats, out: Floats) -> None:
-        tracker = self.tracker
-        if tracker is None or (len(plans) and not tracker.drives_all):  # it cannot answer a plan
-            out.fill(np.nan)
-            return
-        tracker.advance(history, history.count)
-        simulate(
-            tuple(tracker.model.field), tuple(tracker.model.wiring), self.predictor, tracker.bounds,
-            tracker.trail, history.values, history.base, origins, plans, out[0],
+    def parts(self) -> Followed:
+        splits = np.array([SPLITS.index(verdict.split) for verdict in self.row_verdicts()])
+        if (tracker := self.tracker) is None:
+            return UNFOLLOWED._replace(splits=splits)
+        model = tracker.model
+        return Followed(
+            model.field, model.wiring, model.noise, tracker.reading, tracker.memory, tracker.trail,
+            self.predictor, tracker.bounds, tracker.drives_all, splits,
         )  # fmt: skip
+
+    def costs(self) -> dict[int, float]:
+        assert self.tracker is not None
+        field = self.tracker.model.field
+        step = 4 * field.substeps * (field.states + len(field.terms) + 4 * len(field.atoms))
+        return {1: 40 * step * self.setup.settings.horizon}
 
     def equations(self, history: History) -> Equations:
         return self.describe(history.dt)

@@ -6,7 +6,7 @@ from streamer.arrays import Floats
 from streamer.kernels import observer
 from streamer.kernels.field import tabulate
 from streamer.kernels.geometry import farthest_points
-from streamer.kernels.observer import COUNT, DRIVE, ONSET, PEAK, STATE, TALLY, Reading
+from streamer.kernels.observer import COUNT, CURSOR, DRIVE, ONSET, PEAK, STATE, TALLY, Reading
 from streamer.kernels.packs import packs
 from streamer.kernels.simd import LANES
 from streamer.models.dynamics.fitting import (
@@ -36,7 +36,7 @@ class Tracker:
         self.memory, self.sensitivity = packs(observer.MEMORY), new_sensitivity(field)
         self.calm = self.memory[observer.SUM_SLOPE :].copy()  # its sums at the last `learn`
         self.ring = GramRing(len(field.terms), 1, window * m)
-        self.cursor = self.learnt = self.unsolved = 0
+        self.learnt = self.unsolved = 0
         self.drives_all = True  # whether every input was free to enter the model
         self.points = np.zeros((0, field.states + field.inputs))
         self.visited: list[Floats] = []  # points since the last solution
@@ -48,8 +48,13 @@ class Tracker:
         self.g_moments = np.zeros((size, size))
         self.reading = Reading(self.g_moments, np.zeros((2, m)), np.zeros((0, 0, 0)), 0.0, 0.0)
 
+    @property
+    def cursor(self) -> int:
+        """The next row to filter."""
+        return int(self.memory[TALLY, CURSOR])
+
     def restart(self, row: int) -> None:
-        self.cursor = self.learnt = row
+        self.memory[TALLY, CURSOR] = self.learnt = row
         self.trail[:] = np.nan
         self.memory[TALLY, observer.AGE] = self.memory[TALLY, PEAK] = 0
 
@@ -69,10 +74,9 @@ class Tracker:
         if self.cursor < stop:
             model = self.model
             observer.observe(
-                tuple(model.field), tuple(model.wiring), tuple(model.noise), self.memory,
+                model.field, model.wiring, model.noise, self.memory,
                 self.trail, rows.values, rows.intact, rows.base, self.cursor, stop,
             )  # fmt: skip
-            self.cursor = stop
 
     def learn(self, rows: History | Window, stop: int) -> None:
         field, n = self.model.field, self.model.field.states

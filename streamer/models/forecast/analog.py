@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
-from streamer.kernels.analog import EMPTY, NEIGHBOURS, Library, forecast_analogs, shelve
+from streamer.kernels.analog import EMPTY, NEIGHBOURS, Library, Past, shelve
 from streamer.kernels.lags import lag_boxes
 from streamer.kernels.simd import LANES, PAGE, aligned_zeros, padded
-from streamer.models.contract import Event, Member
+from streamer.models.contract import Compiled, Event
 from streamer.models.forecast.network import Fit, Network
 from streamer.models.forecast.window import LEAD, usable
 from streamer.models.history import History
@@ -14,7 +13,7 @@ from streamer.models.state import stateful
 
 
 @stateful
-class Analog(Member):
+class Analog(Compiled):
     """Offers the neighbours' mean future, and a local linear fit. It ticks after its network."""
 
     follows_plan = (False, False)
@@ -60,9 +59,10 @@ class Analog(Member):
         self.fit, self.stored = fit, 0
         self.learnt = max(fit.design.start + LEAD, history.count - self.network.window)
 
-    def forecast(self, history: History, origins: Ints, plans: Floats, out: Floats) -> None:
+    def parts(self) -> Past:
         assert self.fit is not None
-        forecast_analogs(
-            self.fit.design.bank, self.library, self.stored,
-            history.values, history.base, history.oldest, origins, out,
-        )  # fmt: skip
+        return Past(self.fit.design.bank, self.library, self.stored)
+
+    def costs(self) -> dict[int, float]:
+        scanned = min(self.stored, len(self.library.row)) * self.library.pages.shape[1]
+        return {3: scanned + 50_000 + 200 * self.network.horizon * len(self.network.columns)}

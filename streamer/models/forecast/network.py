@@ -4,9 +4,9 @@ import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.lags import lag_boxes
-from streamer.kernels.network import Readout, forecast_paths, hidden_rows
+from streamer.kernels.network import DIRECT, RECURSIVE, Net, Readout, hidden_rows
 from streamer.kernels.simd import pad_columns
-from streamer.models.contract import Event, Job, Member, Setup
+from streamer.models.contract import Compiled, Event, Job, Setup
 from streamer.models.forecast.design import Design
 from streamer.models.forecast.pacing import Pacing
 from streamer.models.forecast.recipe import EFFORTS, Recipe
@@ -98,7 +98,7 @@ class Fit:
 
 
 @stateful
-class Network(Member):
+class Network(Compiled):
     """Offers two forecasts: step by step, which follows a plan, and direct."""
 
     follows_plan = (True, False)
@@ -158,9 +158,11 @@ class Network(Member):
         self.pacing.restart(since, history.count)
         self.next_tick = min(self.next_tick, self.pacing.next_tick(history.count))
 
-    def forecast(self, history: History, origins: Ints, plans: Floats, out: Floats) -> None:
+    def parts(self) -> Net:
         assert self.fit is not None and self.readout is not None
-        forecast_paths(
-            self.fit.design.bank, self.fit.layer, self.readout,
-            history.values, history.base, history.oldest, origins, plans, out,
-        )  # fmt: skip
+        return Net(self.fit.design.bank, self.fit.layer, self.readout)
+
+    def costs(self) -> dict[int, float]:
+        _, layer, readout = self.parts()
+        step = layer.project.size + 2 * layer.hidden.size + readout.step.size + 2_000
+        return {RECURSIVE: self.horizon * step, DIRECT: 2 * step + readout.direct.size}

@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import EMPTY_2D, Floats, Ints
 from streamer.kernels.lags import Bank, lag_boxes
-from streamer.kernels.network import Readout, forecast_paths, hidden_rows
+from streamer.kernels.network import RECURSIVE, Net, Readout, forecast_paths, hidden_rows
 from streamer.kernels.time_kernel import OLDEST_WEIGHT
 from streamer.models.forecast.design import OCTAVES, Hidden, Linear
 from streamer.models.forecast.window import Window, increments, scaled_range
 from streamer.models.gram import solve_ridge
 
 SIMULATED = 64  # held-out origins from which a recursion is tried
-NOTHING = np.empty((0, 0))
 
 
 class Aim(NamedTuple):
@@ -100,11 +99,10 @@ class Trial:
     def recursion_error(self, beta: Floats, plans: Floats) -> float:
         sample, window = self.sample, self.sample.window
         step = self.linear.step_readout(beta)
-        readout = Readout(step, step, NOTHING, sample.range, 0)
+        net = Net(self.bank, self.layer, Readout(step, step, EMPTY_2D, sample.range, 0))
+        asked = np.full(len(sample.origins), RECURSIVE)
         out = np.empty((2, len(sample.origins), sample.steps[-1], window.channels))
-        forecast_paths(
-            self.bank, self.layer, readout, window.values, 0, 0, sample.origins, plans, out
-        )
+        forecast_paths(net, window.values, 0, 0, sample.origins, asked, plans, out)
         at = np.s_[:, sample.steps[1:, None] - 1, self.bank.columns[: sample.channels]]
         misses = (out[0][at] - sample.futures[at]) * self.bank.gain[: sample.channels]
         return _log_size(misses * sample.origin_root)

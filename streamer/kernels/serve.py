@@ -1,0 +1,160 @@
+"""Everything that is done for some rows between ticks, in one call.
+
+The ledger learns from each row. At the chosen origins the members that are asked forecast, the
+blend follows, and a row of the sheet is written for each origin that is wanted.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Codes, Floats, Ints
+from streamer.kernels.analog import forecast_analogs
+from streamer.kernels.blend import EXAMINED, STRETCH, WANTED, blend_rows, choose_origins, take_stock
+from streamer.kernels.box import Box
+from streamer.kernels.field import simulate
+from streamer.kernels.jit import kernel
+from streamer.kernels.ledger import Ledger
+from streamer.kernels.network import forecast_paths
+from streamer.kernels.observer import Followed, catch_up, read_terms
+from streamer.kernels.sheet import DT, PLANNED, REASON, ROW, SEQ, SPLIT, TIME, VALUES, Columns
+
+MOST_OF_A_KIND = 6
+NETWORK, ANALOG, PLANT = range(3)
+Line = tuple[Box, ...]
+
+
+class Crew(NamedTuple):
+    """What stays the same from one tick to the next. Sets of forecasts are bit masks."""
+
+    values: Floats
+    t: Floats
+    seq: Ints
+    intact: Ints
+    columns: Columns
+    ledger: Ledger
+    ready: int
+    awake: int
+    seats: Ints  # (compiled members that are ready, 3): kind, place in its tuple, first forecast
+
+
+@kernel
+def line_up(a: Box, b: Box, c: Box, d: Box, e: Box, f: Box) -> Box:
+    """Always MOST_OF_A_KIND, so that one signature serves every stream."""
+    return Box((a, b, c, d, e, f))
+
+
+@kernel
+def muster(crew: Crew, networks: Box, analogs: Box, plant: Box) -> Box:
+    """These two spare numba a tuple of boxes from Python, which takes it a millisecond to type."""
+    return Box((crew, (networks.content, analogs.content), plant.content))
+
+
+@kernel
+def serve(
+    boxed: Box, base: int, oldest: int, dt: float, start: int, stop: int, every: int,
+    show: bool, plans: Floats, given: Floats,
+) -> Floats:  # fmt: skip
+    """Learn from rows start…stop − 1. With start = stop, only forecast from the row before.
+
+    `plans` is empty, or has one for each origin. `given` is empty, or holds at each origin the
+    forecasts of the members that are not compiled. With `show` the sheet has the members' own.
+    """
+    crew, members, plant = boxed.content
+    ledger, values, columns = crew.ledger, crew.values, crew.columns
+    M, C = len(ledger.failed), len(ledger.watch)
+    N, most = len(ledger.cell), max(1, min(STRETCH, stop - start))
+    wanted = 1 if start == stop else stop - start if every == 1 else 0
+    for i in range(start - base, stop - base if every > 1 else 0):
+        wanted += (crew.seq[i] + 1) % every == 0
+    sheet = np.empty((wanted, columns.members + show * M * N))
+    paths, (origins, asked) = np.empty((M, most, N // C, C)), np.empty((2, most), np.int64)
+    roles = np.empty(most, np.uint8)
+    catch_up(plant, values, crew.intact, base, stop)
+
+    done = written = 0
+    while True:
+        end = min(stop, (start // STRETCH + 1) * STRETCH)
+        if start == stop:
+            origins[0], roles[0], n = stop - 1, WANTED, 1
+        else:
+            take_stock(ledger, start)
+            n = choose_origins(ledger.pace, crew.seq, base, start, end, every, origins, roles)
+        for k in range(n):
+            asked[k] = crew.ready if roles[k] & (EXAMINED | show * WANTED) else crew.awake
+        for a in range(len(given)):
+            for k in range(n):
+                _copy(given[a, done + k].reshape(N), paths[a, k].reshape(N))
+        if n:
+            _ask(crew, members, plant, base, oldest, origins[:n], asked[:n], plans[done:], paths)
+        rest = sheet[written:]
+        blend_rows(
+            ledger, values, crew.intact, base, start, end, origins[:n], roles[:n],
+            crew.ready, crew.awake, paths, rest, columns.bands,
+        )  # fmt: skip
+        written += _note(crew, base, dt, origins[:n], roles[:n], paths, len(plans) > 0, rest)
+        if end == stop:
+            read_terms(plant, values, base, dt, sheet[:written], columns)
+            return sheet[:written]
+        start, done = end, done + n
+
+
+@kernel
+def _ask(
+    crew: Crew, members: tuple[Line, Line], plant: Followed, base: int, oldest: int,
+    origins: Ints, asked: Ints, plans: Floats, paths: Floats,
+) -> None:  # fmt: skip
+    """Have each compiled member forecast from the origins at which it is asked."""
+    own = np.empty_like(asked)
+    for seat in range(len(crew.seats)):
+        kind, place, first = crew.seats[seat, 0], crew.seats[seat, 1], crew.seats[seat, 2]
+        ever = 0
+        for k in range(len(asked)):
+            own[k] = asked[k] >> first & (1 if kind == PLANT else 3)
+            ever |= own[k]
+        if not ever:
+            continue
+        values, out = crew.values, paths[first:]
+        if kind == NETWORK:
+            net = members[NETWORK][place].content
+            forecast_paths(net, values, base, oldest, origins, own, plans, out)
+        elif kind == ANALOG:
+            forecast_analogs(
+                members[ANALOG][place].content, values, base, oldest, origins, own, out
+            )
+        elif len(plans) and not plant.drives_all:
+            out[0].fill(np.nan)
+        else:
+            simulate(
+                plant.field, plant.wiring, plant.predictor, plant.bounds, plant.trail,
+                values, base, origins, own, plans, out[0],
+            )  # fmt: skip
+
+
+@kernel
+def _note(
+    crew: Crew, base: int, dt: float, origins: Ints, roles: Codes, paths: Floats,
+    is_planned: bool, sheet: Floats,
+) -> int:  # fmt: skip
+    """Write each wanted origin's sample and the members' own forecasts. Returns how many."""
+    columns, N, written = crew.columns, len(crew.ledger.cell), 0
+    for k in range(len(origins)):
+        if roles[k] & WANTED:
+            row, at = sheet[written], origins[k] - base
+            row[ROW], row[SEQ] = origins[k], np.int64(crew.seq[at]).view(np.float64)
+            row[DT], row[TIME], row[PLANNED] = dt, crew.t[at], is_planned
+            row[SPLIT] = row[REASON] = 0
+            _copy(crew.values[at], row[VALUES:])
+            row[columns.terms :].fill(np.nan)
+            for a in range((len(row) - columns.members) // N):
+                if crew.ready >> a & 1:
+                    _copy(paths[a, k].reshape(N), row[columns.members + a * N :])
+            written += 1
+    return written
+
+
+@kernel
+def _copy(source: Floats, target: Floats) -> None:
+    """Assigning a slice takes seconds to compile."""
+    for j in range(len(source)):
+        target[j] = source[j]
