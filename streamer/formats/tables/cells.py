@@ -11,20 +11,22 @@ import pyarrow.compute as pc
 
 from streamer.arrays import Floats, Ints
 from streamer.errors import DataError
+from streamer.formats.tables.marks import Marks
 from streamer.formats.tables.numerals import (
-    decimal_mark,
+    PREFIXES,
+    has_bare_prefixes,
     is_missing,
     read_numeral,
-    thousands_mark,
     unit_factor,
 )
-from streamer.formats.tables.stamps import Stamps, is_stamp
-from streamer.formats.tables.table import Column
+from streamer.formats.tables.stamps import Stamps, clock_digits, is_stamp
+from streamer.formats.tables.table import Column, sample_of
+from streamer.formats.time_units import seconds_in
 
 Kind = Literal["empty", "number", "stamp", "instant", "text"]
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_SAMPLE = 200
+_TIME_OF_DAY = {"time", "zeit", "uhrzeit", "ora", "hora", "heure", "aika"}
 
 
 class Cells:
@@ -42,8 +44,8 @@ class Cells:
         self.example = ""
         self.unread = 0  # cells that hold something other than a number
         self.first_unread = (0, "")  # its line and text
-        self._file_decimal, self._decimal = decimal, decimal if forced else None
-        self._unit = ""  # the one typed beside the numbers
+        self.marks = Marks(column, decimal, forced)
+        self._label, self._has_prefixes = "", False
 
     def read(self, cells: pa.Array, lines: Ints) -> Floats:
         if pa.types.is_dictionary(cells.type):
@@ -88,16 +90,24 @@ class Cells:
         return np.full(len(cells), np.nan)
 
     def _decide_kind(self, cells: pa.Array) -> None:
-        sample = [cell for cell in _sample(cells) if not is_missing(cell)]
+        sample = [cell for cell in sample_of(cells) if not is_missing(cell)]
         if not sample:
             return
         self.example = sample[0]
         numerals = [numeral for cell in sample if (numeral := read_numeral(cell))]
         stamps = [cell for cell in sample if is_stamp(cell)]
+        words = set(self.column.words)
+        is_time = "date" not in words and not words.isdisjoint(_TIME_OF_DAY)
         if 2 * len(stamps) > len(sample):
-            words = set(self.column.words)
-            is_time = bool(words & {"time", "zeit", "uhrzeit", "ora", "hora", "heure", "aika"})
-            self.kind, self.stamps = "stamp", Stamps(stamps, is_time and "date" not in words)
+            self.kind, self.stamps = "stamp", Stamps(stamps, is_time, self.column)
+            return
+        may_be_clock = is_time or not words.isdisjoint({"utc", "hhmmss", "hhmm"})
+        may_be_clock &= not any(map(seconds_in, [self.column.unit, *words]))
+        if may_be_clock and (digits := clock_digits(cells.drop_null()[:2_000].to_pylist())):
+            self.kind, self.stamps = "stamp", Stamps(sample, is_time, self.column, digits)
+            return
+        if 2 * len(numerals) > len(sample) and has_bare_prefixes(numerals):
+            self.kind, self._has_prefixes = "number", True
             return
         # A word beside most numbers is their unit or name only if it is always much the same.
         unit = Counter(n.unit for n in numerals).most_common(1)[0][0] if numerals else ""
@@ -105,18 +115,28 @@ class Cells:
         if 2 * len(alike) < len(sample) and len({n.digits for n in alike}) < 10:
             self.kind = "text"
             return
-        self.kind, self._unit = "number", unit
+        self.kind = "number"
         self.column.unit = unit or self.column.unit
-        if not self.column.named and len(labels := {n.label for n in alike}) == 1:
-            self.column.stem = labels.pop()
+        self._take_label(Counter(n.label for n in alike))
+
+    def _take_label(self, labels: Counter[str]) -> None:
+        """A cell such as `temp:21.5` belongs only among others of its label."""
+        (label, count), *others = labels.most_common() or [("", 0)]
+        if not label:
+            return
+        self._label = label
+        if self.column.named:
+            return
+        self.column.stem = label
+        if others and others[0][0] and others[0][1] > 0.3 * count:
+            raise DataError(
+                f"{label!r} and {others[0][0]!r} take turns in one column.\n"
+                "Print all the values of a sample on one line, always in the same order."
+            )
 
     def _read_numbers(self, cells: pa.Array, lines: Ints) -> Floats:
-        if self._decimal is None:
-            numerals = [read_numeral(cell) for cell in _sample(cells)]
-            self._decimal = decimal_mark(numerals)
-            if self._decimal is None and (mark := thousands_mark(numerals)):
-                self._decimal = "." if mark == "," else self._file_decimal or ","
-        decimal = self._decimal or self._file_decimal
+        self.marks.weigh(cells)
+        decimal = self.marks.decimal
         plain = cells
         if decimal == ",":  # a point is then no longer plain: 1.234 may be a thousand and more
             plain = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
@@ -129,20 +149,17 @@ class Cells:
         coded = cells.take(odd).dictionary_encode()
         read = [self._read_odd(cell, decimal) for cell in coded.dictionary.to_pylist()]
         values[odd] = np.array(read)[coded.indices.to_numpy()]
+        self.marks.check_mixture(cells, values)
         self._count_unread(cells, values, lines)
         return values
 
     def _read_odd(self, cell: str, decimal: str | None) -> float:
         numeral = read_numeral(cell)
-        if numeral is None:
+        if numeral is None or (numeral.label and self._label not in ("", numeral.label)):
             return math.nan
-        if decimal is None and numeral.mark is None and "," in numeral.digits:
-            raise DataError(
-                f"{cell!r} in column {self.column.name!r} could be {numeral.value(',')} or "
-                f"{numeral.value('.'):.0f}, and no other number settles it.\n"
-                "Give --decimal , or --decimal ."
-            )
         factor = unit_factor(numeral.unit, self.column.unit) if numeral.unit else 1
+        if self._has_prefixes:
+            factor = PREFIXES.get(numeral.unit, factor)
         return numeral.value(decimal or ".") * factor
 
     def _count_unread(self, cells: pa.Array, values: Floats, lines: Ints) -> None:
@@ -153,13 +170,6 @@ class Cells:
         if len(lost) and not self.unread:
             self.first_unread = (int(lines[lost[0]]), cells[lost[0]].as_py()[:40])
         self.unread += len(lost)
-
-
-def _sample(cells: pa.Array) -> list[str]:
-    """Some cells from all over the batch."""
-    filled = cells.drop_null()
-    spread = np.linspace(0, len(filled) - 1, min(_SAMPLE, len(filled))).astype(np.int64)
-    return list(filled.take(spread).to_pylist())
 
 
 def _floats(cells: pa.Array) -> Floats:

@@ -55,6 +55,11 @@ def is_time_name(column: Column) -> bool:
     return " ".join(words) in _TIME_NAMES or last == "t" or any(map(_TIME_WORD.fullmatch, words))
 
 
+def _is_only_a_time_name(column: Column) -> bool:
+    """Such as `Time`, but not `rise time`, or `T`, which may be a temperature."""
+    return column.stem.lower() in ("time", "timestamp", "zeit", "date", "datetime", "datum")
+
+
 def find_timeline(
     spool: Spool, options: FileOptions, taken: set[int], stated: float | None, notes: Notes
 ) -> Timeline | None:
@@ -67,7 +72,9 @@ def find_timeline(
         lines = _typed(spool, options, find_columns(spool.columns, options.time, "--time"))
     if not lines:
         dated = [c.column.name for c in spool.cells if c.kind in ("stamp", "instant")]
-        if dated and options.time is None:
+        free_cells = [c for j, c in enumerate(spool.cells) if j not in taken and spool.filled[j]]
+        dated += [c.column.name for c in free_cells if _is_only_a_time_name(c.column)]
+        if (dated := list(dict.fromkeys(dated))) and options.time is None:
             notes.warn(f"The times in {listed(dated)} are unreadable or in no order, and not used.")
         return None
     # A clock that ticks on most rows beats a coarse one. After that, the first found is taken.

@@ -4,15 +4,19 @@ import itertools
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from streamer.errors import DataError
 from streamer.formats.tables.clock import is_time_name
 from streamer.formats.tables.layout import COMMENT, Layout, Row, is_comment, kind_of, split_line
 from streamer.formats.tables.numerals import is_missing, read_numeral
 from streamer.formats.tables.stated import Stated, read_stated
-from streamer.formats.tables.table import Column
+from streamer.formats.tables.steps import is_counter_name, is_steady
+from streamer.formats.tables.table import Column, Notes
 from streamer.formats.time_units import seconds_in
 
 _ROWS_ABOVE = 30
+_FAULT = re.compile(r"\W*(OVER|UNDER|OVE?R?(LOAD|FLOW|RANGE)|OVLD?|OVF|O\.?L|ERR|TIMEOUT)\W*")
 _UNIT = re.compile(
     r"\(.*\)|\[.*\]|.*[°º%²³].*|\w{1,6}/[\w^]{1,6}|-+|units?:?|deg ?[CF]?|degrees?|TS|RN|sequence"
     r"|volts?|amp(ere)?s?|watts?|newtons?|ohms?|rad|rpm|ppm|ppb|psi|m?bar|counts?|a\.?u\.?"
@@ -40,9 +44,12 @@ def read_header(
         best = max(merits, key=lambda at: merits[at], default=-1)
         header_line = best + 1 if merits.get(best, 0) > 0.5 else 0
     names = above.get(header_line - 1, [])
+    shift = [""] * _lacks_first_name(names, layout)
+    names = shift + names
     others = [row for at, row in above.items() if at >= header_line]
     others += [row for at, row in above.items() if at < header_line - 1 and _is_units(row[:1])]
-    units = next((row for row in others if _is_units(_over_values(row, layout))), [])
+    units = next((row for row in others if is_units_row(row, layout)), [])
+    units = shift * (len(units) < layout.width) + units
     named_width = max((j + 1 for j, name in enumerate(names) if re.search(r"\w", name)), default=0)
     columns = []
     for j in range(max(layout.width, named_width)):
@@ -50,6 +57,41 @@ def read_header(
         aside = not name and j < layout.shape[0] and _holds_labels(layout, j)
         columns.append(Column(name, "" if read_numeral(unit) else unit, aside))
     return columns, header_line
+
+
+def _lacks_first_name(names: Row, layout: Layout) -> bool:
+    """Whether the names are one short, over rows that begin with their own name, count or time."""
+    if not names or len(names) != layout.width - 1 or not names[0] or _has_split_numbers(layout):
+        return False
+    firsts = [row[0] for row in layout.rows[layout.start :][:50] if row]
+    values = [n.value(layout.decimal or ".") for cell in firsts if (n := read_numeral(cell))]
+    is_rising = len(values) > 3 and is_steady(np.array(values))
+    first = Column(names[0])
+    return (is_rising or not values) and not (is_time_name(first) or is_counter_name(first))
+
+
+def _has_split_numbers(layout: Layout) -> bool:
+    """Whether commas part cells such as 20,05 or -0,5, which no whole number begins or ends so."""
+    rows = layout.rows[layout.start :][:500] if layout.separator == "," else []
+    pairs = (f"{a},{b}" for row in rows for a, b in itertools.pairwise(row))
+    return any(re.fullmatch(r"-?(0|[1-9]\d*),0\d+|-0,\d+", pair) for pair in pairs)
+
+
+def check_names(layout: Layout, columns: list[Column], header_line: int, notes: Notes) -> None:
+    """Rows that are wider than their names may hold numbers that the separator has cut in two."""
+    above = [row for row in layout.rows[: layout.start] if any(row)]
+    names = layout.rows[header_line - 1] if header_line else above[-1] if above else []
+    is_names = header_line or (len(names) > 1 and "value" not in map(kind_of, names))
+    if not is_names or len(names) >= layout.width or columns[layout.width - 1].named:
+        return
+    said = f"It has {len(names)} names over rows of {layout.width} cells"
+    if _has_split_numbers(layout):
+        raise DataError(
+            f"{said}: commas seem to be both between the numbers and inside them.\n"
+            "Save it with semicolons or decimal points. If the cells are right, give --separator ,"
+        )
+    if header_line and layout.shape[-1] >= len(names):
+        notes.warn(f"{said}. The names were given to the first.")
 
 
 def stated_timing(lines: list[str], layout: Layout) -> Stated:
@@ -125,11 +167,22 @@ def _is_units(cells: Row) -> bool:
     return bool(cells) and 2 * sum(map(_is_unit, cells)) >= len(cells)
 
 
+def is_units_row(row: Row, layout: Layout) -> bool:
+    return _is_units(_over_values(row, layout))
+
+
+def is_fault(cell: str) -> bool:
+    """Whether it is what an instrument shows in place of a reading."""
+    return _FAULT.fullmatch(cell) is not None
+
+
 def _merit(row: Row, layout: Layout) -> float:
     """How much a row looks like names: one for each column, all different, not units or numbers."""
     cells, count = _over_values(row, layout), len(layout.shape)
     is_short = len(row) <= layout.shape[-1]
     if not cells or (is_short and (2 * len(cells) <= count or len(cells) < count - 1)):
+        return 0
+    if all(map(is_fault, cells)):
         return 0
     values = [cell for cell in cells if kind_of(cell) == "value"]
     numbering = all(cell.isdecimal() and int(cell) <= len(row) for cell in values)

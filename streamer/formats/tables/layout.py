@@ -21,6 +21,12 @@ from streamer.formats.tables.table import check_width
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 COMMENT = r"^\s*(#|%|//|!|@|```|~~~)"
+SUMMARY = re.compile(
+    r"(grand |sub)?(totals?|sum(me)?|gesamt|mean|average|avg|mittelwert|median|min(imum)?"
+    r"|max(imum)?|std\.?( ?dev\.?)?|stdev|count|samples|standard ?(deviation|error|abweichung)"
+    r"|sd|variance|range|rms|peak.to.peak|anzahl|moyenne|promedio)\W*",
+    re.IGNORECASE,
+)
 _LONG_RUN = 40
 Row = list[str]
 
@@ -161,13 +167,13 @@ def _has_header_with(lines: list[str], separator: str) -> bool:
 def _is_one_column_of_decimal_commas(lines: list[str]) -> bool:
     """Whether lines such as `12,5` are one number. Under two names they are two."""
     sample = [line.strip() for line in _spread(lines)]
-    numbers = [line for line in sample if re.fullmatch(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?", line)]
+    numbers = [line for line in sample if re.fullmatch(r"[+-]?\d+([,.]\d+)?([eE][+-]?\d+)?", line)]
     if len(numbers) < 0.8 * len(sample):
         return False
     first = next(k for k, line in enumerate(lines) if kind_of(line.strip()) == "value")
     if first and len(split_line(lines[first - 1], ",")) == 2:
         return False
-    wholes = [int(re.split("[,eE]", line)[0]) for line in numbers]
+    wholes = [int(re.split("[,.eE]", line)[0]) for line in numbers]
     if len(set(wholes)) == len(wholes) and wholes == sorted(wholes):  # a time or a counter
         return False
     if any(re.search(r",0\d|^-0,|[eE]|^[^,]*$", line) for line in numbers):
@@ -193,7 +199,7 @@ def _fits(row: Row, shape: tuple[int, ...]) -> bool:
     return kinds.count("value") >= max(kinds.count("text"), 1)
 
 
-def _is_blank(row: Row) -> bool:
+def is_blank(row: Row) -> bool:
     return all(map(is_missing, row)) or is_comment(row[0])
 
 
@@ -205,7 +211,7 @@ def is_comment(text: str) -> bool:
 def _find_start(rows: list[Row], shape: tuple[int, ...]) -> int:
     runs: list[list[int]] = [[]]
     for at, row in enumerate(rows):
-        if _is_blank(row):
+        if is_blank(row):
             continue
         if not _fits(row, shape):
             runs.append([])
@@ -228,7 +234,7 @@ def _find_start(rows: list[Row], shape: tuple[int, ...]) -> int:
 
 def _is_only_a_header(rows: list[Row], shape: tuple[int, ...]) -> bool:
     """Whether the few rows with numbers are settings: each has a key, or only names follow."""
-    filled = [row for row in rows if not _is_blank(row)]
+    filled = [row for row in rows if not is_blank(row)]
     fitting = [row for row in filled if _fits(row, shape)]
     keys = {row[0] for row in fitting if kind_of(row[0]) == "text"}
     kinds = [kind_of(cell) for cell in filled[-1]] if filled else []
@@ -257,11 +263,11 @@ def _is_setting(row: Row, usual: Row, shape: tuple[int, ...]) -> bool:
     if len(texts) == 1 and re.fullmatch(r"[^:=]*\s[+-]?\d[\d.,]*", texts[0]):
         return False  # a sample with a word typed before one number
     has_key = kind_of(row[0]) == "text" and (shape[0] == 0 or (shape[0] == 1 and not usual[0]))
-    has_units = _count_units(row, shape) - _count_units(usual, shape) > len(shape) / 2
+    has_units = count_units(row, shape) - count_units(usual, shape) > len(shape) / 2
     return has_key or has_units or 2 * len(texts) > len(shape) or _is_numbering(row, usual)
 
 
-def _count_units(row: Row, shape: tuple[int, ...]) -> int:
+def count_units(row: Row, shape: tuple[int, ...]) -> int:
     return sum(bool(n.unit) for j in shape if j < len(row) and (n := read_numeral(row[j])))
 
 
@@ -279,8 +285,8 @@ def _is_interrupted(
     width = filled_width(rows[later])
     if any(filled_width(rows[at]) != width for at in earlier[:1] + earlier[-1:]):
         return False
-    above = [row for row in rows[: earlier[0]] if not _is_blank(row)]
-    between = [row for row in rows[earlier[-1] + 1 : later] if not _is_blank(row)]
+    above = [row for row in rows[: earlier[0]] if not is_blank(row)]
+    between = [row for row in rows[earlier[-1] + 1 : later] if not is_blank(row)]
     labels = {row[0] for row in above}
     is_new_header = any(
         row[0] not in labels and len(shape) > 1 and _kinds(row, shape).count("text") == len(shape)

@@ -17,14 +17,17 @@ _NUMERAL = re.compile(
 )
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a thousand and more, or one and a bit
 _BOOKKEEPERS_MINUS = re.compile(r"\(([\d.,' ]+(?:[eE][+-]?\d+)?)\)|([\d.,]+(?:[eE][+-]?\d+)?)-")
+_PRINTED = re.compile(
+    r"(?:b'|np\.\w+\(|tensor\(|array\(|[(\[])*\s*([+-]?[\d.]+(?:[eE][+-]?\d+)?)(?:\\[rn]|[)\]\s])*"
+)
 _MISSING = re.compile(
     r"[+-]?(nan|nat|inf(inity)?|∞|1[.,]#\w+|nan\(\w*\))|n[/.]?a\.?|<na>|null|none|nil|missing"
-    r"|#[^\W\d][\w/]*[!?]|#n/?[av]|#+|[-–—_?*.]*",
+    r"|invalid date|undefined|#[^\W\d][\w/]*[!?]|#n/?[av]|#+|[-–—_?*.]*",
     re.IGNORECASE,
 )
 _SWITCHES = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "wahr": 1.0, "falsch": 0.0}
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
-_PREFIXES = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "μ": 1e-6, "m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9}
+PREFIXES = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "μ": 1e-6, "m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9}
 _PREFIXED = re.compile(r"([pnuμmkMG])(V|A|W|Ω|[Oo]hms?|Hz|s|F|H|Pa|N|g|m|bar|VDC|VAC|ADC|AAC)")
 
 
@@ -39,11 +42,15 @@ class Numeral(NamedTuple):
     def mark(self) -> str | None:
         """The decimal mark that the digits prove, if they do."""
         marks = [c for c in self.digits if c in ".,"]
-        if not marks or (not self.exponent and _EITHER_WAY.fullmatch(self.digits)):
+        if not marks or self.is_either_way:
             return None
         if marks.count(marks[-1]) > 1:  # 1.234.567
             return "," if marks[-1] == "." else "."
         return marks[-1]
+
+    @property
+    def is_either_way(self) -> bool:
+        return not self.exponent and _EITHER_WAY.fullmatch(self.digits) is not None
 
     def value(self, decimal: str) -> float:
         whole, _, fraction = self.digits.partition(self.mark or decimal)
@@ -60,7 +67,8 @@ def read_numeral(cell: str) -> Numeral | None:
         return Numeral("", "", str(int(_SWITCHES[cell.lower()])), "", "")
     if negative := _BOOKKEEPERS_MINUS.fullmatch(cell):
         cell = f"-{negative[1] or negative[2]}"
-    found = _NUMERAL.fullmatch(cell.removeprefix("=").strip("'\"").rstrip(",;"))
+    cell = cell.removeprefix("=").strip("'\"").rstrip(",;")
+    found = _NUMERAL.fullmatch(cell) or _NUMERAL.fullmatch(_unwrapped(cell))
     if found is None:
         return None
     numeral = Numeral._make(found.groups(""))
@@ -68,6 +76,14 @@ def read_numeral(cell: str) -> Numeral | None:
     if mark and mark in digits and not re.fullmatch(r"\d*", digits.partition(mark)[2]):
         return None
     return numeral
+
+
+def _unwrapped(cell: str) -> str:
+    """Without what printing a Python list, tuple, bytes or numpy number leaves; 0x1F as 31."""
+    if re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}", cell):
+        return str(int(cell, 16))
+    found = _PRINTED.fullmatch(cell)
+    return found[1] if found else cell
 
 
 def is_missing(cell: str) -> bool:
@@ -81,11 +97,15 @@ def decimal_mark(numerals: Iterable[Numeral | None]) -> str | None:
     return max(".,", key=marks.count) if marks else None
 
 
-def thousands_mark(numerals: Iterable[Numeral | None]) -> str | None:
-    """The mark of a column of whole numbers that cross a thousand, such as 987 and 1,024."""
-    digits = [numeral.digits for numeral in numerals if numeral]
-    marks = {text[1] for text in digits if re.fullmatch(r"1[.,]\d{3}", text)}
-    return marks.pop() if marks and any(re.fullmatch(r"\d{3}", text) for text in digits) else None
+def has_bare_prefixes(numerals: list[Numeral]) -> bool:
+    """Whether letters are multiples with no unit, as circuit simulators write 950m and 1.05."""
+    units = {numeral.unit for numeral in numerals}
+    if len(units) < 2 or not units <= {"", *PREFIXES}:
+        return False
+    if units != {"", "m"}:
+        return True
+    bare, milli = ([abs(n.value(".")) for n in numerals if n.unit == unit] for unit in ("", "m"))
+    return max(milli) > 30 * min(filter(None, bare), default=math.inf)  # or else they are metres
 
 
 def unit_factor(unit: str, wanted: str) -> float:
@@ -96,4 +116,4 @@ def unit_factor(unit: str, wanted: str) -> float:
 
 def _without_prefix(unit: str) -> tuple[float, str]:
     found = _PREFIXED.fullmatch(unit)
-    return (_PREFIXES[found[1]], found[2]) if found else (1.0, unit)
+    return (PREFIXES[found[1]], found[2]) if found else (1.0, unit)

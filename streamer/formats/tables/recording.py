@@ -13,6 +13,7 @@ from streamer.errors import DataError
 from streamer.formats.tables.binary import read_binary
 from streamer.formats.tables.clock import find_timeline
 from streamer.formats.tables.codes import missing_codes
+from streamer.formats.tables.marks import check_doubts
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.roles import find_roles, typed_roles
 from streamer.formats.tables.spool import Spool
@@ -78,8 +79,11 @@ class Recording:
         typed = typed_roles(spool, options)
         taken = {*typed.channels, *typed.inputs, *typed.f}
         self._time = find_timeline(spool, options, taken, table.dt, notes)
-        self._roles = roles = find_roles(spool, options, typed, self._time)
+        self._roles = roles = find_roles(spool, options, typed, self._time, notes)
         self._used = [*roles.channels, *roles.inputs, *roles.f]
+        marks = [cells.marks for cells in spool.cells]
+        timed = self._time.columns if self._time else []
+        check_doubts([marks[j] for j in (*timed, *self._used)], marks, notes)
         self._codes = missing_codes(spool, self._used, options.missing, notes)
         self.channels = tuple(spool.columns[j].name for j in roles.channels)
         self.inputs = tuple(spool.columns[j].name for j in roles.inputs)

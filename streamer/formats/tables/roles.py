@@ -10,7 +10,7 @@ from streamer.formats.tables.clock import is_time_name
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.spool import Spool
 from streamer.formats.tables.steps import is_counter, is_steady, share, steps_of
-from streamer.formats.tables.table import find_columns
+from streamer.formats.tables.table import Notes, find_columns
 from streamer.formats.tables.timeline import Timeline
 
 _LABEL_WORDS = {"id", "label", "class", "marker", "annotation", "comment", "event", "tag", "note"}
@@ -44,13 +44,18 @@ def typed_roles(spool: Spool, options: FileOptions) -> Roles:
     return Roles(found["--channels"], found["--inputs"], found["--f-columns"], {})
 
 
-def find_roles(spool: Spool, options: FileOptions, typed: Roles, time: Timeline | None) -> Roles:
+def find_roles(
+    spool: Spool, options: FileOptions, typed: Roles, time: Timeline | None, notes: Notes
+) -> Roles:
     taken = {*typed.channels, *typed.inputs, *typed.f, *(time.columns if time else ())}
     why = {j: _why_not(spool, j, time) for j in range(len(spool.columns)) if j not in taken}
     inputs, channels = typed.inputs, typed.channels
     if options.inputs is None:
         usable = [j for j in why if why[j] in ("", *_LAST_RESORTS)]
         inputs = [j for j in usable if _is_input_name(spool, j)]
+        for j in (j for j in why if why[j] == "text" and _is_input_name(spool, j)):
+            name, example = spool.columns[j].name, spool.cells[j].example
+            notes.warn(f"{name!r} is named as an input, but holds text such as {example[:40]!r}.")
     if not channels:
         channels = [j for j in why if not why[j] and j not in inputs]
     if not channels and options.inputs is None:  # a lone U is a voltage
@@ -65,7 +70,8 @@ def find_roles(spool: Spool, options: FileOptions, typed: Roles, time: Timeline 
         raise DataError(f"--f-columns names {len(typed.f)} columns for {len(channels)} channels.")
     ignored = {j: why[j] or "not asked for" for j in why if j not in (*channels, *inputs)}
     if time is not None and options.where is None:
-        _refuse_interleaved(spool, time)
+        _refuse_interleaved(spool, time, channels)
+        _warn_of_other_clocks(spool, time, [j for j in why if why[j] == "another clock"], notes)
     return Roles(channels, inputs, typed.f, ignored)
 
 
@@ -101,19 +107,47 @@ def _why_not(spool: Spool, j: int, time: Timeline | None) -> str:
     return ""
 
 
-def _refuse_interleaved(spool: Spool, time: Timeline) -> None:
+def _warn_of_other_clocks(spool: Spool, time: Timeline, clocks: list[int], notes: Notes) -> None:
+    """Some programs save each channel beside its own times, all under one name."""
+    first = time.columns[0]
+    for j in (j for j in clocks if spool.columns[j].stem == spool.columns[first].stem):
+        own, other = spool.head[first], spool.head[j]
+        if (
+            spool.cells[j].kind == "number"
+            and share(np.abs(other - own) > 2 * np.nanmedian(np.abs(np.diff(own)))) > 0.5
+        ):
+            names = spool.columns[j].name, spool.columns[first].name
+            notes.warn(
+                f"{names[0]!r} differs from {names[1]!r}, which is used for every column. "
+                "Replay each with its own --time and --channels."
+            )
+
+
+def _refuse_interleaved(spool: Spool, time: Timeline, channels: list[int]) -> None:
     """Rows of several sensors would read as one wild signal."""
     steps = np.diff(time.unwrapped(spool.head)[:2000])
     for j, column in enumerate(spool.columns):
         values = spool.head[j, : len(steps) + 1]
         is_source = not _SOURCE_WORDS.isdisjoint(column.words)
-        if not (is_source or spool.cells[j].kind == "text") or np.isnan(values).any():
+        is_text = spool.cells[j].kind == "text"
+        if (
+            np.isnan(values).any()
+            or j in time.columns
+            or not (is_source or is_text or not np.any(values % 1))
+        ):
             continue
         count, turns = len(np.unique(values)), np.diff(values) != 0
         if not 1 < count <= len(values) / 4:
             continue
-        in_cycle = is_source and share(values[count:] == values[:-count]) > 0.95
-        in_turn = share(turns) > 0.9 and (in_cycle or share(steps <= 0) > 0.3)
+        in_cycle = share(values[count:] == values[:-count]) > 0.95 and share(turns) > 0.9
+        if not is_source and in_cycle:  # then the rows must look interleaved, too
+            others = spool.head[[k for k in channels if k != j], : len(values)]
+            near, far = (np.nansum(np.abs(others[:, n:] - others[:, :-n]), 1) for n in (1, count))
+            is_calendar = count in (4, 7, 12) or not is_text
+            in_cycle = bool(np.any(near > 3 * far)) and (not is_calendar or share(steps == 0) > 0.3)
+        if not (is_source or is_text or in_cycle):
+            continue
+        in_turn = in_cycle or (share(turns) > 0.9 and share(steps <= 0) > 0.3)
         if in_turn or np.all(steps[turns] < 0):  # or one whole series after another
             value = spool.cells[j].example or f"{values[0]:g}"
             raise DataError(

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from streamer.arrays import Floats
 from streamer.errors import DataError
+from streamer.formats.tables.table import Column
 
 DAY = 86_400.0
 _SPAN = 2.0**19  # seconds; over twice what a time of day and its offset can reach
@@ -43,6 +44,7 @@ _REWRITES = (_NARROW_SPACE, _DOTTED_AFTER_DATE, _COMPACT, _YEAR_LAST)
 _MONTHS = {"Jan": "j[aä]n|ene|gen", "Feb": "f[eé][bv]", "Mar": "m[aä]r|mrz|mrt|maa"}
 _MONTHS |= {"Apr": "a[pvb]r", "May": "ma[iyg]|mei", "Jun": "jun|juin|giu", "Jul": "jul|juil|lug"}
 _MONTHS |= {"Aug": "aug|ao[uû]|ago", "Sep": "se[pt]", "Oct": "o[cktu]t", "Dec": "d[eéi][cz]"}
+_SUMMER = re.compile(r"[A-Z]{1,2}DT|[CEW]EST|MESZ|BST")
 _THREE_NUMBERS = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)")
 
 
@@ -54,15 +56,41 @@ def is_stamp(cell: str) -> bool:
     return _STAMP_RE.match(cell) is not None
 
 
-class Stamps:
-    """Reads one column. `sample` is some of its cells; `is_time` says that its name says so."""
+def clock_digits(cells: list[str]) -> int:
+    """6 if the cells are times such as 235950, 4 if such as 2350, and otherwise 0.
 
-    def __init__(self, sample: list[str], is_time: bool) -> None:
+    They are if they jump just where such a clock would, from a 59 to a 00.
+    """
+    if len(cells) < 3 or not all(re.fullmatch(r"\d{1,6}(\.\d+)?", cell) for cell in cells):
+        return 0
+    plain = np.array(cells, dtype=float)
+    digits = 4 if all(re.fullmatch(r"\d{1,4}", c) for c in cells) and plain.max() <= 2400 else 6
+    if np.any(plain % 100 >= 60) or np.any(plain % 10_000 >= 6_000) or plain.max() > 240_000:
+        return 0
+    clock = plain // 10_000 * 3600 + plain // 100 % 100 * 60 + plain % 100
+    as_plain, as_clock = np.diff(plain), np.diff(clock)
+    usual = np.median(as_clock)
+    jumps = as_plain - as_clock > np.median(as_plain - as_clock)
+    is_smooth = np.abs(as_clock[jumps] - usual) < np.abs(as_plain[jumps] - np.median(as_plain)) / 4
+    return digits if jumps.any() and np.median(as_plain) >= 0 and is_smooth.mean() > 0.7 else 0
+
+
+class Stamps:
+    """Reads one column. `sample` is some of its cells; `is_time` says that its name says so.
+
+    `digits` is that of `clock_digits`, for times that have no colons.
+    """
+
+    def __init__(self, sample: list[str], is_time: bool, column: Column, digits: int = 0) -> None:
         dotted = [found for cell in sample if (found := re.fullmatch(_DOTTED_TIME[0], cell))]
         no_date = any(not 1 <= int(m[3]) <= 31 or not m[4].isdecimal() for m in dotted)
         rewrites = (*_REWRITES, _DOTTED_TIME) if no_date or is_time else _REWRITES
         self._rewrites = [r for r in rewrites if any(re.search(r[0], cell) for cell in sample)]
+        if digits:
+            pairs, colons = r"(\d\d)" * (digits // 2), r"\1:\2:\3"[: 3 * digits // 2 - 1]
+            self._rewrites = [(r"^(\d)", "0" * digits + r"\1"), (rf"^0*{pairs}\b", colons)]
         self._codes: dict[str, int] = {}
+        self._first_summer: float | None = None
         self._days = np.empty(0)
         self.offset: float | None = None  # of the first cell from UTC, in seconds, if it has one
 
@@ -73,8 +101,16 @@ class Stamps:
         self.is_duration = any("day" in part["date"].split(" ")[-1] for part in parts)
         # Spreadsheets show 12:34.5 for minutes and seconds. Plain 12:34 is hours and minutes.
         short = [part for part in parts if part["a"] and not part["c"]]
+        is_named_so = bool(re.search(r"(?i)(?<![:\w])m(m|in)?:s", f"{column.name} {column.unit}"))
         self.in_minutes = not self.has_date and any(
-            part["fraction"] or int(part["a"]) > 24 for part in short
+            part["fraction"] or int(part["a"]) > 24 or is_named_so for part in short
+        )
+        # A count of milliseconds with no padding: 7.40 comes between 7.5 and 7.300.
+        fractions = {part["fraction"] for part in parts} - {"", "0"}
+        self._counts_millis = (
+            {2, 3} <= set(map(len, fractions)) <= {1, 2, 3}
+            and not any(fraction[0] == "0" for fraction in fractions)
+            and any(len(fraction) == 2 and fraction[-1] == "0" for fraction in fractions)
         )
 
     def _parts(self, cells: pa.Array) -> pa.StructArray:
@@ -100,18 +136,26 @@ class Stamps:
         seconds = np.where(
             np.isnan(third), seconds / (60 if self.in_minutes else 1), seconds + third
         )
-        decimals = pc.binary_join_element_wise("0.", fraction.fill_null(""), "0", "")
+        fraction = pc.utf8_lpad(fraction.fill_null(""), 3 * self._counts_millis, "0")
+        decimals = pc.binary_join_element_wise("0.", fraction, "0", "")
         seconds += decimals.cast(pa.float64()).to_numpy()
         offsets = _each(zone, _offset)
         if self.offset is None and not np.isnan(offsets).all():
             self.offset = float(offsets[~np.isnan(offsets)][0])
-        seconds -= np.nan_to_num(offsets)
+        seconds -= np.nan_to_num(offsets) + self._summer_shift(zone)
         if self.has_date:
             valid &= ~(first > 24)
             seconds += _SPAN * _each(date, self._code)
         else:
             valid &= ~np.isnan(first)
         return np.where(valid, seconds, np.nan)
+
+    def _summer_shift(self, zones: pa.Array) -> Floats:
+        """Names of zones are not unique, so only a change such as from CET to CEST is applied."""
+        summer = _each(zones, lambda zone: 3600.0 * bool(_SUMMER.fullmatch(zone)))
+        if self._first_summer is None:
+            self._first_summer = float(summer[0])
+        return summer - self._first_summer
 
     def _code(self, date: str) -> float:
         return self._codes.setdefault(date, len(self._codes)) if date else np.nan

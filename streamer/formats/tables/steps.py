@@ -32,13 +32,16 @@ def is_steady(values: Floats) -> bool:
     return bool(usual > 0 and np.mean(np.abs(spans / usual - 1) < 0.2) > 0.8)
 
 
+def is_counter_name(column: Column) -> bool:
+    return bool(set(column.words[-1:]) & _COUNTER_WORDS) or column.name == "#"
+
+
 def is_counter(column: Column, values: Floats) -> bool:
     """Whether whole numbers count the rows. They may wrap, and by name they may skip."""
     steps = steps_of(values)
     if not len(steps) or np.any(np.nan_to_num(values) % 1):
         return False
-    named = set(column.words[-1:]) & _COUNTER_WORDS or column.name == "#"
-    if named and np.sum(steps > 0) > 9 * np.sum(steps < 0):
+    if is_counter_name(column) and np.sum(steps > 0) > 9 * np.sum(steps < 0):
         return True
     return len(steps) > 2 and bool(np.mean(steps == 1) > 0.85 or np.all(steps == -1))
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from streamer.arrays import Ints
@@ -79,6 +80,13 @@ class Table:
                     seen[base] += 1
                 column.name = name
             taken.add(column.name)
+
+
+def sample_of(cells: pa.Array, most: int = 200) -> list[str]:
+    """Some cells from all over a batch."""
+    filled = cells.drop_null()
+    spread = np.linspace(0, len(filled) - 1, min(most, len(filled))).astype(np.int64)
+    return list(filled.take(spread).to_pylist())
 
 
 def check_width(columns: int) -> None:

@@ -16,12 +16,15 @@ import pyarrow.compute as pc
 
 from streamer.arrays import Flags, Ints
 from streamer.errors import DataError
+from streamer.formats.names import listed
 from streamer.formats.tables import layout as layouts
-from streamer.formats.tables.header import read_header, stated_timing
-from streamer.formats.tables.layout import SEPARATORS, Layout, kind_of, split_line
+from streamer.formats.tables.clock import is_time_name
+from streamer.formats.tables.first_rows import take_in_first_rows
+from streamer.formats.tables.header import check_names, read_header, stated_timing
+from streamer.formats.tables.layout import SEPARATORS, SUMMARY, Layout, kind_of, split_line
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.stamps import is_stamp
-from streamer.formats.tables.table import Batch, Notes, Table
+from streamer.formats.tables.table import Batch, Column, Notes, Table
 
 MAX_LINE = 100_000  # characters
 HEAD_LINES = 3_000  # the table must begin in the first third of these
@@ -29,11 +32,7 @@ _BATCH = 1 << 19  # characters
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 gb18030".split()  # noqa: SIM905
 _ARROW = r"(?m)^\d\d:\d\d:\d\d\.\d{3} -> "
 _STARTS_WITH_NUMBER = r"^\s*[+-]?\.?\d"
-_SUMMARY = re.compile(
-    r"(grand |sub)?(totals?|sum(me)?|gesamt|mean|average|avg|mittelwert|median|min(imum)?"
-    r"|max(imum)?|std\.?( ?dev\.?)?|stdev|count)\W*",
-    re.IGNORECASE,
-)
+_FEW = 8  # rows under other names, such as a summary, that are left out and not refused
 
 
 def read_text(path: Path, options: FileOptions, notes: Notes) -> Table:
@@ -55,6 +54,10 @@ def read_text(path: Path, options: FileOptions, notes: Notes) -> Table:
         raise DataError("It is JSON, XML or HTML, not a table. Save it as CSV.")
     layout = layouts.find_layout(lines, options)
     columns, header_line = read_header(lines, layout, options.header_line)
+    if options.separator is None:
+        check_names(layout, columns, header_line, notes)
+    if options.data_line is None:
+        take_in_first_rows(layout, header_line, notes)
     notes.decide(f"text in {codecs.lookup(encoding).name}", "--encoding")
     if len(columns) > 1:
         parts = SEPARATORS.get(layout.separator, repr(layout.separator))
@@ -62,7 +65,7 @@ def read_text(path: Path, options: FileOptions, notes: Notes) -> Table:
     notes.decide(f"decimal {'comma' if layout.decimal == ',' else 'point'}", "--decimal")
     notes.decide(f"names on line {header_line}" if header_line else "no names", "--header-line")
     notes.decide(f"data from line {layout.start + 1}", "--data-line")
-    batches = _Body(layout, len(columns), notes).batches(_texts(path, encoding, notes))
+    batches = _Body(layout, columns, notes).batches(_texts(path, encoding, notes))
     return Table(columns, batches, *stated_timing(lines, layout), layout.decimal)
 
 
@@ -127,10 +130,14 @@ class _Rows:
 class _Body:
     """Splits lines into cells, and leaves out the lines that are not samples."""
 
-    def __init__(self, layout: Layout, width: int, notes: Notes) -> None:
-        self._layout, self._width, self._notes = layout, width, notes
+    def __init__(self, layout: Layout, columns: list[Column], notes: Notes) -> None:
+        self._layout, self._width, self._notes = layout, len(columns), notes
+        self._names = [columns[j].name.lower() for j in layout.shape if columns[j].named]
+        self._other_table: str | None = None  # its line of names, while we are in one
+        self._other_rows, self._blank_at = 0, -9
         above = layout.rows[: layout.start]
         self._labels = {row[0] for row in above if row and kind_of(row[0]) == "text"}
+        self._seen_above = {_lowered(row, layout.shape) for row in above}
         self._counts: Counter[str] = Counter()
         self._firsts: dict[str, str] = {}
 
@@ -169,8 +176,16 @@ class _Body:
     def _batch(self, lines: pa.Array, numbers: Ints, quoted: bool, done: float) -> Batch:
         rows, last = _Rows(lines, self._layout.separator, quoted), self._layout.shape[-1]
         keep = self._surely_samples(rows)
+        since = 0
         for k in np.flatnonzero(~keep).tolist():
-            keep[k] = self._is_sample(lines[k].as_py(), rows.row(k), numbers[k])
+            keep[k] = self._is_sample(lines[k].as_py(), row := rows.row(k), numbers[k])
+            if not any(row):
+                self._blank_at = numbers[k]
+            elif not keep[k]:
+                self._leave_other_table(keep[since:k], numbers[since:k], lines[since:k])
+                self._follow_names(row, numbers[k])
+                since = k
+        self._leave_other_table(keep[since:], numbers[since:], lines[since:])
         # Between spaces an empty cell leaves no trace.
         spoilt = (rows.lengths <= last) & (self._layout.separator == " ")
         if rows.lengths.max() > self._width:
@@ -183,12 +198,37 @@ class _Body:
             cells, numbers = [array.filter(keep) for array in cells], numbers[keep]
         return Batch(cells, numbers, done)
 
+    def _follow_names(self, row: list[str], number: int) -> None:
+        """Note where another table begins, and where ours does again."""
+        cells = _lowered(row, self._layout.shape)
+        if len(cells) < 2 or len(cells) != len(self._names) or set(map(kind_of, cells)) != {"text"}:
+            return
+        if layouts.filled_width(row) > self._width:
+            return
+        if list(cells) == self._names:
+            self._other_table = None
+        elif cells not in self._seen_above and max(len(cell.split()) for cell in cells) <= 3:
+            # A remark may have as many commas or words as the table has columns.
+            is_apart = number - self._blank_at <= 2 and len(cells) > 2
+            is_apart &= self._layout.separator != " "
+            if is_apart or is_time_name(Column(cells[0])) or not set(cells).isdisjoint(self._names):
+                self._other_table = f"line {number:,}, under the names {listed(row, 6)}"
+
+    def _leave_other_table(self, keep: Flags, numbers: Ints, lines: pa.Array) -> None:
+        for k in np.flatnonzero(keep).tolist() if self._other_table else ():
+            keep[k], self._other_rows = False, self._other_rows + 1
+            self._report("are under other names and were left out", numbers[k], lines[k].as_py())
+            if self._other_rows > _FEW:
+                raise DataError(
+                    f"Another table begins on {self._other_table}.\nSave each in a file of its own."
+                )
+
     def _surely_samples(self, rows: "_Rows") -> Flags:
         """Nearly all lines start with a number, and need no closer look."""
         lead, last = self._layout.shape[0], self._layout.shape[-1]
         sure: Flags = rows.match(lead, _STARTS_WITH_NUMBER) & (rows.lengths > last)
         if lead > 0:
-            sure &= ~rows.match(0, rf"(?i)^\s*(?:[#%/]|{_SUMMARY.pattern}$)")
+            sure &= ~rows.match(0, rf"(?i)^\s*(?:[#%/]|{SUMMARY.pattern}$)")
             labels = pa.array(self._labels, pa.string())
             sure &= ~pc.is_in(rows.column(0), labels).to_numpy(zero_copy_only=False)
         if self._width > last + 1:
@@ -213,7 +253,7 @@ class _Body:
         ):
             return False
         is_reading = self._width == 1 and len(filled[0].split()) == 1  # such as OVER
-        if not _SUMMARY.fullmatch(filled[0]) and (
+        if not SUMMARY.fullmatch(filled[0]) and (
             "value" in kinds or is_reading or kinds == {"missing"}
         ):
             return True
@@ -223,6 +263,10 @@ class _Body:
     def _report(self, what: str, number: int, text: str) -> None:
         self._counts[what] += 1
         self._firsts.setdefault(what, f"{number:,}: {text[:60]!r}")
+
+
+def _lowered(row: list[str], shape: tuple[int, ...]) -> tuple[str, ...]:
+    return tuple(Column(row[j]).name.lower() for j in shape if j < len(row))
 
 
 def _mask(found: re.Match[str]) -> str:
