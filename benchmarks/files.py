@@ -1,4 +1,4 @@
-"""Time and memory of `streamer replay` on a long file, and the share of it spent reading.
+"""Time and memory of `streamer replay` on a long file, and what it adds to `push`.
 
 python -m benchmarks.files [--rows 1000000] [--read-only]
 """
@@ -14,8 +14,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.files_decoders import reading_seconds
 from sims import Simulator
-from streamer.formats.tables.recording import open_recording
+from streamer import Stream, warm_up
+from streamer.cli.replay_jobs import Job
+from streamer.cli.replaying import replay_unattended
 
 
 def frames(rows: int) -> Iterator[pd.DataFrame]:
@@ -40,12 +43,26 @@ def write(folder: Path, rows: int) -> list[Path]:
     return paths
 
 
-def reading_seconds(path: Path) -> float:
-    began = time.process_time()
-    with open_recording(path) as recording:
-        for _ in recording.blocks():
-            pass
-    return time.process_time() - began
+def overheads(path: Path) -> None:
+    """What a replay adds to `push` on blocks, without the start-up of either."""
+    frame = pd.read_csv(path)
+    x, u, t = frame[["x1", "x2"]].to_numpy(), frame[["u"]].to_numpy(), frame["t"].to_numpy()
+    warm_up(effort="fast")
+    for every in (1, 64):
+        settings = {"effort": "fast", "every": every}
+        stream, began = Stream(**settings), time.process_time()
+        for rows in (slice(first, first + 1_000) for first in range(0, len(x), 1_000)):
+            stream.push(x[rows], u[rows], t[rows])
+        api = time.process_time() - began
+        said = [f"fast, every={every}: push {1e6 * api / len(x):.2f} µs a row. Replay adds"]
+        for out in (None, "out.parquet", "out.csv"):
+            job = Job(path, settings=settings, out=out and path.with_name(out))
+            began = time.process_time()
+            assert not replay_unattended(job, lambda done: None).get("error")
+            said.append(f"{(time.process_time() - began) / api - 1:.0%} with {out or 'no --out'};")
+            if job.out:
+                job.out.unlink()
+        print(*said)
 
 
 def replay_cost(path: Path, *flags: str) -> tuple[float, float]:
@@ -76,6 +93,7 @@ def main() -> None:
             print(f"read {name:<14}{1e6 * seconds / arguments.rows:6.2f} µs a row")
         if arguments.read_only:
             return
+        overheads(paths[0])
         subprocess.run([sys.executable, "-c", "import streamer; streamer.warm_up()"], check=True)
         for flags in ([], ["--out", f"{folder}/out.parquet"]):
             seconds, megabytes = replay_cost(paths[0], *flags)

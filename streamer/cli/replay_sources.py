@@ -64,7 +64,7 @@ def _new_stream(first: Block, settings: dict[str, Any]) -> Stream:
 def _recording_steps(recording: Recording, stream: Stream) -> Iterator[Step]:
     settings, done = stream.settings, 0
     cells = settings.horizon * len(recording.channels) * (8 if settings.members else 1)
-    for block in recording.blocks(min(max(_CELLS_IN_A_PUSH // cells, 1), 4096)):
+    for block in recording.blocks(min(max(_CELLS_IN_A_PUSH // cells, 1) * settings.every, 16_384)):
         done += block.rows
         results = push_block(stream, block, "every")
         yield Step(recording.path.stem, stream, block, results, None, done / recording.rows)

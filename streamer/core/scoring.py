@@ -12,14 +12,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import Flags, Floats, Ints
 
 # What is summed for each horizon and channel. Outcomes are taken from the channel's first value,
 # so that a large offset does not swallow their variance.
 _COUNT, _ERROR, _PERSISTENCE, _OUTCOME, _SQUARE, _BOUNDED, _COVERED = range(7)
-_CELLS_AT_ONCE = 32_768  # keeps the temporaries in the processor's cache
+_CELLS_AT_ONCE = 16_384  # keeps the temporaries in the processor's cache
 
 
 class Forecasts(Protocol):
@@ -44,6 +45,9 @@ class _Pending(NamedTuple):
 
     def select(self, rows: Any) -> "_Pending":
         return _Pending(*(array[rows] for array in self))
+
+    def then(self, later: "_Pending") -> "_Pending":
+        return _Pending._make(map(np.concatenate, zip(self, later, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -128,11 +132,11 @@ class Scorer:
             return
         if new.seq.min() < self.skip:
             new = new.select(new.seq >= self.skip)
-        if self._pending is None:
+        held = self._pending
+        if held is None:
             self._sums = np.zeros((7, *new.forecast.shape[1:]))
-        else:
-            new = _Pending._make(map(np.concatenate, zip(self._pending, new, strict=True)))
-        self._pending = new
+            held = new.select(slice(0))
+        self._pending = held.then(self._not_due(new))
         self._settle()
 
     def restart(self) -> None:
@@ -163,16 +167,19 @@ class Scorer:
 
     def _settle(self, everything: bool = False) -> None:
         """Move the forecasts whose last outcome is in, or will never come, into the sums."""
-        if self._pending is None:
-            return
-        seq = self._pending.seq
+        if self._pending is not None:
+            self._pending = self._not_due(self._pending, everything)
+
+    def _not_due(self, results: _Pending, everything: bool = False) -> _Pending:
+        """Sum those that are due, and return those that are still worth waiting for."""
+        seq = results.seq
         steps = self._sums.shape[1] * (1 + 2 * self.is_uneven) + 16 * self.is_uneven
         due = seq < self._end - (0 if everything else steps)
-        if due.any():
-            self._sums = self._faded() + self._sum(self._pending.select(due))
+        if count := int(due.sum()):
+            rows = slice(count) if due[:count].all() else due  # a slice copies nothing
+            self._sums = self._faded() + self._sum(results.select(rows))
             self._summed_at = self._end
-        waiting = ~due & (seq > seq.max(initial=0) - self.reach - self._sums.shape[1])
-        self._pending = self._pending.select(waiting)
+        return results.select(~due & (seq > seq.max(initial=0) - self.reach - self._sums.shape[1]))
 
     def _faded(self) -> Floats:
         faded: Floats = self._sums * 0.5 ** (max(self._end - self._summed_at, 0) / self.half_life)
@@ -197,33 +204,62 @@ class Scorer:
         x = np.concatenate([self._x[oldest - self._first :], np.full((horizon, channels), np.nan)])
         t = np.concatenate([self._t[oldest - self._first :], np.full(horizon, np.nan)])
         slack = self._slack(float(results.dt[-1]), t)
-        step = max(_CELLS_AT_ONCE // (horizon * channels), 1)
+        # A row holds all horizons and channels, so that every loop below is long and contiguous.
+        width = horizon * channels
+        futures = sliding_window_view(x.ravel()[channels:], width)[::channels]
+        offset, step = np.tile(self._offset, horizon), max(_CELLS_AT_ONCE // width, 1)
         for start in range(0, len(results.seq), step):
-            seq, forecast, lower, upper, dt = results.select(slice(start, start + step))
-            at = (seq - oldest)[:, None] + np.arange(horizon + 1)
-            path = x[at]  # (rows, 1 + horizon, channels)
-            outcome = path[:, 1:]
+            seq, *bands, dt = results.select(slice(start, start + step))
+            at = seq - oldest
+            outcome = futures[at]
             if slack is not None:
-                targets = t[at[:, :1]] + dt[:, None] * np.arange(1, horizon + 1)
+                ahead = np.arange(1, horizon + 1)
+                targets = t[at, None] + dt[:, None] * ahead
                 if self.is_uneven:
-                    outcome = _interpolate(t, x, targets, slack)
+                    outcome = _interpolate(t, x, targets, slack).reshape(-1, width)
                 else:
-                    outcome[np.abs(t[at[:, 1:]] - targets) > slack] = np.nan
-            terms = np.empty((7, *outcome.shape))
-            with np.errstate(over="ignore", invalid="ignore"):
-                np.square(forecast - outcome, out=terms[_ERROR])
-                np.square(path[:, :1] - outcome, out=terms[_PERSISTENCE])
-                np.subtract(outcome, self._offset, out=terms[_OUTCOME])
-                np.square(terms[_OUTCOME], out=terms[_SQUARE])
-                known = np.isfinite(terms[_ERROR] + terms[_PERSISTENCE])
-            terms[_COUNT] = 1
-            terms[_BOUNDED] = lower <= upper
-            terms[_COVERED] = (lower <= outcome) & (outcome <= upper)
-            if not known.all():
-                terms[:, ~known] = 0
+                    moved = np.abs(t[at[:, None] + ahead] - targets) > slack
+                    outcome[np.repeat(moved, channels, axis=1)] = np.nan
             weight = 0.5 ** ((self._end - seq) / self.half_life)
-            sums += np.einsum("r,krhc->khc", weight, terms)
+            newest = x[at].take(np.arange(width) % channels, axis=1)
+            flat = (band.reshape(-1, width) for band in bands)
+            sums += _terms(outcome, newest, offset, weight, *flat).reshape(sums.shape)
         return sums
+
+
+def _terms(
+    outcome: Floats,
+    newest: Floats,
+    offset: Floats,
+    weight: Floats,
+    forecast: Floats,
+    lower: Floats,
+    upper: Floats,
+) -> Floats:
+    """The seven sums down the rows, in the order of _COUNT to _COVERED."""
+    is_even = weight[0] == weight[-1] == 1
+
+    def total(*factors: Any) -> Any:
+        factors += () if is_even else (weight[:, None],)
+        return np.einsum(",".join(["rk"] * len(factors)) + "->k", *factors)
+
+    def count(flags: Flags) -> Any:
+        if is_even:  # short integers add fastest, and there are at most _CELLS_AT_ONCE rows
+            return np.add.reduce(flags.view(np.uint8), axis=0, dtype=np.uint16)
+        return total(flags)
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        error, change, centred = forecast - outcome, newest - outcome, outcome - offset
+        bounded, covered = lower <= upper, (lower <= outcome) & (outcome <= upper)
+        squares = total(error, error), total(change, change)
+        counts = np.full(len(offset), weight.sum())
+        if not np.isfinite(squares).all():
+            known = np.isfinite(error * error + change * change)
+            error, change, centred = (np.where(known, a, 0) for a in (error, change, centred))
+            squares, counts = (total(error, error), total(change, change)), count(known)
+            bounded, covered = bounded & known, covered & known
+        moments = total(centred), total(centred, centred)
+    return np.array([counts, *squares, *moments, count(bounded), count(covered)])
 
 
 def _interpolate(t: Floats, x: Floats, targets: Floats, longest: float) -> Floats:

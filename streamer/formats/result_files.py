@@ -18,6 +18,7 @@ from streamer.formats.names import partial_name
 from streamer.formats.tables.timeline import Clock
 
 _GROUP_BYTES = 8 << 20
+_TENS, _SIZES = 10.0 ** np.arange(23), 10.0 ** np.arange(-8, 15)
 _NOT_COMPARED = ("t", "target_t")
 
 
@@ -28,9 +29,9 @@ def result_table(results: Results, clock: Clock, dt: float | None = None) -> pa.
     `dt` is the file's interval, which the stream cannot know at its first sample.
     """
     rows, horizon, _ = results.forecast.shape
-    origin, step = np.divmod(np.arange(rows * horizon), horizon)
+    origin, step = np.repeat(np.arange(rows), horizon), np.tile(np.arange(horizon), rows)
     dts = np.where(results.seq == 0, dt, results.dts) if dt else results.dts
-    targets = results.t[origin] + (step + 1) * dts[origin]
+    targets = (results.t[:, None] + np.arange(1, horizon + 1) * dts[:, None]).ravel()
     columns = {
         "seq": pa.array(results.seq[origin]),
         "t": _in_clock(results.t, clock, results.dt).take(origin),
@@ -43,18 +44,24 @@ def result_table(results: Results, clock: Clock, dt: float | None = None) -> pa.
     for c, channel in enumerate(results.channels):
         columns |= {f"{kind}_{channel}": _numbers(band[:, :, c]) for kind, band in bands.items()}
     first = pa.array(origin, mask=step > 0)
+    nothing = pa.nulls(len(origin), pa.float64())
+
+    def at_origins(values: Floats) -> pa.Array:
+        return nothing if np.isnan(values).all() else _numbers(values).take(first)
+
     columns["split"] = pa.array(results.split).take(first)
     for c, channel in enumerate(results.channels):
         terms = {"f": results.f, "gu": results.gu, "gu_settled": results.gu_settled}
         for kind, values in terms.items():
-            columns[f"{kind}_{channel}"] = _numbers(values[:, c]).take(first)
+            columns[f"{kind}_{channel}"] = at_origins(values[:, c])
         for i, name in enumerate(results.inputs):
-            columns[f"g_{channel}_{name}"] = _numbers(results.g[:, c, i]).take(first)
+            columns[f"g_{channel}_{name}"] = at_origins(results.g[:, c, i])
     return pa.table(columns)
 
 
 def _numbers(values: Floats) -> pa.Array:
-    return pa.array(values.ravel(), from_pandas=True)  # NaN becomes an empty cell
+    flat = values.ravel()
+    return pa.array(flat, from_pandas=bool(np.isnan(flat).any()))  # NaN becomes an empty cell
 
 
 def _in_clock(t: Floats, clock: Clock, dt: float) -> pa.Array:
@@ -62,7 +69,7 @@ def _in_clock(t: Floats, clock: Clock, dt: float) -> pa.Array:
         # Round away what adding and scaling left in the last digits: 0.3, not 0.30000000000000004.
         numbers = t / clock.scale + clock.zero
         size = np.maximum(np.abs(numbers), dt / clock.scale)
-        power = 10.0 ** np.clip(14 - np.floor(np.log10(size)), 0, 22)
+        power = _TENS[np.clip(23 - np.searchsorted(_SIZES, size, "right"), 0, 22)]
         return pa.array(np.where(size < 1e9, np.rint(numbers * power) / power, numbers))
     micros = np.rint(t * 1e6).astype(np.int64)
     if clock.kind == "time of day":
@@ -119,10 +126,7 @@ class ResultFile:
         table, self._held, self._held_bytes = pa.concat_tables(self._held), [], 0
         try:
             if self._suffix in (".parquet", ".pq"):
-                words = ["status", "split", "horizon"]
-                self._writer = self._writer or pq.ParquetWriter(
-                    self._file, table.schema, use_dictionary=words
-                )
+                self._writer = self._writer or self._parquet_writer(table.schema)
             else:
                 table = _as_text(table)
                 self._writer = self._writer or self._csv_writer(table.schema)
@@ -130,11 +134,21 @@ class ResultFile:
         except OSError as error:
             raise SettingsError(f"Cannot write {self._path}: {error.strerror or error}.") from None
 
+    def _parquet_writer(self, schema: pa.Schema) -> Any:
+        times = ["seq", "t", "target_t"]  # forecasts do not compress, and nobody filters by them
+        return pq.ParquetWriter(
+            self._file,
+            schema,
+            use_dictionary=["status", "split", "horizon"],
+            compression=dict.fromkeys(schema.names, "none") | dict.fromkeys(times, "snappy"),
+            write_statistics=times,
+        )
+
     def _csv_writer(self, schema: pa.Schema) -> Any:
         if not "".join(schema.names).isascii():
             self._file.write(b"\xef\xbb\xbf")  # without it, Excel garbles the names
         separator = "\t" if self._suffix == ".tsv" else ","
-        options = pcsv.WriteOptions(delimiter=separator, quoting_style="none")
+        options = pcsv.WriteOptions(delimiter=separator, quoting_style="none", batch_size=8_192)
         return pcsv.CSVWriter(self._file, schema, write_options=options)
 
     def __exit__(self, error_type: object, *_: object) -> None:
@@ -154,13 +168,15 @@ class ResultFile:
 def _as_text(table: pa.Table) -> pa.Table:
     """Dates with no fraction of zeros, and Unix times with no exponent."""
     for name in ("t", "target_t"):
-        times = table[name]
+        coded = table[name].combine_chunks().dictionary_encode()  # each comes `horizon` times
+        times = coded.dictionary
         if pa.types.is_temporal(times.type):
             times = pc.replace_substring(times.cast(pa.string()), ".000000", "")
         elif 1e9 < (largest := pc.max(pc.abs(times)).as_py() or 0) < 1e20:
             digits = times.cast(pa.decimal128(30, 6 if largest < 1e11 else 2), safe=False)
             times = pc.utf8_rtrim(pc.utf8_rtrim(digits.cast(pa.string()), "0"), ".")
-        table = table.set_column(table.schema.get_field_index(name), name, times.cast(pa.string()))
+        texts = times.cast(pa.string()).take(coded.indices)
+        table = table.set_column(table.schema.get_field_index(name), name, texts)
     return table
 
 

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections import Counter
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -20,7 +21,7 @@ from streamer.formats.tables.numerals import (
     unit_factor,
 )
 from streamer.formats.tables.stamps import Stamps, clock_digits, is_stamp
-from streamer.formats.tables.table import Column, sample_of
+from streamer.formats.tables.table import Column, sample_of, translated
 from streamer.formats.time_units import seconds_in
 
 Kind = Literal["empty", "number", "stamp", "instant", "text"]
@@ -53,6 +54,9 @@ class Cells:
         if self.kind == "text" or self.column.aside or not len(cells):
             return np.full(len(cells), np.nan)
         values = self._read_typed(cells)
+        if values is None and self.kind == "number" and self.marks.proved:
+            with suppress(pa.ArrowInvalid):  # nearly always, nothing needs trimming or a look
+                values = _floats(self._with_points(cells.cast(pa.string())))
         if values is None:
             values = self._read_text(pc.utf8_trim_whitespace(cells.cast(pa.string())), lines)
         return np.where(np.isfinite(values), values, np.nan)
@@ -137,9 +141,7 @@ class Cells:
     def _read_numbers(self, cells: pa.Array, lines: Ints) -> Floats:
         self.marks.weigh(cells)
         decimal = self.marks.decimal
-        plain = cells
-        if decimal == ",":  # a point is then no longer plain: 1.234 may be a thousand and more
-            plain = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+        plain = self._with_points(cells)
         try:
             return _floats(plain)
         except pa.ArrowInvalid:
@@ -152,6 +154,10 @@ class Cells:
         self.marks.check_mixture(cells, values)
         self._count_unread(cells, values, lines)
         return values
+
+    def _with_points(self, cells: pa.Array) -> pa.Array:
+        """Among decimal commas a point is no longer plain: 1.234 may be a thousand and more."""
+        return translated(cells, b".,", b"_.") if self.marks.decimal == "," else cells
 
     def _read_odd(self, cell: str, decimal: str | None) -> float:
         numeral = read_numeral(cell)

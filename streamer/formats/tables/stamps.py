@@ -15,10 +15,11 @@ import pyarrow.compute as pc
 
 from streamer.arrays import Floats
 from streamer.errors import DataError
-from streamer.formats.tables.table import Column
+from streamer.formats.tables.table import Column, translated
 
 DAY = 86_400.0
 _SPAN = 2.0**19  # seconds; over twice what a time of day and its offset can reach
+_TENS = 10.0 ** np.arange(65)
 _MONTH = r"[^\s\d,./:;-]{3,9}\.?"
 _DATE = (
     r"(?:[A-Za-z]{3,9},? )?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
@@ -136,9 +137,10 @@ class Stamps:
         seconds = np.where(
             np.isnan(third), seconds / (60 if self.in_minutes else 1), seconds + third
         )
-        fraction = pc.utf8_lpad(fraction.fill_null(""), 3 * self._counts_millis, "0")
-        decimals = pc.binary_join_element_wise("0.", fraction, "0", "")
-        seconds += decimals.cast(pa.float64()).to_numpy()
+        places = pc.binary_length(fraction.fill_null("")).to_numpy()
+        if places.any():
+            digits = pc.if_else(places > 0, fraction, "0").cast(pa.float64()).to_numpy()
+            seconds += digits / (1e3 if self._counts_millis else _TENS[np.minimum(places, 64)])
         offsets = _each(zone, _offset)
         if self.offset is None and not np.isnan(offsets).all():
             self.offset = float(offsets[~np.isnan(offsets)][0])
@@ -223,8 +225,8 @@ def _have_one_layout(cells: pa.Array) -> bool:
     first = cells[0].as_py() if len(cells) and not cells.null_count else None
     if not first or not first.isascii():
         return False
-    layout = re.sub(r"\d", "[0-9]", re.sub(r"([^\w ])", r"\\\1", first))
-    return bool(pc.all(pc.match_substring_regex(cells, f"^{layout}$")).as_py())
+    layouts = translated(cells, b"123456789", b"0" * 9)
+    return bool(pc.all(pc.equal(layouts, layouts[0])).as_py())
 
 
 def _likeliest(readings: dict[str, Floats], many_a_day: bool, dots: bool) -> list[str]:
@@ -267,6 +269,8 @@ def _offset(zone: str) -> float:
 
 def _each(cells: pa.Array, read: Any) -> Floats:
     """Apply `read` once to each distinct cell."""
+    if not pc.max(pc.binary_length(cells)).as_py():
+        return np.full(len(cells), read(""))
     coded = cells.fill_null("").dictionary_encode()
     values = np.array([read(cell) for cell in coded.dictionary.to_pylist()], dtype=float)
     result: Floats = values[coded.indices.to_numpy()]

@@ -89,6 +89,15 @@ def sample_of(cells: pa.Array, most: int = 200) -> list[str]:
     return list(filled.take(spread).to_pylist())
 
 
+def translated(cells: pa.Array, old: bytes, new: bytes) -> pa.Array:
+    """Text with some ASCII characters replaced, in one pass over its bytes."""
+    valid, offsets, data = cells.buffers()
+    text = pa.py_buffer(bytes(data or b"").translate(bytes.maketrans(old, new)))
+    return pa.Array.from_buffers(
+        cells.type, len(cells), [valid, offsets, text], offset=cells.offset
+    )
+
+
 def check_width(columns: int) -> None:
     if columns > MAX_FILE_COLUMNS:
         raise DataError(
