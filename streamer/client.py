@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
+import msgpack
 import numpy as np
 import zmq
 from numpy.typing import ArrayLike
@@ -233,7 +234,7 @@ class Controller(_Client):
             sockets.wait_until(self.socket, answered, self.timeout)
         if not replies:
             raise TimeoutError(f"No daemon answered at {self.endpoint} in {self.timeout:g} s.")
-        reply = wire.unpack(replies[0])
+        reply: dict[str, Any] = msgpack.unpackb(replies[0])  # which may name any number of streams
         if "error" in reply:
             raise StreamerError(reply["error"])
         return reply

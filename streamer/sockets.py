@@ -121,15 +121,17 @@ class Audience:
         self._socket = socket
         self.prefixes: set[bytes] = set()
 
-    def update(self) -> None:
-        for _ in range(1_000):
+    def update(self) -> bool:
+        """Returns whether anything has changed."""
+        for count in range(10_000):
             frames = receive_frames(self._socket)
             if frames is None:
-                return
+                return count > 0
             if frames[0].startswith(b"\1"):
                 self.prefixes.add(frames[0][1:])
             elif frames[0].startswith(b"\0"):  # sent when the last such subscriber leaves
                 self.prefixes.discard(frames[0][1:])
+        return True
 
     def hears(self, topic: bytes) -> bool:
         return topic in self.prefixes or any(map(topic.startswith, self.prefixes))

@@ -12,6 +12,7 @@ from streamer.client import Controller
 from streamer.errors import SettingsError, StreamerError
 from streamer.text import printable
 
+SAVING_SECONDS = 600.0
 Reply = dict[str, Any]
 Action = Literal[
     "status", "health", "equations", "scores", "what-if", "checkpoint", "reset", "search"
@@ -52,6 +53,9 @@ def command(
     plan = {"u_plan": _read_plan(u)} if action == "what-if" else {}
     with Controller(control, timeout=timeout, keys=keys) as daemon:
         try:
+            if action == "checkpoint":  # a daemon that answers may take long over many streams
+                daemon.request("streams")
+                daemon.timeout = max(timeout, SAVING_SECONDS)
             reply = daemon.request(action, topic, **plan)
         except TimeoutError as error:
             raise StreamerError(
@@ -75,9 +79,18 @@ def _read_plan(text: str | None) -> Any:
 
 def _status(reply: Reply) -> Iterator[str]:
     totals, searches = reply["totals"], reply["searches"]
-    yield f"Streamer {reply['version']}, process {reply['pid']}, up {reply['uptime']:,.0f} s"
+    who = f"Streamer {reply['version']}" + (f", shard {reply['shard']}" if reply["shard"] else "")
+    yield f"{who}, process {reply['pid']}, up {reply['uptime']:,.0f} s"
     yield ", ".join(f"{count:,} {name}" for name, count in totals.items())
     yield "searches: {done:,} done, {waiting:,} waiting, {failed:,} failed".format(**searches)
+    if workers := reply.get("workers"):
+        yield ""
+        facts = ("host", "streams", "losses", "dropped")
+        places = [
+            (number, "yes" if w["serving"] else "NO", str(w["pid"] or "-"), *map(w.get, facts))
+            for number, w in enumerate(workers)
+        ]
+        yield from _table(("worker", "serving", "process", *facts), places)
     columns = ("status", "split", "samples", "results", "malformed", "shed", "lag", "idle")
     streams = sorted(reply["streams"].items())
     if streams:

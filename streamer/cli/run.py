@@ -1,17 +1,13 @@
 """Run the daemon: samples in over ZeroMQ, forecasts out."""
 
-import gc
-import logging
-import os
-import signal
 from pathlib import Path
 from typing import Any
 
 from cyclopts import Group
 
 from streamer.cli.flags import flags_from, with_settings
+from streamer.cli.serving import Service
 from streamer.daemon.config import load_config
-from streamer.daemon.logs import LogWriter, log
 from streamer.daemon.network import check_exposure
 from streamer.daemon.options import Options
 
@@ -36,28 +32,16 @@ def command(
     """
     chosen = load_config(config, options, settings)
     check_exposure(chosen.options)
-    daemon: Any = None
-
-    def stop(*_: object) -> None:
-        if daemon is None or not daemon.is_ready:
-            os._exit(0)  # there is nothing to save yet, and a compile cannot be interrupted
-        daemon.stop()
-
-    for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK"):
-        number = getattr(signal, name, None)
-        if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):
-            signal.signal(number, stop)
+    service = Service(chosen.options.log_json)
 
     from streamer.daemon.loop import Daemon, check_config
+    from streamer.daemon.workers.engine import LocalEngine
+    from streamer.daemon.workers.front import Front
 
     check_config(chosen)
     if check:
         print("The configuration is sound.")
         return
-    log.setLevel(logging.INFO)
-    log.addHandler(LogWriter(chosen.options.log_json))
-    with Daemon(chosen) as running:
-        daemon = running
-        daemon.compile()
-        gc.freeze()  # or each full collection walks all of numba, while a sample waits
-        daemon.run()
+    service.open_log()
+    workers = chosen.options.workers or 1
+    service.serve(Daemon(chosen) if workers == 1 else Front(chosen, LocalEngine(), workers))

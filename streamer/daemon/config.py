@@ -42,7 +42,8 @@ class Config:
 
     def variants(self) -> list[Values]:
         """The settings that streams are likely to have."""
-        return [self.settings | values | self.flags for values in [{}, *self.topics.values()]]
+        each = (self.settings | values | self.flags for values in [{}, *self.topics.values()])
+        return list({repr(variant): variant for variant in each}.values())
 
 
 def matches(topic: str, pattern: str) -> bool:
@@ -114,7 +115,7 @@ def _anchor_paths(table: Any, folder: Path) -> None:
         for source in table:
             _anchor_paths(source, folder)
     elif isinstance(table, dict):
-        for name in ("state_dir", "keys"):
+        for name in ("state_dir", "keys", "publish_keys"):
             if isinstance(table.get(name), str):
                 table[name] = folder / Path(table[name]).expanduser()
         _anchor_paths(table.get("source"), folder)

@@ -1,47 +1,29 @@
 """Answers `streamer ctl`: a msgpack map `{command, topic, ...}` in, and one map back."""
 
-import difflib
 import time
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
-import zmq
 
-from streamer import sockets
 from streamer.core.stream import Stream
 from streamer.daemon.feed import Feed
 from streamer.daemon.hub import Hub
-from streamer.daemon.network import Network
-from streamer.daemon.options import Options
+from streamer.daemon.ports import Fields, Reply
+from streamer.daemon.requests import About, choose_stream
+from streamer.daemon.share import Share
 from streamer.daemon.status import hub_status
 from streamer.errors import DataError, SettingsError, StreamerError
 from streamer.formats import wire
 from streamer.formats.wire_results import encode_results
 from streamer.models.contract import Event
 
-Fields = dict[str, Any]
-MAX_REQUEST_BYTES = 8 << 20
-
-
-def listen(network: Network, options: Options) -> tuple[sockets.Socket, str]:
-    """The control socket and its endpoint. The default one never keeps a daemon from starting."""
-    socket = network.socket(zmq.ROUTER)
-    socket.maxmsgsize, socket.rcvhwm, socket.sndhwm = MAX_REQUEST_BYTES, 16, 16
-    if options.control is None and options.publish == sockets.PUBLISH:
-        try:
-            return socket, network.attach(socket, sockets.CONTROL, bind=True)
-        except SettingsError:
-            pass
-    return socket, network.attach(socket, options.control or sockets.FREE_PORT, bind=True)
-
 
 class Control:
-    def __init__(self, socket: sockets.Socket, hub: Hub, about: Callable[[], Fields]) -> None:
-        self._socket, self._hub, self._about = socket, hub, about
+    def __init__(self, hub: Hub, share: Share, about: About) -> None:
+        self._hub, self._share, self._about = hub, share, about
         self._commands: dict[str, Callable[[Fields], Fields]] = {
             "status": self._status,
+            "streams": lambda request: {"streams": sorted(self._known())},
             "health": lambda request: {"healthy": True},
             "equations": self._equations,
             "scores": self._scores,
@@ -50,14 +32,9 @@ class Control:
             "search": self._search,
         }
 
-    def answer(self) -> None:
-        """Answer one request, so that a flood of them takes turns with the samples."""
-        frames = sockets.receive_frames(self._socket)
-        if frames is None:
-            return
-        reply = partial(self._reply, frames[:-1])
+    def answer(self, payload: bytes, reply: Reply) -> None:
         try:
-            request = wire.unpack(frames[-1])
+            request = wire.unpack(payload)
             command = request.get("command")
             if command == "checkpoint":
                 self._checkpoint(request, reply)
@@ -72,21 +49,14 @@ class Control:
             self._hub.host.reporter.warn("", Event("failed", said), error)
             reply({"error": said})
 
-    def _reply(self, route: list[bytes], fields: Fields) -> None:
-        # A ROUTER drops what a vanished or stalled client cannot take, and so never blocks.
-        self._socket.send_multipart([*route, wire.pack(wire.without_nan(fields))])
+    def _known(self) -> set[str]:
+        store = self._hub.host.store
+        return self._hub.feeds.keys() | (store.saved if store else set())
 
     def _feed(self, request: Fields) -> Feed:
         """The named stream, or the only one. One that is only on disk is loaded."""
-        hub, topic = self._hub, request.get("topic")
-        known = hub.feeds.keys() | (hub.host.store.saved if hub.host.store else set())
-        if topic is None and len(known) == 1:
-            (topic,) = known
-        if not isinstance(topic, str) or topic not in known:
-            name = topic[: wire.MAX_NAME] if isinstance(topic, str) else ""
-            near = difflib.get_close_matches(name, sorted(known)[:1_000], n=10, cutoff=0)
-            problem = "Name a stream." if topic is None else f"There is no stream {name!r}."
-            raise DataError(f"{problem} The daemon has {', '.join(map(repr, near)) or 'none'}.")
+        hub = self._hub
+        topic = choose_stream(request.get("topic"), self._known(), self._share.shard)
         feed = hub.feeds.get(topic) or hub.open(topic, time.monotonic())
         if feed is None:
             raise DataError("The daemon has no room to load the stream. Raise max_streams.")
@@ -139,7 +109,7 @@ class Control:
         feed.search()
         return {"topic": feed.topic}
 
-    def _checkpoint(self, request: Fields, reply: Callable[[Fields], None]) -> None:
+    def _checkpoint(self, request: Fields, reply: Reply) -> None:
         """Replies once the files are on disk."""
         hub = self._hub
         if hub.host.store is None:

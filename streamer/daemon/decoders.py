@@ -3,12 +3,12 @@
 import time
 
 from streamer.daemon.options import Options
-from streamer.errors import SettingsError
-from streamer.formats.decoders.join import Joiner
+from streamer.formats import wire
+from streamer.formats.decoders.join import LOSSLESS_WAIT, Joiner, check_join
 from streamer.formats.decoders.options import Decoded, Decoder, as_mapping
 from streamer.formats.decoders.pipeline import Pipeline, check_options
 
-_LOSSLESS_WAIT = 10.0  # seconds; there, a late input must not change the results
+_TOPIC_FRAME_FORMATS = ("json", "msgpack", "msgpack-numpy", "text", "raw", "gnuradio")
 
 
 class Decoders:
@@ -18,9 +18,8 @@ class Decoders:
         self.each: list[Decoder] = [Pipeline(source) for source in options.sources]
         self._joiner = None
         if options.join:
-            if any(stream == topic for stream, topic in as_mapping(options.join)):
-                raise SettingsError("A topic cannot be its own input. Choose fields with `inputs`.")
-            wait = max(options.join_wait, _LOSSLESS_WAIT if options.lossless else 0)
+            check_join(options.join)
+            wait = max(options.join_wait, LOSSLESS_WAIT if options.lossless else 0)
             self._joiner = joiner = Joiner(options.join, wait)
             self.each = [_joined(decode, joiner) for decode in self.each]
 
@@ -31,6 +30,24 @@ class Decoders:
     def missed(self) -> list[str]:
         """Each topic of inputs that a stream has had to start without, once."""
         return self._joiner.take_missed() if self._joiner else []
+
+
+class Sorter:
+    """Names a message's stream without decoding it, so that only its own shard need do that."""
+
+    def __init__(self, options: Options) -> None:
+        self._sources = [(source.topic, source.format or "native") for source in options.sources]
+        self._inputs = {topic for _, topic in as_mapping(options.join)}
+
+    def stream_of(self, source: int, frames: list[bytes]) -> str | None:
+        """None if every shard must read it: only its decoder can tell, or it is an input."""
+        name, kind = self._sources[source]
+        if name is None and len(frames) > 1:
+            if kind == "native":
+                name = frames[0][: wire.MAX_NAME].decode(errors="replace")
+            elif kind in _TOPIC_FRAME_FORMATS:
+                name = frames[0][: wire.MAX_NAME].rstrip(b"\0").decode(errors="replace")
+        return name if name and name not in self._inputs else None
 
 
 def _joined(decode: Decoder, joiner: Joiner) -> Decoder:

@@ -4,7 +4,8 @@ import queue
 import threading
 from collections.abc import Callable
 
-MAX_WAITING_BYTES = 256 << 20
+# Checkpoints can wait, and stop at the first mark, so that journals do not meet the second.
+BUSY_BYTES, MAX_WAITING_BYTES = 48 << 20, 256 << 20
 
 Done = Callable[[Exception | None], None]
 
@@ -19,6 +20,10 @@ class Disk:
         self._waiting = self._waiting_bytes = 0
         self._thread = threading.Thread(target=self._serve, name="disk", daemon=True)
         self._thread.start()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._waiting_bytes > BUSY_BYTES
 
     @property
     def is_behind(self) -> bool:

@@ -1,8 +1,7 @@
 """One topic: from its backlog, through its stream, to its subscribers."""
 
 import time
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,16 @@ from streamer.daemon.backlog import Backlog, Batch, join
 from streamer.daemon.config import Config
 from streamer.daemon.journals import Journals
 from streamer.daemon.keeper import Keeper
-from streamer.daemon.outlet import Outlet
+from streamer.daemon.outlet import Output
 from streamer.daemon.reporting import Reporter
-from streamer.daemon.searches import Search, Searches
+from streamer.daemon.result_writer import ResultWriter
+from streamer.daemon.searcher import Searcher
+from streamer.daemon.searches import Searches
 from streamer.daemon.store import Reason, Store
 from streamer.daemon.tracked import Shape, Tracked
 from streamer.errors import StreamerError
-from streamer.formats import journal, outputs, wire
+from streamer.formats import journal
 from streamer.formats.wire import Block
-from streamer.formats.wire_results import encode_results
 from streamer.models.contract import Event
 
 TURN_SECONDS = 0.008  # of work, before another topic has its turn
@@ -29,9 +29,6 @@ STALE_RESULT_SECONDS = 0.25  # between results while there are newer messages st
 # A new shape replaces the stream once it has lasted this long, so that a stray message cannot.
 CONFIRMING_MESSAGES, CONFIRMING_ROWS = 3, 16
 WORTH_KEEPING = 256  # rows
-# A stream has no model until its first searches are done. They take milliseconds, so up to this
-# many rows they do not queue for the worker.
-YOUNG_ROWS = 256
 COUNTS = ("messages", "samples", "results", "malformed", "shed", "failures")
 
 
@@ -40,17 +37,19 @@ class Host:
     """What all topics share."""
 
     config: Config
-    outlet: Outlet
+    outlet: Output
     reporter: Reporter
     searches: Searches
     store: Store | None
     journals: Journals | None
+    # By topic, the `seq` of the last result of a worker that was lost.
+    inherited: dict[str, int] = field(default_factory=dict)
 
 
 class Feed:
     def __init__(self, topic: str, host: Host) -> None:
         self.topic, self._host = topic, host
-        self._out = wire.FORECAST + topic.encode()
+        self._writer = ResultWriter(topic, host.outlet, host.config.options)
         self._settings = host.config.settings_for(topic)
         self._lossless = host.config.options.lossless
         self._reports_all = self._lossless or "every" in self._settings
@@ -60,18 +59,15 @@ class Feed:
         self.newest: Results | None = None  # the last that were published
         self.tracked: Tracked | None = None
         self.keeper: Keeper | None = None
-        self._may_resume = host.store is not None
+        self.may_resume = True
         if host.store is not None:
             self.keeper = Keeper(topic, host.store, host.journals, not self._lossless, self.warn)
         self._spare: Tracked | None = None  # the stream of an earlier shape, should that return
         self._held: list[Block] = []  # of a new shape that is not yet confirmed
         self._unseen: int | None = 0  # rows known to be lost before the next; None if unknown
+        self._next_seq_at_least = 0
         self._turn_rows = 512 if self._lossless else 32
-        self._search_after, self._search_pause = 0.0, 0.5
-
-    @property
-    def _is_young(self) -> bool:
-        return self.tracked is None or self.tracked.stream.count <= YOUNG_ROWS
+        self._searcher = Searcher(host.searches, self.warn, self._delivered)
 
     def tell(self, event: Event) -> None:
         self._host.reporter.tell(self.topic, event)
@@ -90,13 +86,14 @@ class Feed:
         self._serve(batch, now)
         if not self._lossless:
             rows, spent = self.counts["samples"] - rows, time.monotonic() - now
+            is_young = self.tracked is None or self.tracked.is_young
             if spent > 2 * TURN_SECONDS:
                 self._turn_rows = max(1, self._turn_rows // 2)
-            elif spent < TURN_SECONDS and 2 * rows >= self._turn_rows and not self._is_young:
+            elif spent < TURN_SECONDS and 2 * rows >= self._turn_rows and not is_young:
                 self._turn_rows = min(2 * self._turn_rows, 8_192)
 
     def _serve(self, batch: Batch, now: float) -> None:
-        if self._may_resume:
+        if self.may_resume:
             self.resume()
         if batch.shed and self._unseen is not None:
             self._unseen += batch.shed
@@ -113,15 +110,26 @@ class Feed:
 
     def resume(self) -> None:
         """Take up the saved stream, if there is one and that has not been tried."""
-        if self._may_resume and self.keeper is not None:
-            self._may_resume = False
-            if tracked := self.keeper.resume(self._settings):
-                self._install(tracked)
-                self._unseen = 0 if self._lossless else None
-                rows = tracked.stream.count
-                self.tell(
-                    Event("resumed", f"Resumed, having learnt {rows:,} rows.", {"rows": rows})
-                )
+        if not self.may_resume:
+            return
+        self.may_resume = False
+        if tracked := self.keeper and self.keeper.resume(self._settings):
+            self._install(tracked)
+            self._unseen = 0 if self._lossless else None
+            rows = tracked.stream.count
+            self.tell(Event("resumed", f"Resumed, having learnt {rows:,} rows.", {"rows": rows}))
+        if (last := self._host.inherited.pop(self.topic, None)) is not None:
+            self._take_over(last)
+
+    def _take_over(self, last: int) -> None:
+        """Another worker published up to `last`. If we number the rows, we go on from there."""
+        saved = 0 if self.tracked is None else self.tracked.next_seq
+        self._next_seq_at_least = last + 1
+        said = f"The stream's worker was lost after result {last:,}, and another has taken over"
+        said += (
+            " from nothing." if self.tracked is None else f" from its state before row {saved:,}."
+        )
+        self.tell(Event("taken-over", said, {"last": last, "saved": saved}))
 
     def _admit(self, blocks: list[Block]) -> list[Block]:
         """The blocks to learn now. Those of another shape wait until it is confirmed."""
@@ -191,19 +199,21 @@ class Feed:
 
     def forget(self, reason: Reason) -> None:
         """Drop the stream. Its checkpoint is set aside, and the next message starts afresh."""
+        self._searcher.withdraw()
         if self.keeper is not None:
             tracked = self.tracked
             if reason != "failed" and tracked and tracked.stream.count >= WORTH_KEEPING:
                 self.keeper.save(tracked)
             self.keeper.set_aside(reason)
-        self.tracked, self.newest, self._held, self._may_resume = None, None, [], False
+        self.tracked, self.newest, self._held, self.may_resume = None, None, [], False
         if reason != "replaced":
             self._spare = None
 
     def close(self) -> None:
         """Free the memory now, rather than when the collector finds the cycles."""
+        self._searcher.withdraw()
         if self.keeper is not None:
-            self.keeper.flush()
+            self.keeper.close()
         self.tracked = self._spare = self.keeper = None
 
     def _learn(self, blocks: list[Block], report: Report, arrived: float) -> None:
@@ -228,16 +238,10 @@ class Feed:
         block = self._place(tracked, block)
         results = journal.push_block(tracked.stream, block, report)
         if self._host.outlet.echoes:
-            self._echo(tracked, block)
+            self._writer.echo(tracked.stream, block)
         if len(results):
             now = self._published_at = time.monotonic()
-            options, send = self._host.config.options, self._host.outlet.send
-            encode = outputs.encode_binary if options.output == "binary" else encode_results
-            for payload in encode(results, now - arrived):
-                send(self._out, payload)
-            if options.flat:
-                for topic, payload in outputs.encode_flat(self.topic, results, options.flat):
-                    send(topic, payload)
+            self._writer.write(results, now - arrived)
             self.counts["results"] += len(results)
             self.newest = results if len(results) == 1 else results[-1:]
         for event in results.events:
@@ -247,21 +251,10 @@ class Feed:
         reached = (tracked.next_seq if block.seq is None else block.seq) + rows
         tracked.next_seq = max(reached, tracked.next_seq) if block.seq else reached  # may be late
         self._unseen = 0
-        if (keeper := self.keeper) is not None:
-            keeper.is_changed = True
-            if keeper.segment is not None:
-                keeper.segment.add(journal.push_record(block, report, results))
+        if self.keeper is not None:
+            self.keeper.note(journal.push_record, block, report, results)
         if not self._lossless:
-            self.start_searches()
-
-    def _echo(self, tracked: Tracked, block: Block) -> None:
-        """Pass the rows on as they came, numbered as their results are."""
-        seq, history = block.seq, tracked.stream.history
-        if seq is None:
-            newest = history.seq[history.span(history.oldest)][-16:].max(initial=-1)
-            seq = max(0, int(newest) + 1 - block.rows)
-        rows = {k: wire.write_rows(v) for k, v in (("x", block.x), ("u", block.u)) if v is not None}
-        self._host.outlet.send(wire.SAMPLES + self.topic.encode(), wire.pack(rows | {"seq": seq}))
+            self._searcher.start(tracked, self.heard_at)
 
     def _place(self, tracked: Tracked, block: Block) -> Block:
         """Tell the stream of any break before this block that the block itself would not show."""
@@ -270,9 +263,14 @@ class Feed:
             is_new_run |= tracked.run not in (None, block.run)
             tracked.run = block.run
         tracked.has_ended = False
+        floor, self._next_seq_at_least = self._next_seq_at_least, 0
         if is_new_run:
             self._do("restart")
             tracked.next_seq = 0
+        elif floor and block.seq is None:
+            if tracked.stream.count:
+                self._do("restart")
+            block = block._replace(seq=max(floor, tracked.next_seq))
         elif self._unseen != 0 and block.seq is None and block.t is None:
             if self._unseen is None:
                 self._do("restart")
@@ -292,7 +290,7 @@ class Feed:
         said += f" The last {lost:,} never arrived." if lost else ""
         self.tell(Event("end", said, {"total": total, "lost": lost}))
         if self._lossless:
-            self._host.outlet.send(self._out, wire.pack({"end": True, "seq": total}))
+            self._writer.end(total)
 
     def search(self) -> None:
         self._do("search")
@@ -305,25 +303,8 @@ class Feed:
 
     def _note(self, op: str, **fields: Any) -> None:
         if self.keeper is not None:
-            self.keeper.is_changed = True
-            if self.keeper.segment is not None:
-                self.keeper.segment.add(journal.record(op, **fields))
+            self.keeper.note(journal.record, op, **fields)
 
-    def start_searches(self) -> None:
-        tracked = self.tracked
-        if tracked is not None and self.heard_at >= self._search_after:
-            for ticket, job in tracked.stream.take_jobs():
-                done = partial(self._searched, tracked, ticket)
-                search = Search(job, lambda: self.tracked is tracked, done)
-                self._host.searches.submit(search, is_small=self._is_young)
-
-    def _searched(self, tracked: Tracked, ticket: int, result: Any, why: str) -> None:
-        tracked.stream.deliver(ticket, result)
-        if why:
-            self._search_pause = min(2 * self._search_pause, 3_600)
-            self._search_after = time.monotonic() + self._search_pause
-            said = f"A search failed: {why}. Forecasts go on; it is tried again in"
-            self.warn(Event("search-failed", f"{said} {self._search_pause:g} s."))
-        elif result is not None and tracked is self.tracked:
-            self._search_pause = 0.5
+    def _delivered(self, tracked: Tracked, ticket: int) -> None:
+        if tracked is self.tracked:
             self._note("deliver", ticket=ticket)

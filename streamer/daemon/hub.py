@@ -3,9 +3,11 @@
 import time
 from collections import Counter, deque
 from collections.abc import Callable
+from operator import itemgetter
 
 from streamer.daemon.disk import Disk
 from streamer.daemon.feed import COUNTS, Feed, Host
+from streamer.daemon.keeper import Keeper
 from streamer.errors import DataError
 from streamer.formats.wire import Block
 from streamer.models.contract import Event
@@ -13,6 +15,8 @@ from streamer.models.contract import Event
 MAX_BACKLOG_BYTES = 256 << 20  # over all topics
 LOSSLESS_BACKLOG_BYTES = 64 << 20  # beyond this the publishers are made to wait
 _STALL_SECONDS = 1.0
+_TEND_SECONDS = 0.02
+_FLUSHES_A_SECOND = 250
 
 
 class Hub:
@@ -24,17 +28,17 @@ class Hub:
         self._other_counts: Counter[str] = Counter()  # of topics that are not, or no longer, held
         self._asked: deque[tuple[list[Feed], Callable[[], None]]] = deque()  # to be saved now
         self._stall_end = self._stall_seconds = 0.0
-        self._flushed_at = self._full_at = 0.0
+        self._full_at = 0.0
+        self._untended: deque[Feed] = deque()  # the rest of this round of `tend`
 
     @property
     def has_room(self) -> bool:
         return not self._options.lossless or self.backlog_bytes < LOSSLESS_BACKLOG_BYTES
 
     def totals(self) -> dict[str, int]:
-        totals = Counter(self._other_counts)
-        for feed in self.feeds.values():
-            totals.update(feed.counts)
-        return {name: totals[name] for name in (*COUNTS, "refused")}
+        counts = [feed.counts for feed in self.feeds.values()]
+        totals = {name: sum(map(itemgetter(name), counts)) for name in COUNTS} | {"refused": 0}
+        return {name: total + self._other_counts[name] for name, total in totals.items()}
 
     def accept(self, topic: str, block: Block, now: float) -> None:
         feed = self.feeds.get(topic) or self.open(topic, now)
@@ -47,7 +51,7 @@ class Hub:
             self.waiting.append(feed)
         elif not self._options.lossless and block.x is not None:
             lag = backlog.lag(now)
-            # One long pause, such as a compile, says nothing about the rate.
+            # One long pause, to compile or to load many checkpoints, says nothing about the rate.
             excused = self._stall_seconds if now - lag < self._stall_end else 0.0
             if lag - excused > self._options.max_lag:
                 self._shed(feed, now)
@@ -99,10 +103,10 @@ class Hub:
     def serve(self, seconds: float, may_go_on: Callable[[], bool]) -> None:
         """Give the waiting topics turns, for about this long."""
         now = time.monotonic()
-        until = now + seconds
+        until, saved = now + seconds, self.host.store.saved if self.host.store else ()
         while self.waiting and now < until and may_go_on():
             feed, began = self.waiting.popleft(), now
-            before = feed.backlog.nbytes
+            before, is_loading = feed.backlog.nbytes, feed.may_resume and feed.topic in saved
             try:
                 feed.serve(now)
             except Exception as error:
@@ -111,7 +115,9 @@ class Hub:
             if feed.backlog.nbytes:
                 self.waiting.append(feed)
             now = time.monotonic()
-            if now - began > _STALL_SECONDS:
+            if is_loading and began < self._stall_end + self._options.max_lag:
+                self._stall_end, self._stall_seconds = now, self._stall_seconds + now - began
+            elif is_loading or now - began > _STALL_SECONDS:
                 self._stall_end, self._stall_seconds = now, now - began
 
     def _fail(self, feed: Feed, error: Exception) -> None:
@@ -128,24 +134,29 @@ class Hub:
             return
         store.disk.collect()
         self._save_asked(store.disk, now)
-        flush = now > self._flushed_at + 1
-        if flush:
-            self._flushed_at = now
-        for feed in list(self.feeds.values()):
-            keeper, tracked = feed.keeper, feed.tracked
-            assert keeper is not None
-            if flush:
-                keeper.flush()
-            if keeper.saving or store.disk.is_behind or time.monotonic() > now + 0.02:
-                continue
-            is_idle = self._is_idle(feed, now)
-            is_due = now > keeper.tried_at + self._options.checkpoint_every
-            if tracked and keeper.is_changed and (is_due or (is_idle and not keeper.failure)):
-                self.save(feed)
-            elif is_idle and not (tracked and keeper.is_changed):
+        if not self._untended:
+            self._untended.extend(self.feeds.values())
+        while self._untended and not store.disk.is_busy and time.monotonic() < now + _TEND_SECONDS:
+            if (feed := self._untended.popleft()).keeper is not None:
+                self._tend_feed(feed, feed.keeper, now)
+
+    def _tend_feed(self, feed: Feed, keeper: Keeper, now: float) -> None:
+        # With very many streams, a write for each in every second would be the disk's whole work.
+        keeper.flush_every(now, max(1.0, len(self.feeds) / _FLUSHES_A_SECOND))
+        if keeper.saving:
+            return
+        tracked, is_idle = feed.tracked, self._is_idle(feed, now)
+        if tracked is None or not keeper.is_changed:
+            if is_idle:
                 self._unload(feed, "It is saved, and resumes with its next message.")
-            elif tracked and keeper.segment and keeper.segment.is_long(len(self.feeds)):
-                keeper.begin_segment(tracked)
+                return
+        elif keeper.is_due(tracked, now, self._options.checkpoint_every) or (
+            is_idle and not keeper.failure
+        ):
+            self.save(feed)
+            return
+        if tracked and keeper.segment and keeper.segment.is_long(len(self.feeds)):
+            keeper.begin_segment(tracked)
 
     def save_soon(self, feeds: list[Feed], then: Callable[[], None]) -> None:
         """Call `then` once each is on disk or has failed. Others are served meanwhile."""
@@ -154,7 +165,7 @@ class Hub:
         self._asked.append((list(feeds), then))
 
     def _save_asked(self, disk: Disk, now: float) -> None:
-        while self._asked and not disk.is_behind and time.monotonic() < now + 0.02:
+        while self._asked and not disk.is_busy and time.monotonic() < now + _TEND_SECONDS:
             feeds, then = self._asked[0]
             if not feeds:
                 self._asked.popleft()
@@ -170,12 +181,16 @@ class Hub:
                 feed.keeper.failure = f"{type(error).__name__}: {error}"
                 feed.warn(Event("checkpoint-failed", f"Cannot take a checkpoint: {error}"), error)
 
-    def save_all(self) -> None:
-        store = self.host.store
+    def save_all(self, meanwhile: Callable[[], None]) -> None:
+        """Returns once everything is on disk."""
+        if (store := self.host.store) is None:
+            return
         for feed in self.feeds.values():
-            if store is not None and feed.keeper is not None and feed.keeper.is_changed:
-                store.disk.collect(wait=store.disk.is_behind)
+            if feed.keeper is not None and feed.keeper.is_changed:
+                store.disk.collect(wait=store.disk.is_busy)
                 self.save(feed)
+                meanwhile()
+        store.disk.collect(wait=True)
 
     def _is_idle(self, feed: Feed, now: float) -> bool:
         return now > feed.heard_at + self._options.idle_after and not feed.backlog.nbytes

@@ -9,35 +9,56 @@ from streamer.formats import journal
 from streamer.formats.checkpoint import Checkpoint
 
 _BUFFER_BYTES = 1 << 20
+USUAL_BYTES = 512e6
+ROOM = 4  # checkpoints' worth for each stream: a segment is up to two, and so is the one before
 
 
 class Journals:
-    """The segments on disk. Apart from `limit`, only the disk's thread touches this."""
+    """The segments on disk. Apart from the limit, only the disk's thread touches this."""
 
-    def __init__(self, store: Store, limit: int) -> None:
-        self.store, self.limit = store, limit
-        found = [(path.stat(), path) for path in store.streams.glob(f"*/*{journal.SUFFIX}")]
+    def __init__(self, store: Store, megabytes: float | None) -> None:
+        self.store, self._grows = store, megabytes is None
+        processes = store.share.shard.of * store.share.worker.of
+        self._least = int((USUAL_BYTES if megabytes is None else 1e6 * megabytes) / processes)
+        self._starts: dict[str, int] = {}  # the size of each stream's newest starting checkpoint
+        self._all_starts = 0
+        paths = (p for folder in store.found.values() for p in folder.glob(f"*{journal.SUFFIX}"))
+        found = [(path.stat(), path) for path in paths]
         found.sort(key=lambda entry: entry[0].st_mtime)
         self._sizes = {path: stat.st_size for stat, path in found}  # least recently written first
-        self._total = sum(self._sizes.values())
+        self._total = self._found_bytes = sum(self._sizes.values())
+
+    @property
+    def limit(self) -> int:
+        """Unless it was set, enough for each stream in memory, and for what was found."""
+        needed = max(ROOM * self._all_starts, self._found_bytes) if self._grows else 0
+        return max(self._least, needed)
+
+    def reserve(self, topic: str, nbytes: int) -> None:
+        """A stream has begun a segment with a checkpoint of this size; 0 if it has left."""
+        self._all_starts += nbytes - self._starts.pop(topic, 0)
+        if nbytes:
+            self._starts[topic] = nbytes
 
     def write(self, path: Path, data: bytes, is_new: bool) -> None:
         """Make room, then create a segment or add to one that is still there."""
-        if self._sizes.get(path, 0) + len(data) > self.limit:
+        self.store.check_lease()
+        limit = self.limit
+        if self._sizes.get(path, 0) + len(data) > limit:
             raise OSError(f"journal_mb is too small for one segment of over {len(data):,} bytes")
         if not is_new and path not in self._sizes:
             raise OSError("its segment was deleted to make room")
-        while self._total + len(data) > self.limit:
+        while self._total + len(data) > limit:
             self._delete(next(other for other in self._sizes if other != path))
         self._sizes[path] = self._sizes.pop(path, 0) + len(data)
         self._total += len(data)
         try:
-            with path.open("wb" if is_new else "r+b") as file:
+            with path.open("xb" if is_new else "r+b") as file:
                 file.seek(0, os.SEEK_END)
                 file.write(data)
-        except OSError:
-            if is_new:  # or a full disk would gather one stump for each attempt
-                self._delete(path)
+        except OSError as error:
+            if is_new and not isinstance(error, FileExistsError):
+                self._delete(path)  # or a full disk would gather one stump for each attempt
             raise
 
     def _delete(self, path: Path) -> None:
@@ -62,6 +83,8 @@ class Segment:
         self._path = shelf.folder
         self._start_bytes, self._record_bytes = start.nbytes, 0
         self.is_broken = False
+        journals.reserve(topic, start.nbytes)
+        self._buffer_bytes = min(_BUFFER_BYTES, journals.limit // 16)
 
         def create() -> None:
             shelf.prepare()
@@ -80,7 +103,7 @@ class Segment:
     def add(self, record: bytes) -> None:
         self._buffer += record
         self._record_bytes += len(record)
-        if len(self._buffer) > min(_BUFFER_BYTES, self._journals.limit / 16):
+        if len(self._buffer) > self._buffer_bytes:
             self.flush()
 
     def flush(self) -> None:

@@ -11,6 +11,9 @@ from streamer.formats.checkpoint import Checkpoint
 from streamer.models.contract import Event
 from streamer.settings import check_settings
 
+# A young stream learns fastest, so it is also saved whenever its rows have doubled.
+EARLY_ROWS, EARLY_SECONDS = 128, 2.0
+
 
 class Keeper:
     def __init__(
@@ -26,7 +29,8 @@ class Keeper:
         self.segment: Segment | None = None
         self.is_changed = False  # since the last checkpoint that was not known to fail
         self.saving = 0  # checkpoints on their way to the disk
-        self.tried_at = time.monotonic()
+        self.tried_at = self._flushed_at = time.monotonic()
+        self._tried_rows = 0
         self.saved_at: float | None = None  # Unix time
         self.failure = ""  # of the last checkpoint
 
@@ -36,6 +40,7 @@ class Keeper:
         if checkpoint is None:
             return None
         try:
+            self._tried_rows = checkpoint.manifest["count"]
             settings = with_dt(settings, shape_in(checkpoint))
             why = _differences(checkpoint.settings, settings)
             if not why:
@@ -55,8 +60,13 @@ class Keeper:
 
     def set_aside(self, reason: Reason) -> str:
         self.flush()
-        self.segment, self.is_changed = None, False
+        self.segment, self.is_changed, self._tried_rows = None, False, 0
         return str(self.shelf.set_aside(reason))
+
+    def is_due(self, tracked: Tracked, now: float, every: float) -> bool:
+        waited = now - self.tried_at
+        has_doubled = tracked.stream.count >= max(EARLY_ROWS, 2 * self._tried_rows)
+        return waited > every or (has_doubled and waited > EARLY_SECONDS)
 
     def save(self, tracked: Tracked) -> None:
         def saved(error: Exception | None) -> None:
@@ -69,7 +79,7 @@ class Keeper:
                 said = f"Cannot write the checkpoint ({error}). It will be tried again."
                 self._warn(Event("checkpoint-failed", said))
 
-        self.tried_at = time.monotonic()
+        self.tried_at, self._tried_rows = time.monotonic(), tracked.stream.count
         checkpoint = tracked.checkpoint()
         self.flush()
         self.saving += 1
@@ -90,9 +100,25 @@ class Keeper:
                 self._journals, self.shelf, self._topic, start, self._deferred, warn
             )
 
+    def note(self, record: Callable[..., bytes], *arguments: Any, **fields: Any) -> None:
+        """The stream has changed, in the way that `record` describes for the journal."""
+        self.is_changed = True
+        if self.segment is not None:
+            self.segment.add(record(*arguments, **fields))
+
     def flush(self) -> None:
         if self.segment is not None:
             self.segment.flush()
+
+    def flush_every(self, now: float, seconds: float) -> None:
+        if now > self._flushed_at + seconds:
+            self._flushed_at = now
+            self.flush()
+
+    def close(self) -> None:
+        self.flush()
+        if self._journals is not None:
+            self._journals.reserve(self._topic, 0)
 
 
 def _differences(saved: dict[str, Any], wanted: dict[str, Any]) -> str:

@@ -8,40 +8,37 @@ Nothing in the loop waits for a peer, a search or a disk. It installs no signal 
 runs on any thread.
 """
 
-import os
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
-from importlib.metadata import version
-from typing import Any, Self
-
-from zmq.backend import zmq_poll
+from pathlib import Path
+from typing import Self
 
 from streamer.core.stream import Stream
 from streamer.core.warm_up import warm_up
-from streamer.daemon import control, systemd
 from streamer.daemon.config import Config
-from streamer.daemon.decoders import Decoders
+from streamer.daemon.control import Control
+from streamer.daemon.decoders import Decoders, Sorter
 from streamer.daemon.feed import Host
 from streamer.daemon.hub import Hub
 from streamer.daemon.journals import Journals
-from streamer.daemon.listening import open_source
 from streamer.daemon.logs import log
-from streamer.daemon.network import Network
-from streamer.daemon.outlet import Outlet
+from streamer.daemon.ownership import Claim
+from streamer.daemon.ports import Endpoints, Ports, Receive
 from streamer.daemon.reporting import Reporter
+from streamer.daemon.requests import About
 from streamer.daemon.searches import Searches
-from streamer.daemon.sources import Source
+from streamer.daemon.share import Part, Share
 from streamer.daemon.status import hub_status
 from streamer.daemon.store import Store
 from streamer.errors import DataError, SettingsError
 from streamer.formats import wire
-from streamer.formats.decoders.options import Decoder
 from streamer.models.contract import Event
-from streamer.sockets import POLLIN
 
 # Draining comes first: a backlog here is shed topic by topic, but one in ZeroMQ is lost blindly.
 DRAIN_SECONDS, SERVE_SECONDS, TEND_SECONDS = 0.03, 0.02, 0.1
 FINISH_SECONDS = 2.0  # spent at shutdown on what has already arrived
+COMPILING = "Loading the models. The first start compiles them, which can take a minute."
 
 
 def check_config(config: Config) -> None:
@@ -53,50 +50,41 @@ def check_config(config: Config) -> None:
 
 
 class Daemon:
-    """Binds when it is made, serves in `run` until `stop`, and releases everything on `close`."""
+    """Binds when it is made, serves in `run` until `stop`, and releases everything on `close`.
 
-    def __init__(self, config: Config) -> None:
+    Behind a front it binds nothing: it is given its `ports`, its `lease` and its `worker`'s part.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        ports: Ports | None = None,
+        lease: Path | None = None,
+        worker: Part | None = None,
+    ) -> None:
         self.config = config
         options = config.options
-        self._decoders = Decoders(options)
+        self._share = share = Share(options.part, worker or Part())
+        self._decoders, self._sorter = Decoders(options), Sorter(options)
         with ExitStack() as stack:
-            network = Network(options)
-            stack.callback(network.close)
             store = journals = None
             if options.state_dir is not None:
-                store = Store(options.state_dir)
+                if lease is None:
+                    claim = Claim(options.state_dir, share.shard)
+                    stack.callback(claim.close)
+                    lease = claim.grant()
+                store = Store(options.state_dir, lease, share)
                 stack.callback(store.close)
-                if options.journal_mb:
-                    journals = Journals(store, int(options.journal_mb * 1e6))
-            self._outlet = Outlet(
-                network, options.publish, not options.connect_publish, options.output
-            )
-            stack.callback(self._outlet.close)
-            self._sources: list[tuple[Source, Decoder]] = []
-            for chosen, decoder in zip(options.sources, self._decoders.each, strict=True):
-                self._sources.append((source := open_source(chosen, network), decoder))
-                stack.callback(source.close)
-            self._control_socket, control_endpoint = control.listen(network, options)
-            self.endpoints: dict[str, Any] = {
-                "sources": [source.endpoint for source, _ in self._sources],
-                "publish": self._outlet.endpoint,
-                "control": control_endpoint,
-            }
-            self._metrics = None
-            if options.metrics is not None:
-                from streamer.daemon.metrics import Metrics
-
-                self._metrics = Metrics(options.metrics)
-                stack.callback(self._metrics.close)
-                self.endpoints["metrics"] = self._metrics.endpoint
+                if options.journal_mb != 0:
+                    journals = Journals(store, options.journal_mb)
+            self._ports = ports = ports or stack.enter_context(Endpoints(options))
+            self._outlet, self.endpoints = ports.outlet, ports.endpoints
             self._searches, self._reporter = Searches(), Reporter(self._outlet)
             stack.callback(self._searches.close)
             host = Host(config, self._outlet, self._reporter, self._searches, store, journals)
             self.hub = Hub(host)
-            self._control = control.Control(self._control_socket, self.hub, self._about)
+            self._control = Control(self.hub, share, About(options, self.endpoints))
             self.close = stack.pop_all().close
-        self._version = version("streamer-forecast")
-        self._started_at = self._notified_at = time.monotonic()
         self._is_stopping = self._is_compiled = self.is_ready = False
 
     def __enter__(self) -> Self:
@@ -110,71 +98,45 @@ class Daemon:
         self._is_stopping = True
 
     def run(self) -> None:
-        self._start()
+        """It compiles first: a publisher that waits for our subscription then loses nothing."""
+        hub, store = self.hub, self.hub.host.store
+        if not self._is_compiled:
+            self.compile()
+        self.is_ready = True
+        self._ports.start(None if store is None else len(store.saved))
         try:
-            self._serve()
-            systemd.notify("STOPPING=1")
-            self._drain(time.monotonic())
-            self.hub.serve(FINISH_SECONDS, self._may_serve)
+            self._serve(lambda: self._is_stopping, takes_samples=True)
+            self._ports.stopping()
+            self._finish()
         finally:
-            self.hub.save_all()
-            if self.hub.host.store is not None:
-                self.hub.host.store.disk.collect(wait=True)
-        totals = self.hub.totals()
-        said = "Stopped after {samples:,} samples and {malformed:,} malformed messages."
-        if self.hub.waiting:
-            said += " Some messages had arrived and were not learnt."
-        log.info(said.format(**totals), extra={"kind": "stopped", "data": totals})
+            hub.save_all(self._ports.stopping)
+        self._ports.stopped(hub.totals(), bool(hub.waiting))
 
     def compile(self) -> None:
         """The slow part of starting. `run` does it, if it has not been done."""
-        said = "Loading the models. The first start compiles them, which can take a minute."
-        log.info(said, extra={"kind": "compiling"})
+        if isinstance(self._ports, Endpoints):
+            log.info(COMPILING, extra={"kind": "compiling"})
         has_worker = not self.config.options.lossless  # which adopts each search when it is due
         if has_worker:
             self._searches.start()
-        for settings in {repr(variant): variant for variant in self.config.variants()}.values():
+        for settings in self.config.variants():
             warm_up(**settings)
             if has_worker:
                 self._searches.warm_up(settings)  # from the cache that has just been filled
         self._is_compiled = True
 
-    def _start(self) -> None:
-        """Compile first: a publisher that waits for our subscription then loses nothing."""
-        options, store = self.config.options, self.hub.host.store
-        if not self._is_compiled:
-            self.compile()
-        for source, _ in self._sources:
-            source.start()
-        self.is_ready = True
-        said = "Ready. Samples from {}, results on {publish}, control on {control}.".format(
-            ", ".join(self.endpoints["sources"]), **self.endpoints
-        )
-        if store is None:
-            said += " What is learnt is not saved: set --state-dir for that."
-        elif store.saved:
-            said += f" {len(store.saved):,} saved stream(s) will resume."
-        if options.lossless:
-            said += " Waiting for a subscriber."
-        log.info("%s", said, extra={"kind": "ready", "data": self.endpoints})
-        systemd.notify("READY=1")
-
-    def _serve(self) -> None:
-        hub, control_socket = self.hub, self._control_socket
-        only_control: list[Any] = [(control_socket, POLLIN)]
-        everything = only_control + [(source.pollable, POLLIN) for source, _ in self._sources]
-        tend_at = 0.0
-        while not self._is_stopping:
+    def _serve(self, is_done: Callable[[], bool], takes_samples: bool) -> None:
+        hub, wait, answer = self.hub, self._ports.wait, self._control.answer
+        lossless, tend_at = self.config.options.lossless, 0.0
+        while not is_done():
             wait_ms = int(1e3 * TEND_SECONDS)
-            if self.config.options.lossless and not self._outlet.flush():
+            if lossless and not self._outlet.flush():
                 wait_ms = 2  # ZeroMQ cannot signal that a subscriber has room again
             elif hub.waiting:
                 wait_ms = 0
-            ready = zmq_poll(everything if hub.has_room else only_control, wait_ms)
+            is_ready = wait(wait_ms, takes_samples and hub.has_room, answer)
             now = time.monotonic()
-            if ready:
-                if ready[0][0] is control_socket:
-                    self._control.answer()
+            if is_ready and takes_samples:
                 self._drain(now)
             self._searches.collect()
             hub.serve(SERVE_SECONDS, self._may_serve)
@@ -182,49 +144,55 @@ class Daemon:
                 self._tend(now := time.monotonic())
                 tend_at = now + TEND_SECONDS
 
+    def _finish(self) -> None:
+        """Learn what has already arrived."""
+        self._drain(now := time.monotonic())
+        if self._outlet.is_heard or not self.config.options.lossless:
+            until = now + FINISH_SECONDS
+            self._serve(lambda: not self.hub.waiting or time.monotonic() > until, False)
+
     def _may_serve(self) -> bool:
         return self._outlet.is_clear
 
     def _drain(self, now: float) -> None:
         """Move messages into the backlogs, with an equal share of the time for each source."""
-        hub, share = self.hub, DRAIN_SECONDS / len(self._sources)
-        for source, decode in self._sources:
-            until = now + share
-            while now < until and hub.has_room and (frames := source.receive()):
+        receivers = self._ports.receivers
+        for source, receive in enumerate(receivers):
+            now = self._drain_source(source, receive, now, now + DRAIN_SECONDS / len(receivers))
+
+    def _drain_source(self, source: int, receive: Receive, now: float, until: float) -> float:
+        hub, decode, holds = self.hub, self._decoders.each[source], self._share.holds
+        is_whole = self._share.is_whole
+        while now < until and hub.has_room and (frames := receive()):
+            named = None if is_whole else self._sorter.stream_of(source, frames)
+            is_ours = is_whole or (named is not None and holds(named))
+            if is_ours or named is None:
                 try:
                     blocks = decode(frames)
-                except DataError as error:
-                    hub.refuse(_topic_of(frames), str(error))
                 except Exception as error:  # no message may stop the daemon
-                    hub.refuse(_topic_of(frames), f"{type(error).__name__}: {error}"[:200])
+                    if is_ours or holds(_topic_of(frames)):
+                        hub.refuse(_topic_of(frames), _explain(error))
                 else:
                     for topic, block in blocks:
-                        hub.accept(topic, block, now)
-                now = time.monotonic()
+                        if is_whole or holds(topic):
+                            hub.accept(topic, block, now)
+            now = time.monotonic()
+        return now
 
     def _tend(self, now: float) -> None:
-        self._outlet.flush()
-        for source, _ in self._sources:
-            for event in source.tend(now):
-                is_fault = event.kind == "source-error"
-                (self._reporter.warn if is_fault else self._reporter.note)("", event)
+        self._ports.tend(now, self._reporter, lambda reply: reply(hub_status(self.hub)))
         for topic, block in self._decoders.overdue(now):
-            self.hub.accept(topic, block, now)
+            if self._share.holds(topic):
+                self.hub.accept(topic, block, now)
         for topic in self._decoders.missed():
             said = f"Nothing has come on {topic!r}, so its stream goes on without that input."
             self._reporter.warn("", Event("source-error", said))
         self._searches.tend(now)
         self.hub.tend(now)
-        if self._metrics is not None and self._metrics.is_due(now):
-            self._metrics.update(hub_status(self.hub), now)
-        if now > self._notified_at + 1:
-            self._notified_at = now
-            systemd.notify("WATCHDOG=1")
 
-    def _about(self) -> dict[str, Any]:
-        uptime = time.monotonic() - self._started_at
-        about = {"version": self._version, "pid": os.getpid(), "uptime": uptime}
-        return about | {"endpoints": self.endpoints, "lossless": self.config.options.lossless}
+
+def _explain(error: Exception) -> str:
+    return str(error) if isinstance(error, DataError) else f"{type(error).__name__}: {error}"[:200]
 
 
 def _topic_of(frames: list[bytes]) -> str:

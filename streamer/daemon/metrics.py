@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
@@ -16,6 +16,11 @@ from streamer.daemon.network import metrics_address
 from streamer.errors import SettingsError
 
 HEALTHY_SECONDS = 30.0  # since the loop last turned
+# A status costs the loop as much as there are streams, so it is renewed less often for many.
+_STREAMS_A_SECOND, _STALEST_SECONDS = 200, 15
+# Beyond this many streams, a series for each would swamp Prometheus. The totals are always given.
+MAX_LABELLED_STREAMS = 10_000
+Status = dict[str, Any]
 _MEANINGS = {
     "messages": "Messages received",
     "samples": "Rows given to streams",
@@ -34,8 +39,8 @@ _GAUGES = {
 
 class Metrics:
     def __init__(self, address: str) -> None:
-        self._status: dict[str, Any] | None = None
-        self._updated_at = 0.0
+        self._status: Status | None = None
+        self._asked_at = self._turned_at = 0.0
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -47,17 +52,24 @@ class Metrics:
         self.endpoint = f"http://{host}:{self._server.server_address[1]}"
         threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
 
-    def is_due(self, now: float) -> bool:
-        return now > self._updated_at + 1
+    def tend(self, now: float, ask_status: Callable[[Callable[[Status], None]], None]) -> None:
+        """The loop is turning. Now and then it is asked for its status."""
+        self._turned_at, status = now, self._status
+        streams = 0 if status is None else len(status["streams"])
+        if now > self._asked_at + min(max(1, streams / _STREAMS_A_SECOND), _STALEST_SECONDS):
+            self._asked_at = now
+            ask_status(self._update)
 
-    def update(self, status: dict[str, Any], now: float) -> None:
-        self._status, self._updated_at = status, now
+    def _update(self, status: Status) -> None:
+        self._status = status
 
     @property
     def health(self) -> str:
-        if self._status is None:
+        if (status := self._status) is None:
             return "starting"
-        return "ok" if time.monotonic() < self._updated_at + HEALTHY_SECONDS else "stalled"
+        if time.monotonic() >= self._turned_at + HEALTHY_SECONDS:
+            return "stalled"
+        return "ok" if all(w["serving"] for w in status.get("workers", ())) else "degraded"
 
     def collect(self) -> Iterator[Metric]:
         """Users' text appears only in label values, which the library escapes."""
@@ -68,6 +80,10 @@ class Metrics:
         yield GaugeMetricFamily("streamer_streams", "Streams in memory", len(streams))
         yield GaugeMetricFamily("streamer_backlog_bytes", "Not yet learnt", status["backlog_bytes"])
         yield GaugeMetricFamily("streamer_searches_waiting", "Searches queued", searches["waiting"])
+        if workers := status.get("workers"):
+            yield from _worker_metrics(workers)
+        if len(streams) > MAX_LABELLED_STREAMS:
+            streams = {}
         ended = {(outcome,): searches[outcome] for outcome in ("done", "failed")}
         yield _counter("searches", "Searches that have ended", ["outcome"], ended)
         kinds = {(kind,): count for kind, count in status["events"].items()}
@@ -88,6 +104,17 @@ class Metrics:
     def close(self) -> None:
         self._server.shutdown()
         self._server.server_close()
+
+
+def _worker_metrics(workers: list[Status]) -> Iterator[Metric]:
+    for name, meaning in (("serving", "1 while it has a process"), ("streams", "In its memory")):
+        gauge = GaugeMetricFamily(f"streamer_worker_{name}", meaning, labels=["worker"])
+        for number, worker in enumerate(workers):
+            gauge.add_metric([str(number)], worker[name])
+        yield gauge
+    for name, meaning in (("losses", "Processes lost"), ("dropped", "Messages that it missed")):
+        counts = {(str(number),): worker[name] for number, worker in enumerate(workers)}
+        yield _counter(f"worker_{name}", meaning, ["worker"], counts)
 
 
 def _counter(name: str, meaning: str, labels: list[str], values: dict[Any, int]) -> Metric:

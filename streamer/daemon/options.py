@@ -3,10 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from streamer import sockets
+from streamer.daemon.share import Part
 from streamer.formats.decoders.options import Decoding, Pairs
+
+MAX_WORKERS = 512
 
 
 def _as_list(value: Any) -> Any:
@@ -57,18 +60,24 @@ class Options(Decoding):
     """Also publish these horizons for plotters, each on a topic stamped with its target time."""
     connect_publish: bool = False
     """Connect to the publish endpoint, such as a proxy's, instead of listening on it."""
+    publish_keys: Path | None = None
+    """With connect_publish: a client's folder from `streamer keys`, if the proxy asks for CURVE."""
+    shard: Annotated[str, AfterValidator(lambda text: str(Part.parse(text)))] | None = None
+    """I/N: serve only this share of the topics, with I from 0 to N - 1."""
+    workers: int | None = Field(default=None, ge=1, le=MAX_WORKERS)
+    """Processes that share the topics, behind the same endpoints. Default: 1."""
     lossless: bool = False
     """Give a result for every row and drop nothing, at the pace of the slowest subscriber."""
     state_dir: Path | None = None
     """Keep checkpoints and journals here, and resume from them. If unset, nothing is kept."""
     checkpoint_every: float = Field(default=60, gt=0)
     """Seconds between the checkpoints of a stream."""
-    journal_mb: float = Field(default=512, ge=0)
-    """Megabytes of journal, over all streams. 0 keeps none."""
+    journal_mb: float | None = Field(default=None, ge=0)
+    """Megabytes of journal, over all streams; 0 keeps none. Default: 512, or what many need."""
     max_lag: float = Field(default=3, gt=0)
     """Seconds that a stream may fall behind before it skips to its newest message."""
     max_streams: int = Field(default=1024, ge=1)
-    """Streams held in memory. Further topics are refused."""
+    """Streams that one process holds in memory. Further topics are refused."""
     idle_after: float = Field(default=900, gt=0)
     """Seconds of silence after which a stream is saved and unloaded."""
     metrics: str | None = Field(
@@ -83,6 +92,10 @@ class Options(Decoding):
     """Allow listening beyond loopback with no keys, open to anyone who can reach the port."""
 
     _listed = field_validator("source", "subscribe", mode="before")(_as_list)
+
+    @property
+    def part(self) -> Part:
+        return Part() if self.shard is None else Part.parse(self.shard)
 
     @property
     def sources(self) -> list[SourceOptions]:

@@ -5,29 +5,52 @@ wait here instead, and the loop learns nothing more until they have gone.
 """
 
 from collections import deque
+from typing import Protocol
 
 import zmq
 
 from streamer import sockets
 from streamer.daemon.network import Network
+from streamer.daemon.options import Options
 from streamer.formats import outputs, wire
 from streamer.sockets import NOBLOCK, SNDMORE
 
 _QUEUED_MESSAGES = 4_096  # for each subscriber; room for a block with a result for every row
 
 
+class Output(Protocol):
+    """An outlet, or a worker's way to its front's."""
+
+    is_heard: bool  # does anyone listen to forecasts?
+    echoes: bool  # has anyone asked for `samples/` by name?
+
+    @property
+    def is_full(self) -> bool:
+        """Whether so much is waiting that warnings should be left out."""
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether more results may be made."""
+
+    def send(self, topic: bytes, payload: bytes) -> None: ...
+
+    def flush(self) -> bool:
+        """Send what waits. Returns `is_clear`."""
+
+
 class Outlet:
-    def __init__(self, network: Network, endpoint: str, bind: bool, output: str) -> None:
-        self._as_json = output == "json"
+    def __init__(self, network: Network, options: Options) -> None:
+        self._as_json = options.output == "json"
         self._socket = network.socket(zmq.XPUB)
         self._socket.sndhwm = _QUEUED_MESSAGES
         self._socket.maxmsgsize = 4_096  # of a subscription
-        self.endpoint = network.attach(self._socket, endpoint, bind)
+        self.endpoint = network.attach(
+            self._socket, options.publish, not options.connect_publish, options.publish_keys
+        )
         self._lossless = network.lossless
         self._audience = sockets.Audience(self._socket)
         self._waiting: deque[tuple[bytes, bytes]] = deque()
-        self.is_heard = False  # does anyone listen to forecasts?
-        self.echoes = False  # has anyone asked for `samples/` by name?
+        self.is_heard = self.echoes = False
 
     def send(self, topic: bytes, payload: bytes) -> None:
         if self._as_json:
@@ -52,17 +75,16 @@ class Outlet:
 
     @property
     def is_clear(self) -> bool:
-        """Whether more results may be made."""
         return not self._lossless or (self.is_heard and not self._waiting)
 
     def flush(self) -> bool:
-        """Send what waits. Returns `is_clear`."""
-        self._audience.update()
-        self.is_heard = any(
-            wire.FORECAST.startswith(prefix[: len(wire.FORECAST)]) or prefix.startswith(b"flat")
-            for prefix in self._audience.prefixes
-        )
-        self.echoes = any(prefix.startswith(wire.SAMPLES) for prefix in self._audience.prefixes)
+        if self._audience.update():
+            prefixes, size = self._audience.prefixes, len(wire.FORECAST)
+            self.is_heard = any(
+                wire.FORECAST.startswith(prefix[:size]) or prefix.startswith(b"flat")
+                for prefix in prefixes
+            )
+            self.echoes = any(prefix.startswith(wire.SAMPLES) for prefix in prefixes)
         while self._waiting and self.is_heard and self._try_to_send(*self._waiting[0]):
             self._waiting.popleft()
         return self.is_clear

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from streamer.daemon.logs import log
-from streamer.daemon.outlet import Outlet
+from streamer.daemon.outlet import Output
 from streamer.formats import wire
 from streamer.formats.wire_results import encode_event
 from streamer.models.contract import Event
@@ -41,7 +41,7 @@ class RateLimit:
 class Reporter:
     """The topic of an event about the daemon itself is empty."""
 
-    def __init__(self, outlet: Outlet) -> None:
+    def __init__(self, outlet: Output) -> None:
         self._outlet = outlet
         self._fault_limit = RateLimit(burst=50, per_second=2)
         self._log_limit = RateLimit(burst=10, per_second=0.1)

@@ -1,35 +1,34 @@
-"""Runs the streams' searches in another process, first come, first served.
+"""Runs the streams' searches in another process, with an equal share of it for each stream.
 
 A Python thread that computes would starve the socket loop. The one here only waits on a pipe.
+The queue holds no copies: a job is part of its stream, which has at most one for each model.
 """
 
-import os
 import pickle
-import queue
 import subprocess
-import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streamer.core.jobs import run_job
 from streamer.core.warm_up import warm_up
+from streamer.daemon.children import start_child
+from streamer.daemon.fair_queue import FairQueue
 from streamer.models.contract import Job
 
 MAX_SEARCH_SECONDS = 900.0
-# The second keeps glibc from handing a search's arrays back to the system between evaluations.
-WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_TOP_PAD_": str(32 << 20)}
+# Keeps glibc from handing a search's arrays back to the system between evaluations.
+WORKER_ENVIRONMENT = {"MALLOC_TOP_PAD_": str(32 << 20)}
 # The loop's own time that small searches may take: at once, and as a share in the long run.
 IN_LINE_SECONDS, IN_LINE_SHARE = 1.0, 0.1
 
 
 class Search(NamedTuple):
     job: Job
-    is_wanted: Callable[[], bool]  # asked from another thread, just before it would run
     done: Callable[[Any, str], None]  # given the result, or None and why it failed
 
 
@@ -45,7 +44,7 @@ class _WarmUp(Job):
 
 class Searches:
     def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[Search | None] = queue.SimpleQueue()
+        self._jobs: FairQueue[Search] = FairQueue()
         self._finished: deque[tuple[Search, Any, str]] = deque()
         self._worker: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()  # so that no worker starts after `close`
@@ -64,14 +63,14 @@ class Searches:
         self._thread.start()
 
     def warm_up(self, settings: dict[str, Any]) -> None:
-        self.submit(Search(_WarmUp(settings), lambda: True, lambda result, why: None))
+        self.submit(None, Search(_WarmUp(settings), lambda result, why: None))
 
-    def submit(self, search: Search, is_small: bool = False) -> None:
+    def submit(self, owner: Hashable, search: Search, is_small: bool = False) -> None:
         """Its `done` is called from `collect`. A small one runs now, if there is time to spare."""
         self.counts["waiting"] += 1
         now = time.monotonic()
         if not is_small or self._paid_at > now + IN_LINE_SECONDS / IN_LINE_SHARE:
-            self._jobs.put(search)
+            self._jobs.put(owner, search)
             return
         began = time.thread_time()
         try:
@@ -81,6 +80,10 @@ class Searches:
         spent = min(time.thread_time() - began, IN_LINE_SECONDS / 2)  # longer was a compile
         self._paid_at = max(self._paid_at, now) + spent / IN_LINE_SHARE
         self.collect()
+
+    def withdraw(self, owner: Hashable) -> None:
+        """Its searches that have not begun end with no result, and no longer hold its memory."""
+        self._finished.extend((search, None, "") for search in self._jobs.withdraw(owner))
 
     def collect(self) -> None:
         while self._finished:
@@ -100,19 +103,20 @@ class Searches:
             self._is_closed = True
             if self._worker is not None:
                 self._worker.kill()
-        self._jobs.put(None)
+        self._jobs.close()
         if self._thread.is_alive():
             self._thread.join()
 
     def _serve(self) -> None:
         with suppress(OSError):
             self._living_worker()  # now, so that its imports are done by the first search
-        while (search := self._jobs.get()) and not self._is_closed:
-            self._busy_since = time.monotonic()
-            result, why = self._run(search.job) if search.is_wanted() else (None, "")
-            self._finished.append((search, result, why))
+        while taken := self._jobs.take():
+            owner, search = taken
+            began = self._busy_since = time.monotonic()
+            self._finished.append((search, *self._run(search.job)))
+            self._jobs.charge(owner, time.monotonic() - began)
             self._busy_since = None
-            del search, result
+            del taken, search
         self._bury()
 
     def _run(self, job: Job) -> tuple[Any, str]:
@@ -132,17 +136,10 @@ class Searches:
         if self._worker is not None and self._worker.poll() is None:
             return self._worker
         self._bury()
-        paths = os.pathsep.join(filter(None, sys.path))
         with self._lock:
             if self._is_closed:
                 raise OSError("the daemon is stopping")
-            self._worker = subprocess.Popen(
-                [sys.executable, "-P", "-m", "streamer.daemon.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": paths},
-                start_new_session=True,  # Ctrl-C is for the daemon, which then ends the worker
-            )
+            self._worker = start_child("streamer.daemon.worker", WORKER_ENVIRONMENT)
             return self._worker
 
     def _bury(self) -> int | None:

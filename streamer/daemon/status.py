@@ -5,11 +5,13 @@ from typing import Any
 
 from streamer.daemon.feed import Feed
 from streamer.daemon.hub import Hub
+from streamer.daemon.requests import MAX_LISTED_SAVED
 
 
 def hub_status(hub: Hub, topic: str | None = None) -> dict[str, Any]:
     host, now = hub.host, time.monotonic()
     feeds = hub.feeds if topic is None else {topic: hub.feeds[topic]}
+    saved = host.store.saved if host.store else set()
     return {
         "totals": hub.totals(),
         "events": dict(host.reporter.counts),
@@ -17,7 +19,7 @@ def hub_status(hub: Hub, topic: str | None = None) -> dict[str, Any]:
         "listening": host.outlet.is_heard,
         "backlog_bytes": hub.backlog_bytes,
         "streams": {name: _feed_status(feed, now) for name, feed in feeds.items()},
-        "saved": sorted(host.store.saved - hub.feeds.keys())[:10_000] if host.store else [],
+        "saved": sorted(saved - hub.feeds.keys())[:MAX_LISTED_SAVED],
     }
 
 

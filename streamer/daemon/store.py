@@ -1,6 +1,6 @@
 """The state folder, and each topic's checkpoints in it.
 
-    lock
+    .locks/  .leases/     see `ownership`
     streams/oven-1f2e3d4c5b6a7988/
         topic.txt  checkpoint.npz  previous.npz  00000001.journal  unfit-20270102-093000.npz
 
@@ -15,10 +15,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock, Timeout
-
 from streamer.daemon.disk import Disk, Done
-from streamer.errors import DataError, SettingsError
+from streamer.daemon.share import Share
+from streamer.errors import DataError
 from streamer.formats.checkpoint import Checkpoint, NewerFormatError
 from streamer.models.contract import Event
 
@@ -27,35 +26,30 @@ KEPT = 4  # files set aside for each reason. Those that are `unfit` are never de
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.streams = folder / "streams"
-        self._lock = FileLock(folder / "lock", thread_local=False)
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock.acquire(timeout=0)
-            self.streams.mkdir(exist_ok=True)
-            for partial in self.streams.glob("*/.*.partial"):  # left by a crash
-                partial.unlink()
-        except Timeout:
-            raise SettingsError(
-                f"Another daemon is using the state folder {folder}.\n"
-                "Stop it, or give this one its own --state-dir."
-            ) from None
-        except OSError as error:
-            raise SettingsError(f"Cannot keep state in {folder}: {error.strerror}.") from None
-        self.saved = set(self._saved_topics())
+    """The streams of one share. Shards keep theirs side by side, so any of them can move."""
+
+    def __init__(self, folder: Path, lease: Path, share: Share) -> None:
+        self.streams, self.lease, self.share = folder / "streams", lease, share
+        self.found = dict(self._folders())  # at the start, by topic
+        self.saved = {
+            topic
+            for topic, folder in self.found.items()
+            if any((folder / name).exists() for name in Shelf.NAMES)
+        }
         self.disk = Disk()
 
-    def _saved_topics(self) -> Iterator[str]:
+    def _folders(self) -> Iterator[tuple[str, Path]]:
         for label in self.streams.glob("*/topic.txt"):
             with suppress(OSError, UnicodeDecodeError):
-                if any(label.with_name(name).exists() for name in Shelf.NAMES):
-                    yield label.read_bytes().decode()
+                if self.share.holds(topic := label.read_bytes().decode()):
+                    yield topic, label.parent
+
+    def check_lease(self) -> None:
+        if not self.lease.is_dir():
+            raise OSError("another process has taken over its streams, or the folder has gone")
 
     def close(self) -> None:
         self.disk.close()
-        self._lock.release()
 
 
 def folder_name(topic: str) -> str:
@@ -113,13 +107,18 @@ class Shelf:
         def write() -> None:
             self._finish_moves()
             self.prepare()
-            checkpoint.save(self.newest, self._previous)
+            checkpoint.save(written := self._store.lease / "whole.partial")
+            # A writer that has lost its lease meanwhile may still do this, which loses no learning.
+            with suppress(FileNotFoundError):
+                self.newest.replace(self._previous)
+            written.replace(self.newest)
 
         self._store.saved.add(self._topic)
         self._store.disk.submit(write, checkpoint.nbytes, done)
 
     def prepare(self) -> None:
         """Make the folder. On the disk's thread."""
+        self._store.check_lease()
         self.folder.mkdir(parents=True, exist_ok=True)
         label, topic = self.folder / "topic.txt", self._topic.encode()
         if not label.exists() or label.read_bytes() != topic:
@@ -127,5 +126,6 @@ class Shelf:
 
     def _finish_moves(self) -> None:
         while self._moves:
+            self._store.check_lease()
             self._moves[0]()
             del self._moves[0]

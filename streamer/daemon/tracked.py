@@ -8,6 +8,9 @@ from streamer.formats.checkpoint import Checkpoint
 from streamer.formats.wire import Block
 
 DT_TOLERANCE = 0.01
+# A stream has no model until its first searches are done. They take milliseconds, so up to this
+# many rows they do not queue for the worker.
+YOUNG_ROWS = 256
 
 
 class Shape(NamedTuple):
@@ -57,6 +60,10 @@ class Tracked:
     run: str | None = None
     next_seq: int = 0
     has_ended: bool = False
+
+    @property
+    def is_young(self) -> bool:
+        return self.stream.count <= YOUNG_ROWS
 
     @classmethod
     def new(cls, shape: Shape, settings: dict[str, Any], deferred: bool) -> "Tracked":

@@ -1,5 +1,6 @@
 """A real daemon on free loopback ports, on a thread or as a process, with clients attached."""
 
+import http.client
 import json
 import queue
 import subprocess
@@ -37,6 +38,13 @@ def streamer(*arguments, **options):
     """Run a command to its end."""
     command = [*STREAMER, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=280, **options)
+
+
+def get(daemon, path):
+    connection = http.client.HTTPConnection(daemon.endpoints["metrics"].removeprefix("http://"))
+    connection.request("GET", path)
+    with connection.getresponse() as response:
+        return response.status, response.read().decode()
 
 
 class Clients(ExitStack):
@@ -90,6 +98,19 @@ class Clients(ExitStack):
         self.next(is_end)
         return rows
 
+    def results_to_ends(self, count):
+        """The rows of each topic, once so many topics have ended."""
+        rows, ended = {}, []
+
+        def is_last(message):
+            if message.kind == "forecast":
+                rows.setdefault(message.topic, []).append(message.data | {"lag": None})
+            ended.extend([message.topic] * (message.kind == "end"))
+            return len(ended) == count
+
+        self.next(is_last)
+        return rows
+
     def learn(self, topic, x, u=None, **fields):
         """Send rows, and wait for the result of the last."""
         self.publisher.send(topic, x, u, **fields)
@@ -135,13 +156,22 @@ class Rig(Clients):
 class Process(Clients):
     """`streamer run`. With no `source`, it has a publisher of its own."""
 
-    def __init__(self, *arguments, source=None, listen=True, command=STREAMER, **popen):
+    def __init__(
+        self,
+        *arguments,
+        source=None,
+        listen=True,
+        command=STREAMER,
+        verb="run",
+        publish=FREE_PORT,
+        **popen,
+    ):
         super().__init__()
         if source is None:
             self.publisher = self.enter_context(Publisher(FREE_PORT))
-        endpoints = ["--source", source or self.publisher.endpoint, "--publish", FREE_PORT]
+        endpoints = ["--source", source or self.publisher.endpoint, "--publish", publish]
         self.process = subprocess.Popen(
-            [*command, "run", *endpoints, "--log-json", *map(str, arguments)],
+            [*command, verb, *endpoints, "--log-json", *map(str, arguments)],
             stderr=subprocess.PIPE,
             text=True,
             **popen,

@@ -1,6 +1,5 @@
 """`streamer ctl`, metrics, logs and systemd's socket."""
 
-import http.client
 import json
 import logging
 import os
@@ -17,7 +16,7 @@ from streamer.cli import main
 from streamer.daemon.logs import LogWriter
 from streamer.daemon.reporting import RateLimit
 from streamer.formats import wire
-from tests.daemon.rig import PATIENCE, until, wave
+from tests.daemon.rig import PATIENCE, get, until, wave
 
 
 @pytest.fixture
@@ -81,13 +80,6 @@ def test_mistakes_are_explained(rig, ctl):
     assert (
         main(["ctl", "status", "--control", daemon.endpoints["control"], "--timeout", "0.1"]) == 2
     )
-
-
-def get(daemon, path):
-    connection = http.client.HTTPConnection(daemon.endpoints["metrics"].removeprefix("http://"))
-    connection.request("GET", path)
-    with connection.getresponse() as response:
-        return response.status, response.read().decode()
 
 
 def test_metrics_hold_any_topic_as_text_and_health_follows_the_loop(rig, monkeypatch):

@@ -1,0 +1,64 @@
+"""Run the daemon's workers on a Dask cluster, behind endpoints on this machine."""
+
+from pathlib import Path
+from typing import Any
+
+from cyclopts import Group
+
+from streamer import sockets
+from streamer.cli.flags import flags_from, with_settings
+from streamer.cli.serving import Service
+from streamer.cluster.connection import TlsFlags
+from streamer.daemon.config import load_config
+from streamer.daemon.network import check_exposure
+from streamer.daemon.options import Options
+from streamer.errors import SettingsError
+
+
+@with_settings
+@flags_from(Options, "options", Group("Daemon", sort_key=1))
+def command(
+    config: Path | None = None,
+    *,
+    scheduler: str,
+    workers: int | None = None,
+    link: str = sockets.FREE_PORT,
+    tls: TlsFlags = None,
+    options: dict[str, Any],
+    settings: dict[str, Any],
+) -> None:
+    """Run the daemon's workers on a Dask cluster, behind endpoints on this machine.
+
+    Parameters
+    ----------
+    config
+        The TOML file of `streamer run`. Every machine must see its state_dir at the same path.
+    scheduler
+        The address of a running Dask scheduler, such as tcp://127.0.0.1:8786.
+    workers
+        Processes that share the topics. Default: one for each thread that the cluster has now.
+    link
+        Where those processes connect to this one. For other machines, give an address that they
+        can reach, such as tcp://10.0.0.5:*. It is encrypted, and admits no one else.
+    """
+    chosen = load_config(
+        config, options | ({} if workers is None else {"workers": workers}), settings
+    )
+    check_exposure(chosen.options)
+    if chosen.options.state_dir is None:
+        raise SettingsError(
+            "A lost worker's streams resume from their checkpoints, so a cluster needs state_dir.\n"
+            "Set it to a folder that every machine mounts at the same path."
+        )
+    if link.startswith(("tcp://*", "tcp://0.0.0.0")):
+        raise SettingsError(f"The workers connect to --link, so it needs an address, not {link}.")
+    service = Service(chosen.options.log_json)
+
+    from streamer.cluster.engine import DaskEngine
+    from streamer.daemon.loop import check_config
+    from streamer.daemon.workers.front import Front
+
+    check_config(chosen)
+    service.open_log()
+    engine = DaskEngine(scheduler, tls)
+    service.serve(Front(chosen, engine, chosen.options.workers or engine.count_threads(), link))

@@ -1,0 +1,25 @@
+"""The task that a Dask worker runs for as long as it hosts one of our workers."""
+
+import time
+from importlib.metadata import version
+
+from streamer.daemon.workers.engine import Assignment, Child
+
+_SAVING_SECONDS = 100.0
+
+
+def host(assignment: Assignment, release: str) -> str:
+    """Run it as a child process, which has a core of its own. Returns why it ended."""
+    from distributed import get_worker, secede
+
+    if (own := version("streamer-forecast")) != release:
+        return f"Its machine has Streamer {own}, and the front has {release}. Install the same."
+    worker = get_worker()
+    secede()  # or a Dask worker with one thread could never take over a second
+    child = Child(assignment)
+    try:
+        while child.process.poll() is None and worker.status.name not in ("closing", "closed"):
+            time.sleep(0.1)
+    finally:
+        child.process.terminate()
+    return child.end(_SAVING_SECONDS)

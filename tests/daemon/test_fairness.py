@@ -1,0 +1,77 @@
+"""Many streams at once: searches, checkpoints and journals are shared out among them."""
+
+import gc
+import os
+import signal
+import weakref
+from collections import Counter
+
+import pytest
+
+from streamer.daemon.fair_queue import FairQueue
+from streamer.formats.journal import replay_journal
+from tests.daemon.rig import until, wave
+
+
+def test_a_crowd_of_new_streams_delays_another_by_one_job_of_each():
+    queue = FairQueue()
+    for stream in range(1_000):
+        for job in range(5):
+            queue.put(stream, job)
+    queue.put("old", 0)
+    taken = [queue.take() for _ in range(1_001)]
+    assert taken == [(stream, 0) for stream in [*range(1_000), "old"]]
+
+
+def test_streams_get_equal_time_however_long_their_jobs_and_however_many_join():
+    queue, spent, costs = FairQueue(), Counter(), {"slow": 1.0, "quick": 0.05}
+    for stream in costs:
+        queue.put(stream, None)
+    for newcomer in range(5_000):
+        stream, _ = queue.take()
+        queue.charge(stream, costs.get(stream, 0.001))
+        if stream in costs:
+            spent[stream] += costs[stream]
+            queue.put(stream, None)
+            queue.put(newcomer, None)
+    assert spent["slow"] == pytest.approx(spent["quick"], rel=0.25) and spent["slow"] > 10
+
+
+@pytest.mark.skipif(os.name != "posix", reason="stops a process by signal")
+def test_a_waiting_search_does_not_keep_a_dropped_stream_in_memory(rig):
+    daemon = rig(effort="fast")
+    worker = until(lambda: daemon.status()["searches"]["worker"])
+    until(lambda: not daemon.status()["searches"]["waiting"])
+    os.kill(worker, signal.SIGSTOP)
+    for topic in "ab":
+        daemon.learn(topic, wave(700))
+    until(lambda: daemon.status()["searches"]["waiting"] >= 2)
+    stream = weakref.ref(daemon.daemon.hub.feeds["b"].tracked.stream)
+    daemon.control.request("reset", "b")
+    until(lambda: (gc.collect(), stream())[1] is None)
+
+
+def test_the_journal_makes_room_for_every_stream_unless_its_size_is_set(rig, tmp_path, monkeypatch):
+    def is_long(segment, streams):
+        return segment._record_bytes > 1_000 > segment._start_bytes
+
+    monkeypatch.setattr("streamer.daemon.journals.USUAL_BYTES", 100_000)
+    daemon = rig(state_dir=tmp_path, effort="fast")
+    monkeypatch.setattr("streamer.daemon.journals.Segment.is_long", is_long)
+    for _ in range(3):
+        for topic in "abcd":
+            daemon.learn(topic, wave(300))
+        until(lambda: len(list(tmp_path.rglob("00000002.journal"))) == 4)
+    daemon.stop()
+    assert "journal-failed" not in daemon.daemon.hub.host.reporter.counts
+    for folder in (tmp_path / "streams").iterdir():
+        assert list(replay_journal(folder))[-1].stream.count == 900
+
+
+def test_a_young_stream_is_saved_long_before_its_timer(rig, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamer.daemon.keeper.EARLY_SECONDS", 0)
+    daemon = rig(state_dir=tmp_path, effort="fast", lossless=True, checkpoint_every=1e6)
+    daemon.learn("few", wave(100))
+    daemon.learn("many", wave(200))
+    until(lambda: daemon.status("many")["saved_at"])
+    assert daemon.status("few")["saved_at"] is None
