@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from streamer.errors import DataError
 from streamer.formats.names import listed
+from streamer.formats.tables.clock import is_time_name
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.stated import read_stated
 from streamer.formats.tables.table import Batch, Column, Notes, Table, check_width
@@ -127,23 +128,29 @@ def _read_parquet(path: Path, options: FileOptions, notes: Notes) -> Table:
 
     file = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20)
     names = file.schema_arrow.names
+    # pandas keeps an even index, such as a time, in the notes alone.
+    indices = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    ranges = [index for index in indices if isinstance(index, dict) and index["name"]]
+    names += [str(index["name"]) for index in ranges]
 
     def batches() -> Iterator[Batch]:
         count = 0
         with file:
             for batch in file.iter_batches(max(_BATCH_CELLS // len(names), 64), use_threads=False):
                 lines = np.arange(count, count := count + len(batch)) + 1
-                yield Batch(batch.columns, lines, count / file.metadata.num_rows)
+                even = [pa.array(r["start"] + r["step"] * (lines - 1)) for r in ranges]
+                yield Batch(batch.columns + even, lines, count / file.metadata.num_rows)
 
     return Table([Column("" if n.startswith("__index") else n) for n in names], batches())
 
 
 def _from_arrays(arrays: Mapping[str, Any], options: FileOptions, notes: Notes) -> Table:
-    """The longest arrays, side by side. Time runs along the longer axis of a matrix."""
+    """The longest arrays, side by side."""
     usable = {name: np.squeeze(a) for name, a in arrays.items() if a.dtype.kind in "biufcMmU"}
     settings = [(n, a) for n, a in usable.items() if a.ndim == 0 and a.dtype.kind in "iuf"]
     stated = read_stated(f"{name.rpartition('.')[2]} {value}" for name, value in settings)
-    series = {n: a.T if a.shape[-1] > len(a) else a for n, a in usable.items() if a.ndim in (1, 2)}
+    timed = {len(a) for n, a in usable.items() if a.ndim == 1 and is_time_name(Column(n))}
+    series = {n: _down_the_page(a, timed) for n, a in usable.items() if a.ndim in (1, 2)}
     found = listed([f"{name} {array.shape}".strip() for name, array in arrays.items()])
     if options.variables:
         wanted = [name.strip() for name in options.variables.split(",")]
@@ -152,7 +159,12 @@ def _from_arrays(arrays: Mapping[str, Any], options: FileOptions, notes: Notes) 
         series = {name: series[name] for name in wanted}
     if not series:
         raise DataError(f"It has no vector or matrix of numbers.\nIt holds {found}.")
+    if not options.variables and (deep := [name for name, a in usable.items() if a.ndim > 2]):
+        notes.warn(f"Arrays of over two dimensions were left out: {listed(deep)}.")
     rows = max(map(len, series.values()))
+    if rows > 8 and rows - 1 in map(len, series.values()):  # a simulation's final state
+        notes.decide("left out the last row, which not all arrays have", "--variables")
+        series, rows = {name: array[: rows - 1] for name, array in series.items()}, rows - 1
     if shorter := [name for name, array in series.items() if len(array) < rows]:
         if options.variables:
             raise DataError(f"The arrays of --variables differ in length.\nIt holds {found}.")
@@ -172,6 +184,12 @@ def _from_arrays(arrays: Mapping[str, Any], options: FileOptions, notes: Notes) 
                 columns.append(Column(label))
                 vectors.append(vector)
     return Table(columns, _batches(vectors, _for_arrow), *stated)
+
+
+def _down_the_page(array: Any, timed: set[int]) -> Any:
+    """Time runs along the axis that is as long as a time vector, or else the longer."""
+    is_across = (array.shape[-1] in timed, array.shape[-1]) > (len(array) in timed, len(array))
+    return array.T if is_across else array
 
 
 def _for_arrow(vector: Any) -> Any:

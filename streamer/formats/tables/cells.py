@@ -140,7 +140,6 @@ class Cells:
 
     def _read_numbers(self, cells: pa.Array, lines: Ints) -> Floats:
         self.marks.weigh(cells)
-        decimal = self.marks.decimal
         plain = self._with_points(cells)
         try:
             return _floats(plain)
@@ -149,7 +148,7 @@ class Cells:
         values = _floats(pc.if_else(is_plain, plain, None)).copy()
         odd = np.flatnonzero(~is_plain.to_numpy(zero_copy_only=False))
         coded = cells.take(odd).dictionary_encode()
-        read = [self._read_odd(cell, decimal) for cell in coded.dictionary.to_pylist()]
+        read = [self._read_odd(cell) for cell in coded.dictionary.to_pylist()]
         values[odd] = np.array(read)[coded.indices.to_numpy()]
         self.marks.check_mixture(cells, values)
         self._count_unread(cells, values, lines)
@@ -159,14 +158,14 @@ class Cells:
         """Among decimal commas a point is no longer plain: 1.234 may be a thousand and more."""
         return translated(cells, b".,", b"_.") if self.marks.decimal == "," else cells
 
-    def _read_odd(self, cell: str, decimal: str | None) -> float:
+    def _read_odd(self, cell: str) -> float:
         numeral = read_numeral(cell)
         if numeral is None or (numeral.label and self._label not in ("", numeral.label)):
             return math.nan
         factor = unit_factor(numeral.unit, self.column.unit) if numeral.unit else 1
         if self._has_prefixes:
             factor = PREFIXES.get(numeral.unit, factor)
-        return numeral.value(decimal or ".") * factor
+        return self.marks.value(numeral) * factor
 
     def _count_unread(self, cells: pa.Array, values: Floats, lines: Ints) -> None:
         lost = np.flatnonzero(np.isnan(values) & cells.is_valid().to_numpy(zero_copy_only=False))

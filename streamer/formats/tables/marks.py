@@ -38,6 +38,8 @@ class Marks:
 
     def weigh(self, cells: pa.Array) -> None:
         """Take the evidence of a batch, before it is read."""
+        if self._forced and self.proved == self._usual:  # the flag is only for what is in doubt
+            self.proved = decimal_mark(_numerals(cells)) or self._usual
         if self.proved:
             return
         before, numerals = self.decimal, _numerals(cells)
@@ -65,6 +67,11 @@ class Marks:
             self.doubtful = doubtful[0].digits
         if self.decimal is None and "," in self.doubtful:
             raise self.refusal(self.doubtful, "no other number settles it")
+
+    def value(self, numeral: Numeral) -> float:
+        if self._forced and self._usual and self._usual in numeral.digits:
+            return numeral.value(self._usual)
+        return numeral.value(self.decimal or ".")
 
     def check_mixture(self, cells: pa.Array, values: Floats) -> None:
         """Among 20,5 and 21,3, a 20.750 is more likely a slip than twenty thousand."""

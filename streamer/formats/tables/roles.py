@@ -102,6 +102,9 @@ def _why_not(spool: Spool, j: int, time: Timeline | None) -> str:
     if (is_time_name(column) or (is_copy and not column.named)) and is_steady(values):
         return "another clock"
     is_whole = not np.any(np.nan_to_num(values) % 1)
+    is_unnamed = not column.named and sum(not other.named for other in spool.columns) == 1
+    if is_whole and is_unnamed and len(spool.columns) > 1 and np.all(steps_of(values) > 0):
+        return "a counter"  # a data frame's index, after some rows were dropped
     if is_whole and set(column.words) & _LABEL_WORDS and share(steps_of(values) != 0) < 0.2:
         return "a label"
     return ""

@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 
 import numpy as np
+import openpyxl
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -43,6 +45,11 @@ def test_a_doubtful_column_follows_the_file_and_says_so(saved):
     assert "could be 1.200 or 1200" in found.said
     assert saved(content, decimal=".").x[0].tolist() == [20, 1200]
     assert not saved(table("y;z", lambda k: commas(f"{Z[k]:.3f};{Y[k]:.3f}"))).warnings
+
+
+def test_the_flag_leaves_a_column_its_own_proof(saved):
+    content = "a;b;c\n0,5;1,360;2,5\n1,250;1,400;2.125\n0,75;1,300;3,5\n"
+    assert saved(content, decimal=".").x[1].tolist() == [1.25, 1400, 2.125]
 
 
 def test_a_code_is_no_sign_of_thousands(saved):
@@ -155,3 +162,28 @@ WARNED = {
 @pytest.mark.parametrize("words", WARNED)
 def test_what_is_not_used_as_written_is_named(words, saved):
     assert words in saved(WARNED[words]).said
+
+
+def test_a_workbooks_numbers_are_never_in_doubt(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("y", "z"), *((1.001 + k % 7 / 8, commas(str(Z[k]))) for k in range(N))]:
+        book.active.append(row)
+    book.save(path := tmp_path / "a.xlsx")
+    assert read(path).x[0].tolist() == [1.001, Z[0]]
+
+
+def test_a_data_frames_index_is_a_time_or_a_counter(tmp_path):
+    path, frame = tmp_path / "a.parquet", pd.DataFrame({"y": Y})
+    frame.set_index(pd.RangeIndex(0, 20 * N, 20, name="time_ms")).to_parquet(path)
+    assert read(path).dt == 0.02
+    frame[Z > -0.3].to_parquet(path)
+    assert read(path).channels == ("y",)
+
+
+def test_arrays_are_lined_up_with_their_time_and_inputs(tmp_path):
+    t = np.arange(N - 1) / 2
+    np.savez(path := tmp_path / "a.npz", t=t, u=Z[:-1], y=Y)
+    found = read(path)
+    assert_array_equal(np.c_[found.t, found.u, found.x], np.c_[t, Z[:-1], Y[:-1]])
+    np.savez(path, t=t[:10], x=np.outer(Z[:10], Y))
+    assert read(path).x.shape == (10, N)
