@@ -107,13 +107,10 @@ def _recordings(paths: Iterable[Path], found: Found, entered: set[str]) -> Itera
             elif (real := os.path.realpath(path)) not in entered:  # a link may lead back
                 entered.add(real)
                 inside = [p for p in path.iterdir() if not p.name.startswith((".", "~$"))]
-                if any(_segments(path)):
+                if has_journal := any(_segments(path)):
                     yield path
+                if has_journal or path / "topic.txt" in inside:  # a daemon's folder for a stream
                     inside = [p for p in inside if not _is_of_a_journal(p)]
-                elif path / "topic.txt" in inside:  # a stream whose journal has been pruned
-                    inside = [p for p in inside if not _is_of_a_journal(p)]
-                elif path / "streams" in inside:
-                    inside = [p for p in inside if p.stem != "lock" and p.suffix != ".lock"]
                 yield from _recordings(inside, found, entered)
         except OSError as error:
             found.refused[path] = f"Cannot read {path}. {error.strerror}."

@@ -71,7 +71,7 @@ def test_each_file_gets_what_it_would_alone_and_a_bad_one_its_cause(capsys):
 
 def test_folders_and_patterns_give_each_recording_once():
     touch("d/run10.csv", "d/run2.csv", "d/in/x.npy", "d/.hidden", "d/~$open.xlsx", "d/README.md")
-    touch("d/[1].csv", "d/state/lock", "d/state/streams/b/topic.txt", "d/state/streams/b/c.npz")
+    touch("d/[1].csv", "d/state/.locks/0", "d/state/streams/b/topic.txt", "d/state/streams/b/c.npz")
     touch(*(f"d/state/streams/a/{name}" for name in ("1.journal", "2.journal", "checkpoint.npz")))
     Path("d/old.csv").write_text('"seq","t","horizon","target_t"\n')
     Path("d/in/back").symlink_to("..")
