@@ -21,7 +21,7 @@ class Backlog:
     def __init__(self) -> None:
         self._queue: deque[tuple[Block, float, int]] = deque()  # with arrival time and size
         self._shed = 0
-        self.nbytes = 0
+        self.nbytes = self.rows = 0
 
     def has_more_rows(self) -> bool:
         """Whether rows come next, and not just an end marker."""
@@ -40,14 +40,15 @@ class Backlog:
             size += sum(64 + len(name) for name in (block.names or ()) + (block.input_names or ()))
         self._queue.append((block, now, size))
         self.nbytes += size
+        self.rows += block.rows
         return size
 
     def shed(self) -> int:
         """Drop everything, and return how many rows that was. One long gap beats many short."""
-        rows = sum(block.rows for block, _, _ in self._queue)
+        rows = self.rows
         self._queue.clear()
         self._shed += rows
-        self.nbytes = 0
+        self.nbytes = self.rows = 0
         return rows
 
     def take(self, rows: int, keep_plans: bool) -> Batch:
@@ -60,8 +61,10 @@ class Backlog:
         if block.rows > 2 * rows:
             head, tail = _cut(block, rows)
             queue.appendleft((tail, arrived, size))
+            self.rows -= rows
             return Batch([head], arrived, False, shed)
         self.nbytes -= size
+        self.rows -= block.rows
         blocks = [block]
         while queue and (rows := rows - block.rows) >= queue[0][0].rows:
             if (keep_plans and block.u_plan is not None) or not _continues(block, queue[0][0]):
@@ -69,6 +72,7 @@ class Backlog:
             block, arrived, size = queue.popleft()
             blocks.append(block)
             self.nbytes -= size
+            self.rows -= block.rows
         return Batch(blocks, arrived, True, shed)
 
 

@@ -25,6 +25,7 @@ from streamer.formats.wire import Block
 from streamer.models.contract import Event
 
 TURN_SECONDS = 0.008  # of work, before another topic has its turn
+FIRST_TURN_ROWS = 32  # so that a young stream adopts its first searches on time
 STALE_RESULT_SECONDS = 0.25  # between results while there are newer messages still to learn
 # A new shape replaces the stream once it has lasted this long, so that a stray message cannot.
 CONFIRMING_MESSAGES, CONFIRMING_ROWS = 3, 16
@@ -66,7 +67,7 @@ class Feed:
         self._held: list[Block] = []  # of a new shape that is not yet confirmed
         self._unseen: int | None = 0  # rows known to be lost before the next; None if unknown
         self._next_seq_at_least = 0
-        self._turn_rows = 512 if self._lossless else 32
+        self._turn_rows = 512 if self._lossless else FIRST_TURN_ROWS
         self._searcher = Searcher(host.searches, self.warn, self._delivered)
 
     def tell(self, event: Event) -> None:
@@ -84,13 +85,14 @@ class Feed:
         batch = self.backlog.take(self._turn_rows, keep_plans=self._reports_all)
         rows = self.counts["samples"]
         self._serve(batch, now)
-        if not self._lossless:
-            rows, spent = self.counts["samples"] - rows, time.monotonic() - now
+        rows = self.counts["samples"] - rows
+        if 2 * rows >= self._turn_rows and not self._lossless:  # fewer say nothing of their cost
+            spent = time.monotonic() - now
             is_young = self.tracked is None or self.tracked.is_young
             if spent > 2 * TURN_SECONDS:
                 self._turn_rows = max(1, self._turn_rows // 2)
-            elif spent < TURN_SECONDS and 2 * rows >= self._turn_rows and not is_young:
-                self._turn_rows = min(2 * self._turn_rows, 8_192)
+            elif spent < TURN_SECONDS:
+                self._turn_rows = min(2 * self._turn_rows, FIRST_TURN_ROWS if is_young else 8_192)
 
     def _serve(self, batch: Batch, now: float) -> None:
         if self.may_resume:

@@ -14,6 +14,8 @@ from streamer.models.contract import Event
 
 MAX_BACKLOG_BYTES = 256 << 20  # over all topics
 LOSSLESS_BACKLOG_BYTES = 64 << 20  # beyond this the publishers are made to wait
+# A stream fills a gap this short with forecasts, which costs far more than learning the rows.
+_NEVER_SHED_ROWS = 128
 _STALL_SECONDS = 1.0
 _TEND_SECONDS = 0.02
 _FLUSHES_A_SECOND = 250
@@ -49,7 +51,7 @@ class Hub:
         backlog = feed.backlog
         if not backlog.nbytes:
             self.waiting.append(feed)
-        elif not self._options.lossless and block.x is not None:
+        elif backlog.rows > _NEVER_SHED_ROWS and not self._options.lossless and block.x is not None:
             lag = backlog.lag(now)
             # One long pause, to compile or to load many checkpoints, says nothing about the rate.
             excused = self._stall_seconds if now - lag < self._stall_end else 0.0
