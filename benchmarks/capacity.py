@@ -36,6 +36,7 @@ class Run:
     lost: int  # samples that were sent and not learnt
     answered: float  # results for each sample; a stream that is behind answers its newest
     delays: np.ndarray  # seconds from sending a sample to receiving its result
+    silence: float  # the longest that any stream went without a result
     cpu: float  # seconds for each sample
     peak: float  # bytes
     each: float  # bytes for each stream
@@ -44,7 +45,7 @@ class Run:
     trouble: dict[str, int]
 
     HEAD = (
-        "effort    streams    Hz   lost  answered  delay ms: 50%    99%  CPU µs  "
+        "effort    streams    Hz   lost  answered  delay ms: 50%    99%  silence s  CPU µs  "
         "samples/s/core  peak MB  MB each  disk MB/s  trained s"
     )
 
@@ -52,7 +53,8 @@ class Run:
         median, high = 1e3 * np.percentile(self.delays, [50, 99])
         return (
             f"{self.effort:9}{self.streams:8,}{self.rate:6g}{self.lost:7,}{self.answered:10.1%}"
-            f"{median:15.0f}{high:7.0f}{1e6 * self.cpu:8.0f}{1 / self.cpu:16,.0f}"
+            f"{median:15.0f}{high:7.0f}{self.silence:11.1f}"
+            f"{1e6 * self.cpu:8.0f}{1 / self.cpu:16,.0f}"
             f"{self.peak / 1e6:9,.0f}{self.each / 1e6:9.1f}{self.written / 1e6:11.1f}"
             f"{self.trained:11.0f}  {self.trouble or ''}"
         )
@@ -74,21 +76,24 @@ class Listener(threading.Thread):
     def __init__(self, endpoint: str, sent_at: list[float]) -> None:
         super().__init__()
         self.endpoint, self.sent_at, self.stopped = endpoint, sent_at, threading.Event()
-        self.count, self.delays, self.warming_at = 0, [], 0.0
+        self.count, self.delays, self.warming_at, self.silence = 0, [], 0.0, 0.0
 
     def run(self) -> None:
         with zmq.Context() as context, context.socket(zmq.SUB) as socket:
             socket.rcvhwm, socket.rcvtimeo = 0, 100
             socket.subscribe(b"forecast/")
             socket.connect(self.endpoint)
+            heard_at = {}
             while not self.stopped.is_set():
                 try:
-                    _, payload = socket.recv(), socket.recv()
+                    topic, payload = socket.recv(), socket.recv()
                 except zmq.Again:
                     continue
-                self.count += 1
+                self.count, now = self.count + 1, time.monotonic()
+                self.silence = max(self.silence, now - heard_at.get(topic, now))
+                heard_at[topic] = now
                 if self.count % 7 == 0:
-                    result, now = msgpack.unpackb(payload), time.monotonic()
+                    result = msgpack.unpackb(payload)
                     self.delays.append(now - self.sent_at[result["seq"]])
                     self.warming_at = now if result["status"] == "warming" else self.warming_at
 
@@ -135,6 +140,7 @@ def measure(streams: int, rate: float, effort: str, seconds: float, workers: int
         lost=samples - status["totals"]["samples"],
         answered=listener.count / samples,
         delays=np.array(listener.delays),
+        silence=listener.silence,
         cpu=(after[0] - before[0]) / samples,
         peak=peak,
         each=(after[1] - before[1]) / streams,

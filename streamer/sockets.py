@@ -93,12 +93,13 @@ def _bind(socket: Socket, endpoint: str) -> None:
 
 def receive_frames(socket: Socket) -> list[bytes] | None:
     """The next message, if one is waiting. Faster than `recv_multipart`."""
-    if not socket.get(EVENTS) & POLLIN:  # type: ignore[operator]
+    try:
+        frame = socket.recv(NOBLOCK, False)
+    except zmq.Again:
         return None
-    frame = socket.recv(copy=False)
     frames = [frame.bytes]
     while frame.more:
-        frame = socket.recv(copy=False)
+        frame = socket.recv(0, False)
         frames.append(frame.bytes)
     return frames
 
@@ -123,10 +124,12 @@ class Audience:
 
     def update(self) -> bool:
         """Returns whether anything has changed."""
-        for count in range(10_000):
+        if not self._socket.get(EVENTS) & POLLIN:  # type: ignore[operator]
+            return False
+        for _ in range(10_000):
             frames = receive_frames(self._socket)
             if frames is None:
-                return count > 0
+                break
             if frames[0].startswith(b"\1"):
                 self.prefixes.add(frames[0][1:])
             elif frames[0].startswith(b"\0"):  # sent when the last such subscriber leaves

@@ -17,6 +17,7 @@ LOSSLESS_BACKLOG_BYTES = 64 << 20  # beyond this the publishers are made to wait
 # A stream fills a gap this short with forecasts, which costs far more than learning the rows.
 _NEVER_SHED_ROWS = 128
 _STALL_SECONDS = 1.0
+_CROWD, _PRESSING_SECONDS = 16, 0.5  # topics that wait for a turn, and how long
 _TEND_SECONDS = 0.02
 _FLUSHES_A_SECOND = 250
 
@@ -36,6 +37,10 @@ class Hub:
     @property
     def has_room(self) -> bool:
         return not self._options.lossless or self.backlog_bytes < LOSSLESS_BACKLOG_BYTES
+
+    @property
+    def _is_crowded(self) -> bool:
+        return len(self.waiting) > _CROWD
 
     def totals(self) -> dict[str, int]:
         counts = [feed.counts for feed in self.feeds.values()]
@@ -106,6 +111,7 @@ class Hub:
         """Give the waiting topics turns, for about this long."""
         now = time.monotonic()
         until, saved = now + seconds, self.host.store.saved if self.host.store else ()
+        self.host.searches.may_run_in_line = not self._is_crowded
         while self.waiting and now < until and may_go_on():
             feed, began = self.waiting.popleft(), now
             before, is_loading = feed.backlog.nbytes, feed.may_resume and feed.topic in saved
@@ -138,11 +144,12 @@ class Hub:
         self._save_asked(store.disk, now)
         if not self._untended:
             self._untended.extend(self.feeds.values())
+        is_pressed = self._is_crowded and self.waiting[0].backlog.lag(now) > _PRESSING_SECONDS
         while self._untended and not store.disk.is_busy and time.monotonic() < now + _TEND_SECONDS:
             if (feed := self._untended.popleft()).keeper is not None:
-                self._tend_feed(feed, feed.keeper, now)
+                self._tend_feed(feed, feed.keeper, now, is_pressed)
 
-    def _tend_feed(self, feed: Feed, keeper: Keeper, now: float) -> None:
+    def _tend_feed(self, feed: Feed, keeper: Keeper, now: float, is_pressed: bool) -> None:
         # With very many streams, a write for each in every second would be the disk's whole work.
         keeper.flush_every(now, max(1.0, len(self.feeds) / _FLUSHES_A_SECOND))
         if keeper.saving:
@@ -152,7 +159,7 @@ class Hub:
             if is_idle:
                 self._unload(feed, "It is saved, and resumes with its next message.")
                 return
-        elif keeper.is_due(tracked, now, self._options.checkpoint_every) or (
+        elif keeper.is_due(tracked, now, self._options.checkpoint_every, is_pressed) or (
             is_idle and not keeper.failure
         ):
             self.save(feed)

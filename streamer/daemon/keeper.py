@@ -11,8 +11,8 @@ from streamer.formats.checkpoint import Checkpoint
 from streamer.models.contract import Event
 from streamer.settings import check_settings
 
-# A young stream learns fastest, so it is also saved whenever its rows have doubled.
-EARLY_ROWS, EARLY_SECONDS = 128, 2.0
+# A young stream learns fastest, so it is also saved whenever its rows have grown fourfold.
+EARLY_ROWS, EARLY_GROWTH, EARLY_SECONDS = 128, 4, 2.0
 
 
 class Keeper:
@@ -63,10 +63,13 @@ class Keeper:
         self.segment, self.is_changed, self._tried_rows = None, False, 0
         return str(self.shelf.set_aside(reason))
 
-    def is_due(self, tracked: Tracked, now: float, every: float) -> bool:
+    def is_due(self, tracked: Tracked, now: float, every: float, is_pressed: bool) -> bool:
+        """While samples are waiting they come first, but only for so long."""
         waited = now - self.tried_at
-        has_doubled = tracked.stream.count >= max(EARLY_ROWS, 2 * self._tried_rows)
-        return waited > every or (has_doubled and waited > EARLY_SECONDS)
+        if is_pressed:
+            return waited > 2 * every
+        has_grown = tracked.stream.count >= max(EARLY_ROWS, EARLY_GROWTH * self._tried_rows)
+        return waited > every or (has_grown and waited > EARLY_SECONDS)
 
     def save(self, tracked: Tracked) -> None:
         def saved(error: Exception | None) -> None:

@@ -52,6 +52,7 @@ class Searches:
         self._busy_since: float | None = None
         self._thread = threading.Thread(target=self._serve, name="searches", daemon=True)
         self._paid_at = 0.0  # when the time spent in line so far has been earned back
+        self.may_run_in_line = True
         self.counts = {"waiting": 0, "done": 0, "failed": 0}
 
     @property
@@ -69,7 +70,8 @@ class Searches:
         """Its `done` is called from `collect`. A small one runs now, if there is time to spare."""
         self.counts["waiting"] += 1
         now = time.monotonic()
-        if not is_small or self._paid_at > now + IN_LINE_SECONDS / IN_LINE_SHARE:
+        has_time = self.may_run_in_line and self._paid_at < now + IN_LINE_SECONDS / IN_LINE_SHARE
+        if not (is_small and has_time):
             self._jobs.put(owner, search)
             return
         began = time.thread_time()

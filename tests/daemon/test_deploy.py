@@ -3,11 +3,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from string import Template
 
 import pytest
 
 from streamer.daemon.config import load_config
 from streamer.daemon.loop import check_config
+from tests.daemon.rig import streamer
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -29,3 +31,25 @@ def test_systemd_finds_nothing_wrong_with_the_unit(unit, tmp_path):
     command = ["systemd-analyze", "verify", tmp_path / unit.name]
     verified = subprocess.run(command, capture_output=True, text=True)
     assert verified.returncode == 0 and unit.name not in verified.stderr, verified.stderr
+
+
+def test_the_shard_units_command_is_sound():
+    text = (DEPLOY / "streamer@.service").read_text().replace("\\\n", "")
+    command = re.search(r"(?m)^ExecStart=\S+ (.*)", text)[1].replace("%i", "11")
+    command = Template(command).substitute(STATE_DIRECTORY="state", SHARDS="12")
+    arguments = [word.replace("/etc/streamer", str(DEPLOY)) for word in command.split()]
+    assert streamer(*arguments, "--check").stdout == "The configuration is sound.\n"
+
+
+def test_the_stateful_sets_command_is_sound_and_counts_its_replicas(tmp_path):
+    yaml = pytest.importorskip("yaml")
+    parts = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
+    by_kind = {part["kind"]: part for part in parts}
+    (tmp_path / "streamer.toml").write_text(by_kind["ConfigMap"]["data"]["streamer.toml"])
+    spec = by_kind["StatefulSet"]["spec"]
+    (container,) = spec["template"]["spec"]["containers"]
+    values = {entry["name"]: entry.get("value", "2") for entry in container["env"]}
+    assert int(values["SHARDS"]) == spec["replicas"]
+    command = re.sub(r"\$\((\w+)\)", lambda found: values[found[1]], " ".join(container["args"]))
+    arguments = [word.replace("/etc/streamer", str(tmp_path)) for word in command.split()]
+    assert streamer(*arguments, "--check").stdout == "The configuration is sound.\n"
