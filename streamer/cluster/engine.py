@@ -92,8 +92,9 @@ class DaskEngine:
                 is_reachable = True
             except Exception as error:  # the workers serve on, so keep trying
                 if is_reachable and not self._closing.is_set():
-                    said = "The Dask scheduler does not answer (%s). Trying again."
-                    log.warning(said, error, extra={"kind": "scheduler-lost"})
+                    said = "The Dask scheduler does not answer. Trying again."
+                    extra = {"kind": "scheduler-lost", "data": {"error": repr(error)}}
+                    log.warning(said, extra=extra)
                 is_reachable = False
                 self._closing.wait(1)
 

@@ -3,9 +3,7 @@
 import time
 from importlib.metadata import version
 
-from streamer.daemon.workers.engine import Assignment, Child
-
-_SAVING_SECONDS = 100.0
+from streamer.daemon.workers.engine import SAVING_SECONDS, Assignment, Child
 
 
 def host(assignment: Assignment, release: str) -> str:
@@ -19,7 +17,7 @@ def host(assignment: Assignment, release: str) -> str:
     child = Child(assignment)
     try:
         while child.process.poll() is None and worker.status.name not in ("closing", "closed"):
-            time.sleep(0.1)
+            time.sleep(0.02)
     finally:
         child.process.terminate()
-    return child.end(_SAVING_SECONDS)
+    return child.end(SAVING_SECONDS)

@@ -1,7 +1,7 @@
 """What the loop reads from and writes to: its own endpoints, or a link to a front that has them."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, Protocol
@@ -11,13 +11,15 @@ from zmq.backend import zmq_poll
 
 from streamer import sockets
 from streamer.daemon import systemd
+from streamer.daemon.decoders import Sorter
 from streamer.daemon.listening import open_source
 from streamer.daemon.logs import log
 from streamer.daemon.network import Network
-from streamer.daemon.options import Options
+from streamer.daemon.options import Options, SourceOptions
 from streamer.daemon.outlet import Outlet, Output
 from streamer.daemon.reporting import Reporter
-from streamer.daemon.sources import Source
+from streamer.daemon.share import Share
+from streamer.daemon.sources import WILD, Source
 from streamer.errors import SettingsError
 from streamer.formats import wire
 from streamer.sockets import POLLIN
@@ -66,7 +68,7 @@ class Endpoints(ExitStack):
             self.outlet = Outlet(network, options)
             stack.callback(self.outlet.close)
             self._sources: list[Source] = []
-            for chosen in options.sources:
+            for chosen in _narrowed_sources(options):
                 self._sources.append(source := open_source(chosen, network))
                 stack.callback(source.close)
             self._control, control_endpoint = _listen_for_control(network, options)
@@ -140,6 +142,20 @@ class Endpoints(ExitStack):
         said = "Stopped after {samples:,} samples and {malformed:,} malformed messages."
         said += " Some messages had arrived and were not learnt." * has_leftovers
         log.info(said.format(**totals), extra={"kind": "stopped", "data": totals})
+
+
+def _narrowed_sources(options: Options) -> Iterator[SourceOptions]:
+    """Of the whole names that it is told to read, a shard asks a publisher only for its own."""
+    stream_of, share = Sorter(options).stream_of, Share(options.part)
+    for number, source in enumerate(options.sources):
+        names = source.subscribe or ()
+        if source.scheme in ("tcp", "ipc"):
+            streams = (
+                None if WILD.search(n) else stream_of(number, [n.encode(), b""]) for n in names
+            )
+            own = [n for n, s in zip(names, streams, strict=True) if s is None or share.holds(s)]
+            names = tuple(own) or names[:1]  # with none it would read all
+        yield source.model_copy(update={"subscribe": names})
 
 
 def _listen_for_control(network: Network, options: Options) -> tuple[sockets.Socket, str]:

@@ -16,6 +16,7 @@ from streamer.models.contract import Event
 
 _QUEUED_MESSAGES = 256  # inside ZeroMQ, where their size cannot be bounded
 _RETRY_SECONDS = 1.0
+WILD = re.compile(r"[*?\[]")
 
 
 class Source(Protocol):
@@ -40,6 +41,8 @@ class ZmqSource:
     def __init__(self, options: SourceOptions, network: Network) -> None:
         self._options = options
         self._patterns = options.subscribe or ("*",)
+        self._names = set(self._patterns)
+        self._wild = [pattern for pattern in self._patterns if WILD.search(pattern)]
         self._takes_all = "*" in self._patterns
         self._socket = socket = network.socket(zmq.SUB)
         self.pollable: sockets.Socket | int = socket
@@ -55,7 +58,7 @@ class ZmqSource:
 
     def start(self) -> None:
         for pattern in self._patterns:
-            self._socket.subscribe(re.split(r"[*?\[]", pattern)[0])
+            self._socket.subscribe(WILD.split(pattern)[0])
 
     def receive(self) -> list[bytes] | None:
         for _ in range(_QUEUED_MESSAGES):
@@ -64,7 +67,7 @@ class ZmqSource:
                 return frames
             topic = frames[0][: wire.MAX_NAME + 1].decode(errors="replace").rstrip("\0")
             topic = topic if len(frames) > 1 else topic.partition(" ")[0]  # `topic payload`
-            if any(matches(topic, pattern) for pattern in self._patterns):
+            if topic in self._names or any(matches(topic, pattern) for pattern in self._wild):
                 return frames
         return None
 

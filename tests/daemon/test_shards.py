@@ -98,6 +98,12 @@ def test_streams_that_only_a_decoder_can_name_are_shared_too_and_faults_count_on
     assert sum(counts["malformed"] for counts in totals) == 1
 
 
+def test_a_shard_subscribes_only_to_its_own_whole_names(rig):
+    shard = rig(shard="0/2", subscribe=["a", "d", "pump*"], lossless=True, effort="fast")
+    assert shard.publisher.wait("pump1", PATIENCE) and shard.publisher.wait("d", 0)
+    assert not shard.publisher.wait("a", 0)
+
+
 def test_a_shard_says_which_other_serves_a_stream(rig):
     with pytest.raises(StreamerError, match="'a' belongs to shard 1/2"):
         rig(shard="0/2", lossless=True, effort="fast").control.request("equations", "a")

@@ -10,6 +10,8 @@ from streamer.daemon.children import start_child
 from streamer.daemon.config import Config
 from streamer.daemon.share import Part
 
+SAVING_SECONDS = 100.0  # the longest that a process is given to save its streams
+
 
 class Assignment(NamedTuple):
     """All that a worker's process needs."""

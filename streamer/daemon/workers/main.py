@@ -7,10 +7,11 @@ import pickle
 import signal
 import sys
 import threading
+import time
 from contextlib import closing
 
 from streamer.daemon.logs import log
-from streamer.daemon.workers.engine import Assignment
+from streamer.daemon.workers.engine import SAVING_SECONDS, Assignment
 from streamer.errors import StreamerError
 
 
@@ -19,20 +20,24 @@ def main() -> None:
     mistakes = os.dup(1)
     os.dup2(2, 1)
     assignment = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    is_saving = threading.Event()
+    threading.Thread(target=_end_with_parent, args=(is_saving,), daemon=True).start()
     try:
-        _serve(assignment)
+        _serve(assignment, is_saving)
     except StreamerError as error:
         os.write(mistakes, str(error).encode()[:2_000])
         sys.exit(2)
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(is_saving: threading.Event) -> None:
+    """A parent that sent SIGTERM need not wait for the streams to be saved."""
     os.read(0, 1)
+    if is_saving.is_set():
+        time.sleep(SAVING_SECONDS)
     os._exit(1)
 
 
-def _serve(assignment: Assignment) -> None:
+def _serve(assignment: Assignment, is_saving: threading.Event) -> None:
     from streamer.core.warm_up import warm_up
     from streamer.daemon.loop import Daemon
     from streamer.daemon.workers.link import Link, LogForwarder
@@ -41,12 +46,17 @@ def _serve(assignment: Assignment) -> None:
         warm_up(**settings)
     with closing(Link(assignment)) as link:
         lease, inherited = link.join()
+
+        def leave(*_: object) -> None:
+            is_saving.set()
+            link.leave()
+
         log.setLevel(logging.INFO)
         log.addHandler(LogForwarder(link))
         with Daemon(assignment.config, link, lease, assignment.part) as daemon:
             daemon.hub.host.inherited.update(inherited)
             link.on_stop = daemon.stop
-            signal.signal(signal.SIGTERM, lambda *_: link.leave())
+            signal.signal(signal.SIGTERM, leave)
             daemon.compile()
             gc.freeze()
             daemon.run()
