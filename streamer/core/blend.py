@@ -7,7 +7,7 @@ import numpy as np
 from streamer.arrays import EMPTY_3D, Floats, Ints
 from streamer.kernels.analog import NO_PAST, Past
 from streamer.kernels.blend import choose_origins
-from streamer.kernels.box import Box, box
+from streamer.kernels.box import Box, box, repack
 from streamer.kernels.ledger import (
     ALARM,
     CELL_SIZE,
@@ -21,7 +21,7 @@ from streamer.kernels.ledger import (
     Ledger,
 )
 from streamer.kernels.network import NO_NET, Net
-from streamer.kernels.observer import UNFOLLOWED, Followed
+from streamer.kernels.observer import UNFOLLOWED
 from streamer.kernels.serve import (
     ANALOG,
     MOST_OF_A_KIND,
@@ -40,7 +40,7 @@ from streamer.models.state import stateful
 
 MOST_WAITING = 32
 NONE_GIVEN = np.empty((0, 0, 0, 0))
-KINDS = {Net: NETWORK, Past: ANALOG, Followed: PLANT}
+KINDS = {Net: NETWORK, Past: ANALOG}
 
 
 @stateful
@@ -51,6 +51,7 @@ class Seat:
         self.member, self.first, self.stop = member, first, first + len(member.names)
         takes_part = member.follows_plan if planned else (True,) * len(member.names)
         self.mask = sum(bit << first + i for i, bit in enumerate(takes_part))
+        self.box: Box | None = None
 
 
 @stateful
@@ -75,6 +76,8 @@ class Blend:
         self.columns = Columns.of(H, C, len(setup.inputs))
         self.resting = 0  # forecasts that are asked for only when they are examined
         self._crew: Box | None = None
+        self._plant: Box | None = None
+        self._is_checked = False  # whether the crew is known to be up to date
         least = -(-H // MOST_WAITING)
         waiting = H // least + 4
         weight, loss = np.zeros((M + 2, H * C)), np.zeros((H * C, M + EXTRA_ROWS, padded(M)))
@@ -100,7 +103,7 @@ class Blend:
 
     def dismiss(self) -> None:
         """A tick may have changed the members."""
-        self._crew = None
+        self._is_checked = False
 
     def origins(self, history: History, start: int, stop: int, every: int) -> Ints:
         """Those that `run` will forecast from."""
@@ -124,8 +127,8 @@ class Blend:
 
         With start = stop it learns nothing, and forecasts from the row before.
         """
-        if self._crew is None:
-            self._crew = self._muster(history)
+        if self._crew is None or not self._is_checked:
+            self._crew, self._is_checked = self._muster(history), True
         given = self._ask_guests(history, start, stop, every, plans) if self.guests else NONE_GIVEN
         base, oldest, dt = history.base, history.oldest, history.dt
         return serve(self._crew, base, oldest, dt, start, stop, every, show, plans, given)
@@ -142,23 +145,31 @@ class Blend:
         return paths
 
     def _muster(self, history: History) -> Box:
-        boxes: list[list[Box]] = [[], [], []]
+        splitter, ready = self.splitter, self.ready
+        plant = splitter.parts() if isinstance(splitter, Compiled) else UNFOLLOWED
+        self._plant = repack(self._plant, plant)
+        lines: tuple[list[Box], ...] = ([], [], [])
         seats = []
         for seat in self.seats:
-            if seat.mask and seat.member.ready and isinstance(seat.member, Compiled):
-                kind = KINDS[type(parts := seat.member.parts())]
-                seats.append((kind, len(boxes[kind]), seat.first))
-                boxes[kind].append(box(parts))
-        splitter, ready = self.splitter, self.ready
-        plants = boxes[PLANT] or [
-            box(splitter.parts() if isinstance(splitter, Compiled) else UNFOLLOWED)
-        ]
+            if seat.mask & ready and isinstance(seat.member, Compiled):
+                kind = PLANT
+                if not isinstance(seat.member, Splitter):
+                    kind = KINDS[type(parts := seat.member.parts())]
+                    seat.box = repack(seat.box, parts)
+                    lines[kind].append(seat.box)
+                seats.append((kind, len(lines[kind]) - 1, seat.first))
+        source = (ready, self.resting, self._plant, lines)
+        if self._crew is not None and self._crew.source == source:
+            return self._crew
         crew = Crew(
             history.values, history.t, history.seq, history.intact, self.columns, self.ledger,
             ready, ready & ~self.resting, np.array(seats, np.int64).reshape(-1, 3),
         )  # fmt: skip
-        networks, analogs = boxes[NETWORK] or [box(NO_NET)], boxes[ANALOG] or [box(NO_PAST)]
-        return muster(crew, _filled(networks), _filled(analogs), plants[0])
+        boxed = muster(
+            crew, _line_up(lines[NETWORK], NO_NET), _line_up(lines[ANALOG], NO_PAST), self._plant
+        )
+        boxed.source = source
+        return boxed
 
     def lend_weights(self) -> None:
         """A horizon at which no member is proved yet takes the longest proved one's weights."""
@@ -176,5 +187,6 @@ class Blend:
         self.ledger.cell[:, LOSS_COUNT] *= 0.02
 
 
-def _filled(boxes: list[Box]) -> Box:
+def _line_up(boxes: list[Box], nobody: Net | Past) -> Box:
+    boxes = boxes or [box(nobody)]
     return line_up(*boxes, *boxes[:1] * (MOST_OF_A_KIND - len(boxes)))

@@ -56,6 +56,7 @@ class Forecaster:
         shown = self.names if self.show else ()
         self.layout = Layout(setup.channels, setup.inputs, shown, self.horizon, self.free.columns)
         self.reviewed = 0  # rows that the planned blend has learnt from
+        self._youth = 3 * self.horizon + 128  # rows
         self.since, self.next_rest = 0, FIRST_REST
         self.failing: list[str] = []
         self.refresh()
@@ -92,19 +93,27 @@ class Forecaster:
             results.take_terms(self.splitter.split(history, results.origins))
         return results
 
+    def is_due(self, count: int) -> bool:
+        """Whether a review now would do anything."""
+        ledger, is_young = self.free.ledger, count < self._youth
+        is_routine = is_young or count >= self.next_rest or self.planned is not None
+        return bool(
+            is_routine or self.failing or ledger.failed.any() or ledger.watch[:, ALARM].any()
+        )
+
     def review(self, history: History, learners: list[Learner], events: list[Event]) -> None:
         """On each tick, before the learners."""
         count = history.count
         if self.planned is not None:
             self._learn_in_hindsight(self.planned, history)
-        if count < 3 * self.horizon + 128:
+        if count < self._youth:
             for blend in self._blends():
                 blend.lend_weights()
         elif count >= self.next_rest:
             rest_the_idle(self.free)
             sparse = min(1 + (count - self.since) // ROWS_PER_SPARSE, SPARSEST)
             self.free.ledger.pace[SPARSE] = sparse
-            self.next_rest = (count // REST_EVERY + (sparse + 1) // 2) * REST_EVERY
+            self.next_rest = (count // REST_EVERY + sparse) * REST_EVERY
         if self.free.ledger.watch[:, ALARM].any():
             self._announce_change(history, learners, events)
         if self.failing or self.free.ledger.failed.any():

@@ -64,6 +64,12 @@ class Schedule:
         counts += [entry.due for entry in self.pending if entry.due > count]
         self.next_tick = min([*counts, (count // LONGEST_PAUSE + 1) * LONGEST_PAUSE])
 
+    def is_due(self, count: int) -> bool:
+        """Whether a tick now would do anything."""
+        return any(learner.next_tick <= count for learner in self.learners) or any(
+            entry.due <= count for entry in self.pending
+        )
+
     def tick(self, history: History, events: list[Event]) -> None:
         count = history.count
         for entry in [entry for entry in self.pending if entry.due <= count]:

@@ -118,6 +118,9 @@ class Pipeline:
     def _tick(self) -> None:
         history = self.history
         events: list[Event] = []
+        if not (self.schedule.is_due(history.count) or self.forecaster.is_due(history.count)):
+            self.schedule.plan(history.count)
+            return
         with one_blas_thread():
             self.forecaster.review(history, self.schedule.learners, events)
             self.schedule.tick(history, events)

@@ -13,6 +13,7 @@ from streamer.kernels.simd import LANES, PAGE, matvec, page_matvec
 
 NEIGHBOURS = 3 * LANES
 RIDGE = 3e-3  # of the local fit, as a share of the neighbours' mean squared distance
+GROUP = 32  # origins that meet each page while it is in the nearest cache
 EMPTY = 1e30
 FAR = 2**31 - 1
 MOST_PAGES = 2048
@@ -71,46 +72,61 @@ def forecast_analogs(
     k = library.pages.shape[1] - 1
     pages = library.pages[: -(-stored // PAGE)]
     S, boxes = room_for_sums(bank, span), np.empty(len(library.project) + LANES)
-    v, probe = np.zeros(max(wide, library.project.shape[1])), np.ones(k + 1, np.float32)
-    gaps, keys = packs(PAGE // 16).reshape(-1).view(np.float32), np.empty((2, PAGE), np.int32)
-    slot, weights = np.zeros(n, np.int64), np.empty((3, n))
+    room = min(GROUP, len(origins))
+    v, probes = (
+        np.zeros((room, max(wide, library.project.shape[1]))),
+        np.ones((room, k + 2), np.float32),
+    )
+    gaps, keys = (
+        packs(PAGE // 16).reshape(-1).view(np.float32),
+        np.empty((room + 1, PAGE), np.int32),
+    )
+    slot, weights, queue = np.zeros(n, np.int64), np.empty((3, n)), np.flatnonzero(asked)
     work = packs((n + k + 1) * wide // LANES).reshape(n + k + 1, wide)
     sums = np.empty((2, out.shape[2] * values.shape[1]))
-    for o in range(len(origins)):
-        if not asked[o]:
-            continue
-        at = origins[o] - base
-        cumulate(bank, values, oldest - base, at, span, S)
-        read_boxes(bank.edges, len(bank.columns), S, span, boxes, 0)
-        matvec(library.project, boxes, v)
-        for j in range(k):
-            probe[j] = v[j] = min(max(v[j], -1e12), 1e12)
-        _find_nearest(pages, probe, gaps, keys, slot)
-        _weigh_neighbours(library.states, slot, v, work, weights)
+    for place, o in enumerate(queue):
+        if place % room == 0:
+            group = queue[place : place + room]
+            for g in range(len(group)):
+                cumulate(bank, values, oldest - base, origins[group[g]] - base, span, S)
+                read_boxes(bank.edges, len(bank.centre), S, span, boxes, 0)
+                matvec(library.project, boxes, v[g])
+                square = 0.0
+                for j in range(k):
+                    probes[g, j] = v[g, j] = min(max(v[g, j], -1e12), 1e12)
+                    square += v[g, j] * v[g, j]
+                probes[g, k + 1] = square
+            _scan(pages, probes[: len(group)], gaps, keys)
+        _rank(keys[place % room], keys[room], len(pages), slot)
+        _weigh_neighbours(library.states, slot, v[place % room], work, weights)
         _fit_locally(work, k, weights)
         for i in range(n):
             slot[i] = max(library.row[slot[i]], oldest) - base
-        _follow(values, at, slot, weights, sums, out, o)
+        _follow(values, origins[o] - base, slot, weights, sums, out, int(o))
 
 
 @inner
-def _find_nearest(pages: Singles, probe: Singles, gaps: Singles, keys: Keys, slot: Ints) -> None:
-    """The best of each lane's nearest, in order. That is nine in ten of the true neighbours.
+def _scan(pages: Singles, probes: Singles, gaps: Singles, keys: Keys) -> None:
+    """The nearest state in each lane, for each probe: v, 1 and ‖v‖².
 
-    Positive floats order as their bits do. A distance's last bits are given over to its page, and
-    then to its lane, so that one integer minimum finds both.
+    Positive floats order as their bits do. A distance's last bits are given over to its page, so
+    that one integer minimum finds both.
     """
-    best, ranked = keys[0], keys[1]
-    square = np.float32(0)
-    for j in range(len(probe) - 1):
-        square += probe[j] * probe[j]
-    for j in range(PAGE):
-        best[j] = FAR
-    for page in range(len(pages)):
-        page_matvec(pages[page], probe, gaps, 0)
+    for g in range(len(probes)):
         for j in range(PAGE):
-            bits = np.float32(abs(gaps[j] + square)).view(np.int32)
-            best[j] = min(best[j], np.int32(bits & -MOST_PAGES | page))
+            keys[g, j] = FAR
+    for page in range(len(pages)):
+        for g in range(len(probes)):
+            best, square = keys[g], probes[g, -1]
+            page_matvec(pages[page], probes[g], gaps, 0)
+            for j in range(PAGE):
+                bits = np.float32(abs(gaps[j] + square)).view(np.int32)
+                best[j] = min(best[j], np.int32(bits & -MOST_PAGES | page))
+
+
+@inner
+def _rank(best: Keys, ranked: Keys, pages: int, slot: Ints) -> None:
+    """The best of each lane's nearest, in order. That is nine in ten of the true neighbours."""
     for j in range(PAGE):
         ranked[j] = best[j] & -PAGE | j
     last = np.int32(-1)
@@ -119,7 +135,7 @@ def _find_nearest(pages: Singles, probe: Singles, gaps: Singles, keys: Keys, slo
         for j in range(PAGE):
             least = min(least, ranked[j] if ranked[j] > last else np.int32(FAR))
         last, lane = least, least & PAGE - 1
-        slot[i] = min(best[lane] & MOST_PAGES - 1, len(pages) - 1) * PAGE + lane
+        slot[i] = min(best[lane] & MOST_PAGES - 1, pages - 1) * PAGE + lane
 
 
 @inner

@@ -75,7 +75,7 @@ def blend_rows(
     for k in range(K + 1):
         while row < (min(origins[k] + 1, stop) if k < K else stop):
             if intact[row - base]:
-                mature(ledger, values, row - base, row)
+                mature(ledger, values, row - base, row, awake)
             row += 1
         if k == K:
             return

@@ -5,10 +5,12 @@ a forecast. A box is packed once and shares its arrays with Python. It is only a
 or a copy of one is None.
 """
 
+from operator import is_
 from typing import Any
 
 from numba import types
 from numba.experimental import structref
+from numba.extending import intrinsic
 
 from streamer.kernels.jit import kernel
 
@@ -20,14 +22,44 @@ class _BoxType(types.StructRef):  # type: ignore[misc]
 
 class Box(structref.StructRefProxy):  # type: ignore[misc]
     content: Any  # only kernels can read it
+    source: Any  # what it was packed from, if Python has noted that
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return type(None), ()
 
 
-structref.define_proxy(Box, _BoxType, ["content"])
+structref.define_proxy(Box, _BoxType, ["content", "owner"])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _borrowed(typing: Any, kind: Any) -> Any:
+    """The same value, but kernels count no references to its arrays. That took 4 µs a push."""
+
+    def strip(context: Any, b: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, b, value)
+            array.meminfo, array.parent = array.meminfo.type(None), array.parent.type(None)
+            return array._getvalue()
+        if isinstance(kind, types.BaseTuple):
+            parts = (
+                strip(context, b, part, b.extract_value(value, i)) for i, part in enumerate(kind)
+            )
+            return context.make_tuple(b, kind, list(parts))
+        context.nrt.incref(b, kind, value)
+        return value
+
+    return kind(kind), lambda context, b, _, values: strip(context, b, kind, values[0])
 
 
 @kernel
 def box(content: Any) -> Box:
-    return Box(content)
+    """A kernel must not return or keep an array that it takes from a box."""
+    return Box(_borrowed(content), content)
+
+
+def repack(old: Box | None, parts: tuple[Any, ...]) -> Box:
+    """A box of the parts: the old one, if it holds the very same objects."""
+    if old is None or not all(map(is_, old.source, parts)):
+        old = box(parts)
+        old.source = parts
+    return old

@@ -1,66 +1,18 @@
 """A small positive definite solve that needs no BLAS, so it is the same on any thread count.
 
-At these sizes LAPACK spends its time on calls and copies. Here the sums stay in vector registers,
-as in `simd`.
+At these sizes LAPACK spends its time on calls and copies. Here the rows are taken in bands, so that
+most of the work is the tiles of `products`.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from streamer.arrays import Floats
-from streamer.kernels.jit import kernel
-from streamer.kernels.simd import LANES, matvec
-
-BAND = 4  # rows eliminated together
-
-
-def _tile(rows: int) -> Any:
-    """A[j + r, I] ← scale · (A[j + r, I] − Σ A[k, j + r] A[k, I]) for r < rows, first ≤ k < j.
-
-    I is the LANES columns from i on.
-    """
-
-    @intrinsic  # type: ignore[untyped-decorator]
-    def tile(typing: Any, A: Any, first: Any, j: Any, i: Any, scale: Any) -> Any:
-        def build(context: Any, b: Any, signature: Any, arguments: Any) -> None:
-            A = context.make_array(signature.args[0])(context, b, arguments[0])
-            first, j, i, scale = arguments[1:]
-            stride = cgutils.unpack_tuple(b, A.shape)[1]
-            vector = ir.VectorType(ir.DoubleType(), LANES)
-            everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
-
-            def at(row: Any, column: Any) -> Any:
-                return b.gep(A.data, [b.add(b.mul(row, stride), column)])
-
-            def lanes(row: Any) -> Any:
-                return b.bitcast(at(row, i), vector.as_pointer())
-
-            def spread(number: Any) -> Any:
-                one = b.insert_element(vector(None), number, j.type(0))
-                return b.shuffle_vector(one, one, everywhere)
-
-            band = [b.add(j, j.type(r)) for r in range(rows)]
-            sums = [cgutils.alloca_once_value(b, b.load(lanes(row), align=8)) for row in band]
-            with cgutils.for_range_slice(b, first, j, j.type(1)) as (k, _):
-                above = b.load(lanes(k), align=8)
-                for row, total in zip(band, sums, strict=True):
-                    term = b.fmul(above, spread(b.load(at(k, row))), flags=["contract"])
-                    b.store(b.fsub(b.load(total), term, flags=["contract"]), total)
-            for row, total in zip(band, sums, strict=True):
-                b.store(b.fmul(b.load(total), spread(scale)), lanes(row), align=8)
-
-        return types.void(A, types.intp, types.intp, types.intp, types.float64), build
-
-    return tile
-
-
-_band, _row = _tile(BAND), _tile(1)
+from streamer.kernels.jit import for_any_layout, inner, kernel
+from streamer.kernels.packs import packs, read, write
+from streamer.kernels.products import ROWS, multiply
+from streamer.kernels.simd import LANES
 
 
 @kernel
@@ -70,28 +22,66 @@ def solve_augmented(A: Floats, Z: Floats) -> bool:
     The rows of M = UᵀU are found in turn, and the right-hand sides ride along as further columns.
     Only M's upper triangle counts. False if M is not positive definite.
     """
-    n, width = A.shape
-    for top in range(0, n, BAND):
-        left, first = top - top % LANES, 0
-        if top + BAND <= n:
-            for i in range(left, width, LANES):
-                _band(A, 0, top, i, 1.0)
-            first = top
-        for j in range(top, min(top + BAND, n)):
+    n, sides = len(A), len(Z)
+    for top in range(0, n, ROWS):
+        left, end = top - top % LANES, min(top + ROWS, n)
+        multiply(A[:top, top:end].T, A[:top, left:], A[top:end, left:], True, -1.0, False)
+        for j in range(top, end):
             pivot = A[j, j]
-            for k in range(first, j):
+            for k in range(top, j):
                 pivot -= A[k, j] * A[k, j]
             if not pivot > 0:
                 return False
             scale = 1 / math.sqrt(pivot)
-            for i in range(left, width, LANES):
-                _row(A, first, j, i, scale)
+            _eliminate(A, j, top, j, A[:, j], left, scale)
             A[j, j] = scale
-    sides = len(Z)
-    solved = np.zeros((n + 1, -(-sides // LANES) * LANES))
-    sums = solved[n]
-    for j in range(n - 1, -1, -1):
-        matvec(solved[j + 1 : n], A[j, j + 1 :], sums)
+    X = np.zeros((n, -(-sides // LANES) * LANES))
+    for j in range(n):
         for side in range(sides):
-            Z[side, j] = solved[j, side] = (A[j, n + side] - sums[side]) * A[j, j]
+            X[j, side] = A[j, n + side]
+    for end in range(n, 0, -ROWS):
+        top = max(end - ROWS, 0)
+        multiply(A[top:end, end:n], X[end:, :sides], X[top:end, :sides], True, -1.0, False)
+        for j in range(end - 1, top - 1, -1):
+            _eliminate(X, j, j + 1, end, A[j], 0, A[j, j])
+    for side in range(sides):
+        for j in range(n):
+            Z[side, j] = X[j, side]
     return True
+
+
+@kernel
+def _solve_sum(gram: Floats, ridge: Floats, moments: Floats) -> Floats:
+    """(G + ridge)⁻¹R, from the upper triangles.
+
+    Where rounding leaves that indefinite, its diagonal is raised by a share that grows tenfold.
+    """
+    size, sides = moments.shape
+    wide, solution = -(-(size + sides) // LANES), np.zeros((sides, size))
+    for exponent in range(-15, 0):
+        system = packs(size * wide).reshape(size, wide * LANES)
+        for i in range(size):
+            for j in range(np.uintp(i), np.uintp(size)):
+                system[i, j] = gram[i, j] + ridge[i, j]
+            for j in range(sides):
+                system[i, np.uintp(size + j)] = moments[i, j]
+            system[i, i] *= 1 + 10.0**exponent
+        if solve_augmented(system, solution):
+            break
+    return solution.T
+
+
+solver = for_any_layout(_solve_sum, 3)
+
+
+@inner
+def _eliminate(
+    A: Floats, j: int, first: int, stop: int, factors: Floats, left: int, scale: float
+) -> None:
+    """A[j] ← scale · (A[j] − Σ factors[k] A[k]) for first ≤ k < stop, from column `left` on."""
+    width = A.shape[1]
+    for i in range(left, width, LANES):
+        row = read(A, j * width + i)
+        for k in range(first, stop):
+            row -= factors[np.uintp(k)] * read(A, k * width + i)
+        write(A, j * width + i, row * scale)

@@ -47,6 +47,15 @@ def inner(function: Function) -> Function:
     return cast(Function, jit(function))
 
 
+def for_any_layout(compiled: Function, matrices: int, flags: int = 0) -> Callable[[], Function]:
+    """Compile one form of a kernel for float matrices of every layout, when first asked for it.
+
+    That form takes the matrices and then the flags, and does not check their types.
+    """
+    signature = (numba.float64[:, :],) * matrices + (numba.boolean,) * flags
+    return cache(lambda: cast(Any, compiled).compile(signature))
+
+
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
     """A file cut short by a power cut, or a full disk, costs a compile and nothing more."""
 

@@ -6,20 +6,19 @@ import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.jit import inner, kernel
-from streamer.kernels.packs import packs, read, write
+from streamer.kernels.packs import packs, read, read_some, splat, write
 from streamer.kernels.simd import LANES
 
 
 class Bank(NamedTuple):
     """K boxes of D columns. Box k is the mean of (x − centre)·gain over lags e[k]…e[k+1] − 1."""
 
-    columns: Ints  # (D,) of the history: the channels, then the inputs
-    centre: Floats  # (D,)
+    centre: Floats  # (D,) the channels, then the inputs
     gain: Floats  # (D,)
     edges: Ints  # (K + 1,)
 
 
-NO_BANK = Bank(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0, np.int64))
+NO_BANK = Bank(np.empty(0), np.empty(0), np.empty(0, np.int64))
 
 
 @inner
@@ -29,12 +28,14 @@ def cumulate(bank: Bank, values: Floats, first: int, at: int, n: int, S: Floats)
     They run backwards from S[n] = 0, so the newest lags lose no digits. Row `first` stands in for
     any before it.
     """
-    for d in range(len(bank.columns)):
-        column, centre, gain = bank.columns[d], bank.centre[d], bank.gain[d]
-        total = S[n, d] = 0.0
+    D, wide = len(bank.centre), S.shape[1]
+    for d in range(0, D, LANES):
+        centre, gain = read_some(bank.centre, d, D - d), read_some(bank.gain, d, D - d)
+        total = splat(0.0)
+        write(S, n * wide + d, total)
         for lag in range(n):
-            total -= (values[np.uintp(max(first, at - lag)), column] - centre) * gain
-            S[np.uintp(n - 1 - lag), d] = total
+            total -= (read_some(values, max(first, at - lag) * D + d, D - d) - centre) * gain
+            write(S, (n - 1 - lag) * wide + d, total)
 
 
 @inner
@@ -53,14 +54,14 @@ def read_boxes(edges: Ints, D: int, S: Floats, now: int, out: Floats, j: int) ->
 
 @kernel
 def room_for_sums(bank: Bank, rows: int) -> Floats:
-    wide = -(-len(bank.columns) // LANES)
+    wide = -(-len(bank.centre) // LANES)
     return packs((rows + 1) * wide).reshape(rows + 1, wide * LANES)
 
 
 @kernel
 def lag_boxes(bank: Bank, values: Floats, first: int, rows: Ints) -> Floats:
     """(rows, K·D + 1): the boxes at some ascending rows of values."""
-    edges, D = bank.edges, len(bank.columns)
+    edges, D = bank.edges, len(bank.centre)
     size = (len(edges) - 1) * D + 1
     out = np.empty(len(rows) * size + LANES)
     if len(rows):
@@ -69,4 +70,18 @@ def lag_boxes(bank: Bank, values: Floats, first: int, rows: Ints) -> Floats:
         cumulate(bank, values, first, rows[-1], n, S)
         for i in range(len(rows)):
             read_boxes(edges, D, S, n - (rows[-1] - rows[i]), out, i * size)
+    return out[:-LANES].reshape(len(rows), size)
+
+
+@kernel
+def increments(bank: Bank, values: Floats, rows: Ints, steps: Ints, width: int) -> Floats:
+    """(rows, steps · width): how far the first columns moved, in scaled units."""
+    size, D = len(steps) * width, values.shape[1]
+    out = np.empty(len(rows) * size + LANES)
+    for i in range(len(rows)):
+        for k in range(len(steps)):
+            for d in range(0, width, LANES):
+                now, some = rows[i] * D + d, width - d
+                move = read_some(values, now + steps[k] * D, some) - read_some(values, now, some)
+                write(out, i * size + k * width + d, move * read_some(bank.gain, d, some))
     return out[:-LANES].reshape(len(rows), size)

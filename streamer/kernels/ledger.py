@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Flags, Floats, Ints
-from streamer.kernels.jit import inner
+from streamer.kernels.jit import inner, kernel
 from streamer.kernels.packs import read, write
 from streamer.kernels.simd import LANES
 
@@ -55,7 +55,7 @@ class Ledger(NamedTuple):
 
 
 @inner
-def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
+def mature(ledger: Ledger, values: Floats, at: int, row: int, awake: int) -> None:
     """Learn from every waiting forecast that was made for this row, which is values[at]."""
     waiting, weight, loss, cell = ledger.waiting, ledger.weight, ledger.loss, ledger.cell
     M, C, coverage = len(weight) - 2, len(ledger.watch), ledger.coverage
@@ -101,9 +101,35 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int) -> None:
             _add_products(loss, j, M, memory)
             # Settled weights move slowly, so one outcome in four updates them.
             if not (is_calm and cell[j, LOSS_COUNT] > 64 and (row + j) * 0x9E3779B9 >> 16 & 3):
-                _weigh(
-                    loss, j, 0.03 + 1 / cell[j, LOSS_COUNT], _doubt(h, cell[j, LOSS_COUNT]), weight
-                )
+                _weigh(loss, j, h, cell[j, LOSS_COUNT], awake, weight)
+
+
+@kernel
+def reweigh(ledger: Ledger, awake: int) -> None:
+    """Share the weights out among other forecasts."""
+    for j in range(len(ledger.cell)):
+        if ledger.cell[j, LOSS_COUNT]:
+            h = j // len(ledger.watch)
+            _weigh(ledger.loss, j, h, ledger.cell[j, LOSS_COUNT], awake, ledger.weight)
+
+
+@kernel
+def foresee(ledger: Ledger, cells: Ints, awake: int) -> Floats:
+    """The log of the recent error in some cells, had only these forecasts been blended."""
+    M, C = len(ledger.failed), len(ledger.watch)
+    errors, weight = np.empty(len(cells)), np.empty((M + 2, 1))
+    for i, j in enumerate(cells):
+        loss = ledger.loss[j : j + 1].copy()
+        for _ in range(3):
+            _weigh(loss, 0, j // C, max(ledger.cell[j, LOSS_COUNT], 1.0), awake, weight)
+        square = total = 1e-300
+        for a in range(M):
+            weight[a, 0] *= awake >> a & 1
+            total += weight[a, 0]
+            for b in range(a + 1):
+                square += (1 + (b < a)) * weight[a, 0] * weight[b, 0] * loss[0, a, b]
+        errors[i] = math.log(abs(square)) / 2 - math.log(total)
+    return errors
 
 
 @inner
@@ -167,18 +193,18 @@ def _add_products(loss: Floats, j: int, M: int, memory: float) -> None:
 
 
 @inner
-def _weigh(loss: Floats, j: int, shrink: float, doubt: float, weight: Floats) -> None:
+def _weigh(loss: Floats, j: int, h: int, outcomes: float, awake: int, weight: Floats) -> None:
     """Mix weights ∝ loss⁻³ with the least-squares weights on the simplex.
 
     The second are z / Σz for the z ≥ 0 that minimises ½ zᵀSz − Σz. One sweep of coordinate
     descent is enough to follow S, `shrink` raises its diagonal, and `doubt` favours persistence.
     """
-    M = len(weight) - 2
+    M, shrink, doubt = len(weight) - 2, 0.03 + 1 / outcomes, _doubt(h, outcomes)
     Z = M + STACKING
     least, recent = np.inf, 0.0
     for a in range(M):
         loss[j, a, a] += 1e-9
-        if loss[j, a, a] < least and loss[j, M + LEFT_OUT, a] <= 0:
+        if loss[j, a, a] < least and loss[j, M + LEFT_OUT, a] <= 0 and awake >> a & 1:
             least, recent = loss[j, a, a], loss[j, M + SQUARES, a]
     for a in range(M):
         lately = GRUDGE * loss[j, M + SQUARES, a] / recent
@@ -195,10 +221,8 @@ def _weigh(loss: Floats, j: int, shrink: float, doubt: float, weight: Floats) ->
         loss[j, Z, a] = weight[a, j] = 0.0
         if loss[j, M + LEFT_OUT, a] > 0:
             continue
-        if (
-            own >= 0.5 * WORST * least
-        ):  # next to nothing, but ranked, in case all the rest are resting
-            weight[a, j] = 1e-15 * (least / own) ** 3
+        if own >= 0.5 * WORST * least or not awake >> a & 1:  # ranked, in case all the rest fail
+            weight[a, j] = 1e-15 * min(least / own, 1.0) ** 3
         else:
             pull, inverse = 1.0 + (a == 0) * doubt / 2, 1 / own
             for b in range(M):

@@ -3,7 +3,8 @@
 A pack is LLVM's portable vector type, so it becomes AVX-512, AVX2 or NEON as the machine allows.
 Packs take + − * / with each other and with numbers, and live only inside kernels. `load` and
 `store` address the last axis of a C-contiguous array, which must be 8 long; `read` and `write`
-count numbers from its first. None checks bounds.
+count numbers from its first, and `read_some` leaves its last lanes zero. None checks bounds.
+`exp` and `tanh` take plain numbers too.
 No lane's result depends on another lane, or on which lane it is.
 """
 
@@ -20,10 +21,10 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from streamer.arrays import Floats
 from streamer.kernels.jit import inner, kernel
-from streamer.kernels.simd import LANES
+from streamer.kernels.simd import LANES, spread
 
 Pack: TypeAlias = Any
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
 class _PackType(types.Type):  # type: ignore[misc]
@@ -32,15 +33,13 @@ class _PackType(types.Type):  # type: ignore[misc]
 
 
 _PACK = _PackType()
-register_model(_PackType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+register_model(_PackType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
 
 
 def _as_vector(context: Any, b: Any, kind: Any, value: Any) -> Any:
     if kind == _PACK:
         return value
-    number = context.cast(b, value, kind, types.float64)
-    one = b.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
-    return b.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), LANES)(None))
+    return spread(b, context.cast(b, value, kind, types.float64), LANES)
 
 
 def _address(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
@@ -51,7 +50,7 @@ def _address(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
     flat = index[0]
     for size, i in zip(cgutils.unpack_tuple(b, array.shape)[1:-1], index[1:], strict=True):
         flat = b.add(b.mul(flat, size), i)
-    return b.gep(b.bitcast(array.data, _VECTOR.as_pointer()), [flat])
+    return b.gep(b.bitcast(array.data, VECTOR.as_pointer()), [flat])
 
 
 def _load(typing: Any, array: Any, index: Any) -> Any:
@@ -71,7 +70,7 @@ def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 def _place(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, b, arguments[0])
-    return b.bitcast(b.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
+    return b.bitcast(b.gep(array.data, [arguments[1]]), VECTOR.as_pointer())
 
 
 def _read(typing: Any, array: Any, start: Any) -> Any:
@@ -79,6 +78,34 @@ def _read(typing: Any, array: Any, start: Any) -> Any:
         return b.load(_place(context, b, signature, arguments), align=8)
 
     return _PACK(array, types.intp), build
+
+
+def _masked(b: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(b.module, kind, f"llvm.masked.{name}.v{LANES}f64.p0")
+    return b.call(function, arguments)
+
+
+def first_lanes(b: Any, count: Any) -> Any:
+    """Emit a mask. These three serve kernels that are written in LLVM's terms."""
+    lanes = ir.VectorType(count.type, LANES)(list(range(LANES)))
+    return b.icmp_signed("<", lanes, spread(b, count, LANES))
+
+
+def masked_load(b: Any, place: Any, mask: Any) -> Any:
+    return _masked(b, "load", VECTOR, place, ir.IntType(32)(8), mask, VECTOR(None))
+
+
+def masked_store(b: Any, place: Any, mask: Any, value: Any) -> None:
+    _masked(b, "store", ir.VoidType(), value, place, ir.IntType(32)(8), mask)
+
+
+def _read_some(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    def build(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+        place = _place(context, b, signature, arguments)
+        return masked_load(b, place, first_lanes(b, arguments[2]))
+
+    return _PACK(array, types.intp, types.intp), build
 
 
 def _write(typing: Any, array: Any, start: Any, pack: Any) -> Any:
@@ -90,7 +117,7 @@ def _write(typing: Any, array: Any, start: Any, pack: Any) -> Any:
 
 def _total(typing: Any, pack: Any) -> Any:
     def build(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR])
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), VECTOR])
         add = cgutils.get_or_insert_function(b.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f64")
         return b.call(add, [ir.DoubleType()(-0.0), arguments[0]], fastmath=("reassoc",))
 
@@ -103,7 +130,7 @@ def _splat(typing: Any, number: Any) -> Any:
 
 def _nearest(typing: Any, pack: Any) -> Any:
     def build(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        kind = ir.FunctionType(VECTOR, [VECTOR])
         rint = cgutils.get_or_insert_function(b.module, kind, f"llvm.rint.v{LANES}f64")
         return b.call(rint, arguments)
 
@@ -114,9 +141,12 @@ def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
     def typed(typing: Any, left: Any, right: Any) -> Any:
         def build(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
             pairs = zip(signature.args, arguments, strict=True)
-            return emit(b, *(_as_vector(context, b, *pair) for pair in pairs))
+            return emit(
+                b, *(_as_vector(context, b, *pair) if is_pack else pair[1] for pair in pairs)
+            )
 
-        return _PACK(left, right), build
+        is_pack = _PACK in (left, right)
+        return (_PACK if is_pack else left)(left, right), build
 
     return intrinsic(typed)
 
@@ -128,7 +158,7 @@ def _arithmetic(instruction: str, *symbols: Any) -> None:
 
 
 load, store, splat, nearest = map(intrinsic, (_load, _store, _splat, _nearest))
-read, write, total = map(intrinsic, (_read, _write, _total))
+read, read_some, write, total = map(intrinsic, (_read, _read_some, _write, _total))
 smaller = _binary(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), y, x))
 larger = _binary(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), y, x))
 _arithmetic("fadd", operator.add, operator.iadd)
@@ -147,14 +177,21 @@ def packs(count: int) -> Floats:
 
 @inner
 def exp(x: Pack) -> Pack:
-    """For x up to 30: a Taylor series of exp(x / 64), squared six times."""
+    """For x up to 30: a Taylor series of exp(x / 64), squared six times. Within 1e-13 if x ≤ 0."""
     z = larger(x, -40.0) * (1 / 64)
-    p = splat(1.0)
-    for k in range(7, 0, -1):
-        p = 1.0 + z * (1 / k) * p
+    p = 1 / 720 + z * (1 / 5040 + z * (1 / 40320))
+    p = 1 + z * (1 + z * (1 / 2 + z * (1 / 6 + z * (1 / 24 + z * (1 / 120 + z * p)))))
     for _ in range(6):
         p *= p
     return p
+
+
+@inner
+def tanh(x: Pack) -> Pack:
+    """The 7/6 Padé approximant, clamped where it reaches 1: within 1e-4 of tanh, and smooth."""
+    z = smaller(larger(x, -4.97), 4.97)
+    q = z * z
+    return z * (135135 + q * (17325 + q * (378 + q))) / (135135 + q * (62370 + q * (3150 + 28 * q)))
 
 
 @inner

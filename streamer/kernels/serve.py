@@ -11,7 +11,7 @@ import numpy as np
 from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.analog import forecast_analogs
 from streamer.kernels.blend import EXAMINED, STRETCH, WANTED, blend_rows, choose_origins, take_stock
-from streamer.kernels.box import Box
+from streamer.kernels.box import Box, box
 from streamer.kernels.field import simulate
 from streamer.kernels.jit import kernel
 from streamer.kernels.ledger import Ledger
@@ -21,7 +21,6 @@ from streamer.kernels.sheet import DT, PLANNED, REASON, ROW, SEQ, SPLIT, TIME, V
 
 MOST_OF_A_KIND = 6
 NETWORK, ANALOG, PLANT = range(3)
-Line = tuple[Box, ...]
 
 
 class Crew(NamedTuple):
@@ -41,13 +40,13 @@ class Crew(NamedTuple):
 @kernel
 def line_up(a: Box, b: Box, c: Box, d: Box, e: Box, f: Box) -> Box:
     """Always MOST_OF_A_KIND, so that one signature serves every stream."""
-    return Box((a, b, c, d, e, f))
+    return box((a, b, c, d, e, f))
 
 
 @kernel
 def muster(crew: Crew, networks: Box, analogs: Box, plant: Box) -> Box:
     """These two spare numba a tuple of boxes from Python, which takes it a millisecond to type."""
-    return Box((crew, (networks.content, analogs.content), plant.content))
+    return box((crew, (networks, analogs), plant))
 
 
 @kernel
@@ -60,7 +59,7 @@ def serve(
     `plans` is empty, or has one for each origin. `given` is empty, or holds at each origin the
     forecasts of the members that are not compiled. With `show` the sheet has the members' own.
     """
-    crew, members, plant = boxed.content
+    crew, members, plant = boxed.content[0], boxed.content[1], boxed.content[2].content
     ledger, values, columns = crew.ledger, crew.values, crew.columns
     M, C = len(ledger.failed), len(ledger.watch)
     N, most = len(ledger.cell), max(1, min(STRETCH, stop - start))
@@ -101,7 +100,7 @@ def serve(
 
 @kernel
 def _ask(
-    crew: Crew, members: tuple[Line, Line], plant: Followed, base: int, oldest: int,
+    crew: Crew, members: tuple[Box, Box], plant: Followed, base: int, oldest: int,
     origins: Ints, asked: Ints, plans: Floats, paths: Floats,
 ) -> None:  # fmt: skip
     """Have each compiled member forecast from the origins at which it is asked."""
@@ -116,11 +115,11 @@ def _ask(
             continue
         values, out = crew.values, paths[first:]
         if kind == NETWORK:
-            net = members[NETWORK][place].content
+            net = members[NETWORK].content[place].content
             forecast_paths(net, values, base, oldest, origins, own, plans, out)
         elif kind == ANALOG:
             forecast_analogs(
-                members[ANALOG][place].content, values, base, oldest, origins, own, out
+                members[ANALOG].content[place].content, values, base, oldest, origins, own, out
             )
         elif len(plans) and not plant.drives_all:
             out[0].fill(np.nan)

@@ -21,7 +21,8 @@ from streamer.kernels.jit import kernel
 LANES = 8  # of float64; a vector holds twice as many float32
 PAGE = 16 * LANES
 # Eight sums in flight fill the multipliers, but only AVX-512 has the registers for them.
-_WAYS = 2 if binding.get_host_cpu_features().get("avx512f") else 1
+HAS_AVX512 = bool(binding.get_host_cpu_features().get("avx512f"))
+_WAYS = 2 if HAS_AVX512 else 1
 
 
 def padded(size: int, multiple: int = LANES) -> int:
@@ -43,6 +44,12 @@ def pad_columns(matrix: Floats, multiple: int = LANES) -> Floats:
     return out
 
 
+def spread(b: Any, number: Any, lanes: int) -> Any:
+    """Emit a vector with the number in every lane."""
+    one = b.insert_element(ir.VectorType(number.type, lanes)(None), number, ir.IntType(32)(0))
+    return b.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
+
+
 def _panel(vectors: int, ways: int) -> Any:
     """out[j : j + vectors · lanes] = x · W[:, the same], summed `ways` rows at a time."""
 
@@ -57,7 +64,6 @@ def _panel(vectors: int, ways: int) -> Any:
             rows, stride = cgutils.unpack_tuple(b, W.shape)
             lanes = LANES * 64 // signature.args[0].dtype.bitwidth
             vector = ir.VectorType(W.data.type.pointee, lanes)
-            everywhere = ir.Constant(ir.VectorType(ir.IntType(32), lanes), None)
             sums = [
                 [cgutils.alloca_once_value(b, vector(None)) for _ in range(vectors)]
                 for _ in range(ways)
@@ -68,8 +74,7 @@ def _panel(vectors: int, ways: int) -> Any:
                 return b.bitcast(first, vector.as_pointer())
 
             def add_row(i: Any, totals: list[Any]) -> None:
-                one = b.insert_element(vector(None), b.load(b.gep(x.data, [i])), j.type(0))
-                factor = b.shuffle_vector(one, one, everywhere)
+                factor = spread(b, b.load(b.gep(x.data, [i])), lanes)
                 for k, total in enumerate(totals):
                     weights = b.load(place(W, b.add(b.mul(i, stride), j), k), align=4)
                     term = b.fmul(weights, factor, flags=["contract"])

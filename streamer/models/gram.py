@@ -7,8 +7,8 @@ one closes. So an outlier leaves no trace once its block has gone.
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.kernels.cholesky import solve_augmented
-from streamer.kernels.simd import padded
+from streamer.kernels.cholesky import solver
+from streamer.kernels.products import product
 from streamer.kernels.time_kernel import OLDEST_WEIGHT
 from streamer.models.state import stateful
 
@@ -33,13 +33,17 @@ class GramRing:
     def weight(self) -> float:
         return self.older_weight + self.open_rows
 
+    def newest(self, blocks: int) -> Floats:
+        """The plain sums of the open block and of the last few that closed."""
+        return sum((sums for _, sums in self.closed[-blocks:]), self.open)
+
     def add(self, features: Floats, targets: Floats) -> None:
         size = max(1, self.window // self.blocks)
         while len(features):
             room = size - self.open_rows
             a, y = features[:room], targets[:room]
-            self.open[:, : a.shape[1]] += a.T @ a
-            self.open[:, a.shape[1] :] += a.T @ y
+            product(a.T, a, self.open[:, : a.shape[1]], add=True, symmetric=True)
+            product(a.T, y, self.open[:, a.shape[1] :], add=True)
             self.open_rows += len(a)
             if self.open_rows == size:
                 self._close()
@@ -56,17 +60,8 @@ class GramRing:
 
 
 def solve_ridge(gram: Floats, moments: Floats, ridge: float | Floats) -> Floats:
-    """(G + ridge)⁻¹R, for a ridge that is a number or a matrix.
-
-    Where rounding leaves that indefinite, its diagonal is raised by a share that grows tenfold.
-    """
-    size, sides = moments.shape
-    system, solution = np.zeros((size, padded(size + sides))), np.zeros((sides, size))
-    diagonal = system.reshape(-1)[:: system.shape[1] + 1]
-    for exponent in range(-15, 0):
-        np.add(gram, ridge if np.ndim(ridge) else ridge * np.eye(size), out=system[:, :size])
-        system[:, size : size + sides] = moments
-        diagonal *= 1 + 10.0**exponent
-        if solve_augmented(system, solution):
-            break
-    return solution.T
+    """(G + ridge)⁻¹R, for a ridge that is a number or a matrix. Only upper triangles count."""
+    matrix = ridge if isinstance(ridge, np.ndarray) else ridge * np.eye(len(gram))
+    if not gram.shape == matrix.shape == (len(moments),) * 2:
+        raise ValueError(f"Cannot solve {gram.shape} + {matrix.shape} for {moments.shape}.")
+    return solver()(gram, matrix, moments)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from streamer.kernels import analog
 from streamer.kernels.activations import exp_in_place, tanh_in_place
 from streamer.kernels.blend import EXAMINED, SCORED, choose_origins
-from streamer.kernels.lags import Bank, lag_boxes
+from streamer.kernels.lags import Bank, increments, lag_boxes
 from streamer.kernels.network import Net, Readout, forecast_paths
 from streamer.kernels.simd import LANES, PAGE, matvec, pad_columns
 from streamer.models.forecast.design import Hidden
@@ -16,7 +16,7 @@ BOTH = np.array([3])
 
 def random_bank(rng, width, edges=(0, 1, 2, 4, 9)):
     centre, gain = rng.normal(size=width), rng.uniform(0.5, 2, width)
-    return Bank(np.arange(width), centre, gain, np.array(edges))
+    return Bank(centre, gain, np.array(edges))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 8), (61, 24), (17, 56), (16, 131)])
@@ -43,6 +43,15 @@ def test_lag_boxes_are_means_of_scaled_lags(width):
     bank, values, rows = random_bank(rng, width), rng.normal(size=(50, width)), [0, 3, 20, 49]
     expected = [naive.boxes(bank, values, at) for at in rows]
     assert_allclose(lag_boxes(bank, values, 0, np.array(rows)), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(("columns", "width"), [(1, 1), (4, 3), (11, 11), (11, 9)])
+def test_increments_are_scaled_moves_of_the_first_columns(columns, width):
+    rng = np.random.default_rng(width)
+    bank, values = random_bank(rng, columns), rng.normal(size=(50, columns))
+    rows, steps = np.array([0, 7, 44]), np.array([1, 2, 5])
+    moves = (values[rows[:, None] + steps] - values[rows, None]) * bank.gain
+    assert_allclose(increments(bank, values, rows, steps, width), moves[..., :width].reshape(3, -1))
 
 
 @pytest.mark.parametrize("radial", [False, True])

@@ -5,7 +5,7 @@ import numpy as np
 
 def boxes(bank, values, at):
     """The lag bank at row `at`; row 0 stands in for any before it."""
-    scaled = (values[:, bank.columns] - bank.centre) * bank.gain
+    scaled = (values - bank.centre) * bank.gain
     means = [
         np.mean([scaled[max(0, at - lag)] for lag in range(near, far)], axis=0)
         for near, far in zip(bank.edges[:-1], bank.edges[1:], strict=True)

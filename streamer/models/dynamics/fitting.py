@@ -15,6 +15,7 @@ from streamer.kernels import observer
 from streamer.kernels.field import Field, Wiring, simulate
 from streamer.kernels.observer import Noise
 from streamer.kernels.packs import packs
+from streamer.kernels.products import product
 from streamer.kernels.simd import LANES, padded
 from streamer.models.dynamics.motion import Window
 from streamer.models.gram import solve_ridge
@@ -136,7 +137,7 @@ class Fitter:
         gram = np.zeros((size + 1, size + 1))
         for start in range(self.start, self.stop, CHUNK):
             J, errors = slopes(field, self.trail, S, start, min(start + CHUNK, self.stop))
-            gram[:-1, :-1] += J.T @ J
+            product(J.T, J, gram[:-1, :-1], add=True, symmetric=True)
             gram[-1, :-1] += errors @ J
             gram[-1, -1] += errors @ errors
         shift = gram[:-1, :-1] @ field.weights

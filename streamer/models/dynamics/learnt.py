@@ -1,7 +1,10 @@
 """f, g and g·u learnt from the stream, and forecasts from them. Everything here is a read."""
 
+from functools import cache
+
 import numpy as np
 
+from streamer.arrays import Ints
 from streamer.errors import StreamerError
 from streamer.kernels.observer import LOST, UNFOLLOWED, Followed
 from streamer.models.contract import SPLITS, Compiled, Splitter
@@ -11,6 +14,11 @@ from streamer.models.dynamics.supervisor import Supervisor
 from streamer.models.dynamics.verdict import ROW_VERDICTS, Verdict
 from streamer.models.history import History
 from streamer.models.state import stateful
+
+
+@cache
+def _codes(splits: tuple[str, ...]) -> Ints:
+    return np.array([SPLITS.index(split) for split in splits])
 
 
 @stateful
@@ -27,7 +35,7 @@ class LearntPlant(Supervisor, Splitter, Compiled):
         return (verdict, *ROW_VERDICTS)
 
     def parts(self) -> Followed:
-        splits = np.array([SPLITS.index(verdict.split) for verdict in self.row_verdicts()])
+        splits = _codes(tuple(verdict.split for verdict in self.row_verdicts()))
         if (tracker := self.tracker) is None:
             return UNFOLLOWED._replace(splits=splits)
         model = tracker.model

@@ -6,7 +6,8 @@ from streamer.kernels.analog import EMPTY, NEIGHBOURS, Library, Past, shelve
 from streamer.kernels.lags import lag_boxes
 from streamer.kernels.simd import LANES, PAGE, aligned_zeros, padded
 from streamer.models.contract import Compiled, Event
-from streamer.models.forecast.network import Fit, Network
+from streamer.models.forecast.fit import Fit
+from streamer.models.forecast.network import Network
 from streamer.models.forecast.window import LEAD, usable
 from streamer.models.history import History
 from streamer.models.state import stateful
@@ -65,4 +66,4 @@ class Analog(Compiled):
 
     def costs(self) -> dict[int, float]:
         scanned = min(self.stored, len(self.library.row)) * self.library.pages.shape[1]
-        return {3: scanned + 50_000 + 200 * self.network.horizon * len(self.network.columns)}
+        return {3: scanned + 50_000 + 200 * self.network.horizon * len(self.parts().bank.centre)}

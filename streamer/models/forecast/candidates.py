@@ -44,7 +44,7 @@ class Candidates:
             self.trials[boxes] = Trial(sample, boxes, self.units)
         trial = self.trials[boxes]
         read = min(boxes, round(log_between(point[0], 1, self.boxes)))
-        widths = np.repeat(np.diff(trial.bank.edges)[:read], len(trial.bank.columns))
+        widths = np.repeat(np.diff(trial.bank.edges)[:read], len(trial.bank.centre))
         axes = min(self.axes, len(widths), round(log_between(point[1], 2, self.axes)))
         size = log_between(point[3], 0.1, 4)
         project = size * principal_axes(trial, np.sqrt(widths), axes, point[2], self.axes)

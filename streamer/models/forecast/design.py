@@ -7,6 +7,7 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.kernels.lags import Bank
 from streamer.kernels.network import Layer
+from streamer.kernels.products import product
 from streamer.kernels.simd import LANES, aligned_zeros, pad_columns, padded
 from streamer.models.state import stateful
 
@@ -38,13 +39,13 @@ class Hidden:
         """N with ‖w‖² = βᵀNβ: for the LS-SVM the kernel between its centres, else the identity."""
         if not self.radial:
             return np.eye(self.units)
-        products = self.weights.T @ self.weights
+        products = product(self.weights.T, self.weights)
         half = products.diagonal() / 2
         return np.asarray(np.exp(products - half - half[:, None]) + 1e-4 * np.eye(self.units))
 
     def carried(self, old: Bank, new: Bank) -> "Hidden":
         """The same function of the signal, read from a bank with other scales and boxes."""
-        width = len(new.columns)
+        width = len(new.centre)
         boxes = min(len(old.edges), len(new.edges)) - 1
         kept = self.project[: boxes * width]
         project = np.zeros(((len(new.edges) - 1) * width + 1, kept.shape[1]))
@@ -63,7 +64,7 @@ class Linear:
     """
 
     def __init__(self, bank: Bank, mean: Floats, covariance: Floats) -> None:
-        boxes, width = len(bank.edges) - 1, len(bank.columns)
+        boxes, width = len(bank.edges) - 1, len(bank.centre)
         self.variances, self.axes = np.linalg.eigh(covariance)
         self.mean = mean
         self.whiten = np.hstack([self.sphere(1e-10), np.eye(len(mean) + 1)[:, -1:]])
@@ -82,13 +83,14 @@ class Linear:
         units = len(norm)
         ridge = np.zeros((units + len(self.whiten),) * 2)
         ridge[:units, :units] = precisions[0] * norm
-        ridge[units:, units:] = (self.coefficients.T * precisions[self.group]) @ self.coefficients
+        weighted = self.coefficients * precisions[self.group, None]
+        product(weighted.T, self.coefficients, ridge[units:, units:])
         return ridge
 
     def fold(self, beta: Floats) -> Floats:
         """The same readout over [units, boxes, 1]."""
         units = len(beta) - len(self.whiten)
-        return np.vstack([beta[:units], self.whiten @ beta[units:]])
+        return np.vstack([beta[:units], product(self.whiten, beta[units:])])
 
     def step_readout(self, beta: Floats) -> Floats:
         """A one-step readout as the forecast kernel takes it."""

@@ -12,6 +12,8 @@ AFRESH = 2.7  # the growth in age from one chaos search to the next
 YOUNG = 256  # until this age searches come at each doubling, and all start afresh
 MOST_CREDIT = 12.0
 ROWS_PER_CREDIT = 4096
+WIDEST_SPACING = 4
+LONGEST_WAIT = 2048  # rows between refits, when they are spaced out
 
 
 @stateful
@@ -20,6 +22,9 @@ class Pacing:
 
     A search that follows a doubling costs one credit, and credit comes with rows. So however
     often the signal changes, searches take a bounded share of the time.
+
+    While older rows predict as well as newer ones, only one row in `spacing` is learnt. The window
+    then holds as many rows as ever, from a longer time.
     """
 
     def __init__(self, window: int, refit_every: int | None, effort: Effort, growth: float) -> None:
@@ -31,22 +36,37 @@ class Pacing:
         self.afresh, self.next_afresh = True, 0
         self.searched = 0  # the count at which the last search began
         self.credit, self.credited = MOST_CREDIT, 0
+        self.spacing, self.spaced, self.drift = 1, 0, 0.0
 
     def next_tick(self, count: int) -> int:
         every = self.refit_every
         if every is None:
             age, effort = count - self.since, self.effort
             every = 1 << max(2, (min(age, 2 * self.window) // effort.refits).bit_length() - 1)
-            every = min(effort.slowest_refit, every)
+            every = min(min(effort.slowest_refit, every) * self.spacing, LONGEST_WAIT)
         tick = (count // every + 1) * every
         return min(tick, self.next_search) if self.next_search > count else tick
 
+    def is_settled(self, count: int) -> bool:
+        return self.next_search == NEVER and not self.searching and count - self.since > self.window
+
+    def heed(self, drift: float, count: int) -> None:
+        """Take the latest lead of a fit to the newest rows over one to all of them."""
+        if not math.isnan(drift):
+            self.drift += 0.3 * (min(max(drift, -0.1), 0.3) - self.drift)
+            if self.drift > 0:
+                self.spacing, self.spaced = 1, count
+            elif count - self.spaced >= self.window // 2:
+                self.spacing, self.spaced = min(2 * self.spacing, WIDEST_SPACING), count
+
     def restart(self, since: int, count: int) -> None:
-        self.since, self.next_afresh = since, 0
+        self.since, self.next_afresh, self.spacing = since, 0, 1
         self.next_search = max(count + 1, since + FIRST_AFTER_CHANGE)
 
     def search_soon(self, count: int) -> None:
-        self.next_search, self.next_afresh = min(self.next_search, count), 0
+        """As soon as the rows since the last search could make a difference."""
+        soonest = self.searched + min((self.searched - self.since) // 2, YOUNG)
+        self.next_search, self.next_afresh = min(self.next_search, max(count, soonest)), 0
 
     def search_due(self, count: int) -> int | None:
         """If a search starts now, the count at which it is due."""
@@ -57,7 +77,7 @@ class Pacing:
         if self.credit <= 0:
             return None
         self.credit -= math.log2(self.growth)
-        self.searching, self.next_search = True, NEVER
+        self.searching, self.next_search, self.spacing = True, NEVER, 1
         self.searched, self.afresh = count, count >= self.next_afresh
         if self.afresh and count - self.since >= YOUNG:
             self.next_afresh = self.since + int(AFRESH * (count - self.since))

@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.network import backpropagate
+from streamer.kernels.products import product
 from streamer.models.forecast.design import Hidden
 from streamer.models.forecast.trial import Aim, Trial
 
@@ -42,21 +43,21 @@ def loss_and_gradient(trial: Trial, prior: Floats, columns: Ints) -> tuple[float
     """
     hidden, sample, beta = trial.hidden, trial.sample, trial.beta
     rows, k, J = sample.trained, hidden.project.shape[1], hidden.units
-    features, v = trial.features[:rows], trial.v[:rows]
-    misses = features @ beta - sample.targets[:rows, columns]
+    features, v = trial.features[:rows], trial.v[:rows, : k + 2]
+    misses = product(features, beta) - sample.targets[:rows, columns]
     penalties = (beta * (trial.linear.penalty(prior, trial.norm) @ beta)).sum(axis=0)
     squares = np.einsum("ij,ij->j", misses, misses) + penalties + 1e-22
     slope = np.empty((rows, J))
     pull = np.ascontiguousarray(misses * (2 / squares))
-    backpropagate(hidden.radial, features, sample.root, pull, beta[:J].T.copy(), slope)
-    d_weights, d_v = (v.T @ slope)[: k + 1], slope @ trial.layer.hidden.T
+    backpropagate(hidden.radial, trial.table, sample.root, pull, beta[:J].T.copy(), slope)
+    d_weights, d_v = product(v.T, slope)[: k + 1], product(slope, trial.layer.hidden.T)
     if hidden.radial:
         centres = hidden.weights[:k]
         d_v = d_v[:, :k] + 2 * d_v[:, k + 1 :] * v[:, :k]
         d_norm = 2 * prior[0] * ((beta[:J] / squares) @ beta[:J].T) * trial.norm
         d_weights[:k] += centres @ d_norm - centres * (d_norm.sum(axis=0) + d_weights[k])
         d_weights[k] = 0
-    return float(np.log(squares).sum()), trial.boxes[:rows].T @ d_v[:, :k], d_weights
+    return float(np.log(squares).sum()), product(trial.boxes[:rows].T, d_v[:, :k]), d_weights
 
 
 def polished(trial: Trial, prior: Floats, aim: Aim, evaluations: int) -> Hidden:

@@ -24,6 +24,7 @@ from streamer.models.forecast.window import Window, box_edges
 from streamer.models.state import stateful
 
 FEWEST_ROWS = 16
+SHORTEST_SEARCH = 64
 SHORTEST_HALVED = 1024
 SCOUTED_ROWS = 1024  # the chaos search and the choice of memory fit to no more
 MOST_LINEAR = 132  # boxes × columns
@@ -41,7 +42,6 @@ class Found(NamedTuple):
 @dataclass
 class NetworkSearch(Job):
     window: Window
-    columns: Ints
     recipe: Recipe
     horizon: int
     seed: int
@@ -100,10 +100,8 @@ class NetworkSearch(Job):
 
     def _design(self, window: Window) -> Design:
         recipe, steps = self.recipe, self._steps(len(window))
-        most = max(2, min(recipe.boxes, MOST_LINEAR // len(self.columns)))
-        bank = window.bank(
-            self.columns, box_edges(most, recipe.raw, 2 * self.horizon, len(window) // 4)
-        )
+        most = max(2, min(recipe.boxes, MOST_LINEAR // window.values.shape[1]))
+        bank = window.bank(box_edges(most, recipe.raw, 2 * self.horizon, len(window) // 4))
         sample = Sample(window, bank, steps, window.rows(steps[-1], recipe.rows))
         recursive, direct = Aim(sample.near, 0.5), Aim(sample.far)
         if recipe.units:
@@ -123,7 +121,9 @@ class NetworkSearch(Job):
     def _no_units(self, sample: Sample) -> Trial:
         """With no units v serves only the analogs: the main axes of the channels' past."""
         trial = Trial(sample, len(sample.bank.edges) - 1, 0)
-        is_channel = np.resize(self.columns < sample.window.channels, len(sample.mean))
+        is_channel = np.resize(
+            np.arange(len(sample.bank.centre)) < sample.channels, len(sample.mean)
+        )
         axes = min(self.recipe.axes, len(is_channel))
         project = principal_axes(trial, is_channel.astype(float), axes, 0.3, axes)
         trial.load(Hidden(project, np.zeros((axes + 1, 0)), False))
@@ -163,7 +163,9 @@ class NetworkSearch(Job):
 
         chaos_search(error, candidates.starts, self.recipe.draws, rng)
         best = _best(found)
-        trial = Trial(sample, (len(best.hidden.project) - 1) // len(self.columns), candidates.units)
+        trial = Trial(
+            sample, (len(best.hidden.project) - 1) // len(sample.bank.centre), candidates.units
+        )
         return trial, _refined(trial, best, aim)
 
     def _carried(
@@ -200,7 +202,7 @@ def _refined(trial: Trial, start: Found, aim: Aim) -> Found:
 
 
 def _better_held(trial: Trial, prior: Floats) -> bool:
-    channels, columns = trial.sample.channels, len(trial.bank.columns)
+    channels, columns = trial.sample.channels, len(trial.bank.centre)
     if channels == columns:
         return False
     beta, unplanned = trial.fit(prior, np.arange(columns)), np.empty((0, 0, 0))

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import EMPTY_2D, Floats, Ints
-from streamer.kernels.lags import Bank, lag_boxes
+from streamer.kernels.lags import Bank, increments, lag_boxes
 from streamer.kernels.network import RECURSIVE, Net, Readout, forecast_paths, hidden_rows
+from streamer.kernels.products import product
 from streamer.kernels.time_kernel import OLDEST_WEIGHT
 from streamer.models.forecast.design import OCTAVES, Hidden, Linear
-from streamer.models.forecast.window import Window, increments, scaled_range
+from streamer.models.forecast.window import Window, scaled_range
 from streamer.models.gram import solve_ridge
 
 SIMULATED = 64  # held-out origins from which a recursion is tried
@@ -38,16 +39,16 @@ class Sample:
             rows = np.append(older, rows)
         self.window, self.bank, self.steps = window, bank, steps
         self.rows, self.trained = rows, len(rows) - held
-        self.channels = int((bank.columns < window.channels).sum())
+        self.channels = window.channels
         recency = (rows + 1 - rows[0]) / (rows[-1] + 1 - rows[0])
         self.root = np.sqrt(OLDEST_WEIGHT + (1 - OLDEST_WEIGHT) * recency)
         self.boxes = lag_boxes(bank, window.values, 0, rows)
-        first = increments(bank, window.values, rows, steps[:1], len(bank.columns))
+        first = increments(bank, window.values, rows, steps[:1], len(bank.centre))
         later = increments(bank, window.values, rows, steps[1:], self.channels)
         self.targets = np.hstack([first, later]) * self.root[:, None]
         self.mean = self.boxes[:, :-1].mean(axis=0)
         centred = self.boxes[:, :-1] - self.mean
-        self.covariance = centred.T @ centred / len(rows)
+        self.covariance = product(centred.T, centred, symmetric=True) / len(rows)
         self.range = scaled_range(bank, window.values)
         self.near = np.arange(self.channels)
         self.far = np.arange(first.shape[1], self.targets.shape[1])
@@ -57,28 +58,36 @@ class Sample:
         self.plans = self.futures[:, :, window.channels :].copy()
 
     def vague_prior(self) -> Floats:
-        return np.full(1 + OCTAVES * len(self.bank.columns), 1e-4)
+        return np.full(1 + OCTAVES * len(self.bank.centre), 1e-4)
 
 
 class Trial:
     """The regression on a sample's first boxes, with whichever hidden layer was last loaded."""
 
     def __init__(self, sample: Sample, boxes: int, units: int) -> None:
-        size = boxes * len(sample.bank.columns)
+        size = boxes * len(sample.bank.centre)
         self.sample, self.units = sample, units
         self.bank = sample.bank._replace(edges=sample.bank.edges[: boxes + 1].copy())
         self.boxes = np.hstack([sample.boxes[:, :size], sample.boxes[:, -1:]])
         self.linear = Linear(self.bank, sample.mean[:size], sample.covariance[:size, :size])
-        self.features = np.empty((len(self.boxes), units + size + 1))
-        self.features[:, units:] = self.boxes @ self.linear.whiten * sample.root[:, None]
+        width = units + size + 1
+        self.table = np.empty((len(self.boxes), width + sample.targets.shape[1]))
+        self.features, self.table[:, width:] = self.table[:, :width], sample.targets
+        product(self.boxes * sample.root[:, None], self.linear.whiten, self.features[:, units:])
+        self._sums = np.zeros((width, self.table.shape[1]))
+        self.gram, self.moments = self._sums[:, :width], self._sums[:, width:]  # upper triangle
+        self._add_rows(self.table[: sample.trained, units:], self._sums[units:, units:], False)
+
+    @staticmethod
+    def _add_rows(rows: Floats, sums: Floats, add: bool) -> None:
+        product(rows[:, : len(sums)].T, rows, sums, add=add, symmetric=True)
 
     def load(self, hidden: Hidden) -> None:
         sample = self.sample
         self.hidden, self.layer, self.norm = hidden, hidden.layer(), hidden.norm()
         self.v = np.empty((len(self.boxes), self.layer.project.shape[1]))
-        hidden_rows(self.layer, self.boxes, sample.root, self.v, self.features)
-        train = self.features[: sample.trained]
-        self.gram, self.moments = train.T @ train, train.T @ sample.targets[: sample.trained]
+        hidden_rows(self.layer, self.boxes, sample.root, self.v, self.table)
+        self._add_rows(self.table[: sample.trained], self._sums[: self.units], False)
 
     def fit(self, prior: Floats, columns: Ints) -> Floats:
         ridge = self.linear.penalty(prior, self.norm)
@@ -87,11 +96,13 @@ class Trial:
     def error(self, prior: Floats, aim: Aim) -> float:
         """The mean log error on the held-out rows. The readout is left in `beta`."""
         sample = self.sample
-        step = np.arange(len(self.bank.columns) if aim.recursion else 0)
+        step = np.arange(len(self.bank.centre) if aim.recursion else 0)
         both = self.fit(prior, np.append(step, aim.columns))
         self.beta = both[:, len(step) :]
         held = slice(sample.trained, None)
-        error = _log_size(self.features[held] @ self.beta - sample.targets[held, aim.columns])
+        error = _log_size(
+            product(self.features[held], self.beta) - sample.targets[held, aim.columns]
+        )
         if aim.recursion:
             error += aim.recursion * (self.recursion_error(both[:, step], sample.plans) - error)
         return error
@@ -103,7 +114,7 @@ class Trial:
         asked = np.full(len(sample.origins), RECURSIVE)
         out = np.empty((2, len(sample.origins), sample.steps[-1], window.channels))
         forecast_paths(net, window.values, 0, 0, sample.origins, asked, plans, out)
-        at = np.s_[:, sample.steps[1:, None] - 1, self.bank.columns[: sample.channels]]
+        at = np.s_[:, sample.steps[1:] - 1, : sample.channels]
         misses = (out[0][at] - sample.futures[at]) * self.bank.gain[: sample.channels]
         return _log_size(misses * sample.origin_root)
 
@@ -115,19 +126,21 @@ class Trial:
         sample, linear, J = self.sample, self.linear, self.units
         rows = slice(None if held_too else sample.trained)
         features, targets = self.features[rows], sample.targets[rows, columns]
-        gram, moments = self.gram, self.moments[:, columns]
+        sums = self._sums
         if held_too:
-            held = features[sample.trained :]
-            gram, moments = gram + held.T @ held, moments + held.T @ targets[sample.trained :]
+            self._add_rows(self.table[sample.trained :], sums := sums.copy(), True)
+        gram, moments = sums[:, : len(sums)], sums[:, len(sums) + columns]
         n, sides = len(targets), np.hstack([moments, np.eye(len(gram))])
         for _ in range(rounds):
             solved = solve_ridge(gram, sides, linear.penalty(prior, self.norm))
             beta, inverse = solved[:, : len(columns)], solved[:, len(columns) :]
-            spread = ((linear.coefficients @ inverse[J:, J:]) * linear.coefficients).sum(axis=1)
+            spread = (product(linear.coefficients, inverse[J:, J:].T) * linear.coefficients).sum(
+                axis=1
+            )
             fixed = np.bincount(linear.group, 1 - prior[linear.group] * spread, len(prior))
-            fixed[0] = J - prior[0] * np.vdot(inverse[:J, :J], self.norm)
+            fixed[0] = J - prior[0] * np.einsum("ij,ij", inverse[:J, :J].T, self.norm)
             fixed = np.maximum(fixed, 1e-9)
-            misses = features @ beta - targets
+            misses = product(features, beta) - targets
             noise = np.einsum("ij,ij->j", misses, misses) / max(n - fixed.sum(), n / 4) + 1e-24
             sizes = ((linear.coefficients @ beta[J:]) ** 2 / noise).mean(axis=1)
             size = np.bincount(linear.group, sizes, len(prior))

@@ -30,14 +30,9 @@ def usable(intact: Ints, rows: Ints, ahead: int) -> Ints:
     return rows[intact[rows + ahead] > ahead + LEAD]
 
 
-def increments(bank: Bank, values: Floats, rows: Ints, steps: Ints, width: int) -> Floats:
-    """(rows, steps · width): how far the bank's first columns moved, in scaled units."""
-    if not len(rows):
-        return np.empty((0, len(steps) * width))
-    part = values[rows[0] : rows[-1] + steps[-1] + 1, bank.columns[:width]]
-    at = rows - rows[0]
-    moves = part.take(at[:, None] + steps, axis=0) - part[at, None]
-    return np.asarray((moves * bank.gain[:width]).reshape(len(rows), -1))
+def thinned(rows: Ints, share: float) -> Ints:
+    """A share of the rows, chosen by their numbers and in step with no cycle."""
+    return rows if share >= 1 else rows[(rows & 0x7FFFFFFF) * 0.6180339887498949 % 1 < share]
 
 
 @stateful
@@ -62,29 +57,27 @@ class Window:
         skip = max(0, row - self.first)
         return Window(self.values[skip:], self.intact[skip:], self.first + skip, self.channels)
 
-    def bank(self, columns: Ints, edges: Ints) -> Bank:
-        """A bank that standardises these columns. A constant one is scaled by its size, or 1."""
-        values = self.values[:, columns]
+    def bank(self, edges: Ints) -> Bank:
+        """A bank that standardises the columns. A constant one is scaled by its size, or 1."""
+        values = self.values
         origin = values[-1]
         offsets = values - origin
         size = np.abs(offsets).max(axis=0)
         size = np.where(size > 1e-290, size, np.where(np.abs(origin) > 1e-290, np.abs(origin), 1))
         spread = (offsets / size).std(axis=0)
         gain = 1 / (size * np.where(spread > 0, spread, 1))
-        return Bank(columns, origin + offsets.mean(axis=0), gain, edges)
+        return Bank(origin + offsets.mean(axis=0), gain, edges)
 
     def rows(self, ahead: int, most: int, start: int = 0, stop: int | None = None) -> Ints:
-        """About `most` training rows at most, spread evenly but in step with no cycle."""
+        """About `most` training rows at most, spread evenly."""
         rows = np.arange(start + LEAD, (len(self) if stop is None else stop) - ahead)
         rows = usable(self.intact, rows, ahead)
-        if len(rows) <= most:
-            return rows
-        return rows[(np.arange(len(rows)) * 0.6180339887498949) % 1 < most / len(rows)]
+        return rows[thinned(np.arange(len(rows)), most / max(len(rows), 1))]
 
 
 def scaled_range(bank: Bank, values: Floats) -> Floats:
-    """(2, D): the least and the greatest of each of the bank's columns, in scaled units."""
-    columns = values.T[bank.columns]
+    """(2, D): the least and the greatest of each column, in scaled units."""
+    columns = values.T.copy()
     return np.asarray(
         (np.array([columns.min(axis=1), columns.max(axis=1)]) - bank.centre) * bank.gain
     )

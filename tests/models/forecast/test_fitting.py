@@ -19,7 +19,7 @@ def window_of(values):
 
 def trial_of(values, units):
     window = window_of(values)
-    bank = window.bank(np.arange(values.shape[1]), np.arange(5))
+    bank = window.bank(np.arange(5))
     return Trial(Sample(window, bank, np.array([1, 2]), window.rows(2, 10_000)), 4, units)
 
 
@@ -76,8 +76,8 @@ def test_the_evidence_switches_off_a_column_that_tells_nothing():
 def test_a_carried_layer_is_the_same_function_of_the_signal():
     rng = np.random.default_rng(3)
     values, rows = rng.normal(size=(100, 2)).cumsum(axis=0), np.arange(20, 30)
-    old = window_of(values[:40]).bank(np.arange(2), np.arange(4))
-    new = window_of(values).bank(np.arange(2), np.arange(7))
+    old = window_of(values[:40]).bank(np.arange(4))
+    new = window_of(values).bank(np.arange(7))
     hidden = Hidden(rng.normal(size=(7, 3)), np.zeros((4, 8)), False)
     before = lag_boxes(old, values, 0, rows) @ hidden.project
     assert_allclose(lag_boxes(new, values, 0, rows) @ hidden.carried(old, new).project, before)

@@ -1,0 +1,117 @@
+"""A searched design, refitted on the sliding window."""
+
+import numpy as np
+
+from streamer.arrays import EMPTY_2D, Floats, Ints
+from streamer.kernels.lags import increments, lag_boxes
+from streamer.kernels.network import Readout, hidden_rows
+from streamer.kernels.products import product
+from streamer.kernels.simd import pad_columns
+from streamer.models.forecast.design import Design
+from streamer.models.forecast.search import FEWEST_ROWS, SHORTEST_SEARCH
+from streamer.models.forecast.window import LEAD, scaled_range, thinned, usable
+from streamer.models.gram import GramRing, solve_ridge
+from streamer.models.history import History
+from streamer.models.state import stateful
+
+ONE_STEP = np.ones(1, np.int64)
+
+
+@stateful
+class Fit:
+    """A design, and the least-squares sums from which its readouts are solved.
+
+    The ring holds rows whose whole horizon is known. Its targets are one step of the inputs, then
+    every step of the channels. The one-step readout learns from the newer rows as well.
+    """
+
+    def __init__(self, design: Design, history: History, horizon: int, window: int) -> None:
+        self.design, self.layer, self.horizon = design, design.hidden.layer(), horizon
+        self.channels, self.inputs = history.channels, history.inputs
+        norm = design.hidden.norm()
+        self.step_ridge = design.linear.penalty(design.step_prior, norm)
+        self.direct_ridge = design.linear.penalty(design.direct_prior, norm)
+        self.ring = GramRing(len(self.step_ridge), self.inputs + horizon * self.channels, window)
+        self.learnt = max(design.start + LEAD, history.count - window - horizon)
+        self.direct = self.settled = EMPTY_2D
+        self.unused = 0  # rows in the ring that those two have not learnt from
+        self.rivals: list[Floats] = []  # readouts from all of the ring, and from its newest quarter
+        self.drift = np.nan  # how much lower the second's log error was, on the rows that followed
+
+    def refit(self, history: History, thorough: bool, spacing: int) -> Readout | None:
+        """New readouts, after taking in one row in `spacing`.
+
+        Unless `thorough`, the costly direct one waits for an eighth more rows.
+        """
+        design, ring, C, U = self.design, self.ring, self.channels, self.inputs
+        self._take_mature(history, spacing)
+        rows = usable(history.intact, np.arange(self.learnt, history.count - 1) - history.base, 1)
+        if ring.weight + len(rows) < min(FEWEST_ROWS, ring.window) / 2:
+            return None
+        total, features = ring.total, self._features(history, rows)
+        gram, moments = total[:, : len(total)], total[:, len(total) :]
+        first = np.hstack([moments[:, U : U + C], moments[:, :U]])
+        newest = product(features.T, increments(design.bank, history.values, rows, ONE_STEP, C + U))
+        beta = solve_ridge(gram + product(features.T, features), first + newest, self.step_ridge)
+        if design.hold_inputs:
+            beta[:, C:] = 0
+        step = design.linear.step_readout(beta)
+        if ring.weight >= FEWEST_ROWS and (thorough or 8 * self.unused >= ring.weight):
+            beta = solve_ridge(gram, moments[:, U:], self.direct_ridge)
+            self.direct, self.unused = pad_columns(design.linear.fold(beta)), 0
+            if U:
+                self.settled = design.linear.step_readout(solve_ridge(gram, first, self.step_ridge))
+        settled = self.settled if len(self.settled) else step
+        return Readout(step, settled, self.direct, self._range(history), history.count)
+
+    def watch_for_drift(self) -> None:
+        """Set up the contest that the next refit's rows will decide."""
+        columns = len(self.step_ridge) + self._ends
+        self.rivals = [
+            solve_ridge(sums[:, : len(sums)], sums[:, columns], self.direct_ridge)
+            for sums in (self.ring.total, self.ring.newest(self.ring.blocks // 4))
+        ]
+
+    @property
+    def _ends(self) -> Ints:
+        """The targets at the first step and the last."""
+        steps = np.array([[0], [self.horizon - 1]])
+        return np.ravel(self.inputs + steps * self.channels + np.arange(self.channels))
+
+    def _take_mature(self, history: History, spacing: int) -> None:
+        bank, values, H, C = self.design.bank, history.values, self.horizon, self.channels
+        mature = max(self.learnt, history.count - H)
+        rows = thinned(np.arange(max(self.learnt, history.oldest), mature), 1 / spacing)
+        rows, self.learnt = usable(history.intact, rows - history.base, H), mature
+        features = self._features(history, rows)
+        moves = increments(bank, values, rows, np.arange(1, H + 1), C)
+        if self.inputs:
+            step = increments(bank, values, rows, ONE_STEP, C + self.inputs)
+            moves = np.hstack([step[:, C:], moves])
+        self.drift = np.nan
+        if self.rivals and len(rows) >= FEWEST_ROWS:
+            misses = (product(features, beta) - moves[:, self._ends] for beta in self.rivals)
+            whole, newest = (np.einsum("ij,ij->j", miss, miss) + 1e-22 for miss in misses)
+            self.drift = float(np.log(whole / newest).mean() / 2)
+        self.rivals = []
+        self.ring.add(features, moves)
+        self.unused += len(rows)
+
+    def _features(self, history: History, rows: Ints) -> Floats:
+        design = self.design
+        boxes = lag_boxes(design.bank, history.values, history.oldest - history.base, rows)
+        features = np.empty((len(rows), len(self.step_ridge)))
+        product(boxes, design.linear.whiten, features[:, design.hidden.units :])
+        v = np.empty((len(rows), self.layer.project.shape[1]))
+        hidden_rows(self.layer, boxes, np.ones(len(rows)), v, features)
+        return features
+
+    def _range(self, history: History) -> Floats:
+        """That of the window, with room for a steady rise to go on for the whole horizon."""
+        bank, C = self.design.bank, self.channels
+        start = max(self.design.start, history.count - max(self.ring.window, SHORTEST_SEARCH))
+        values = history.values[history.span(start)]
+        seen = scaled_range(bank, values)
+        drift = (values[-1, :C] - values[0, :C]) * bank.gain[:C] * (self.horizon / len(values))
+        seen[:, :C] += np.minimum(drift, 0), np.maximum(drift, 0)
+        return seen
