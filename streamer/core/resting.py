@@ -10,10 +10,10 @@ from streamer.models.contract import Compiled, Splitter
 from streamer.models.forecast.window import thinned
 
 LEADING = 0.6  # of the weight
-PRICE = 0.005 / 140_000  # the share of the error that one multiplication must save
-DEAREST = 0.02  # no forecast need save more than this
+PRICE = 0.01 / 140_000  # the share of the error that one multiplication must save
+DEAREST = 0.025  # no forecast need save more than this
 MOST_CELLS = 40  # that are looked at
-LOCAL = 12  # in any one horizon and channel, the error may rise this many times as much
+LOCAL = 10  # in any one horizon and channel, the error may rise this many times as much
 
 
 class Group(NamedTuple):

@@ -21,6 +21,7 @@ class _BoxType(types.StructRef):  # type: ignore[misc]
 
 
 class Box(structref.StructRefProxy):  # type: ignore[misc]
+    is_cache = True
     content: Any  # only kernels can read it
     source: Any  # what it was packed from, if Python has noted that
 

@@ -8,15 +8,15 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
+
+from streamer.jit_cache import ForgivingCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +30,7 @@ def kernel(function: Function) -> Function:
     if folder := _cache_folder(function.__module__.removeprefix("streamer.kernels.")):
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
         try:
-            compiled._cache = _ForgivingCache(function)
+            compiled._cache = ForgivingCache(function)
         except RuntimeError:  # numba finds that it cannot write there after all
             pass
         finally:
@@ -54,22 +54,6 @@ def for_any_layout(compiled: Function, matrices: int, flags: int = 0) -> Callabl
     """
     signature = (numba.float64[:, :],) * matrices + (numba.boolean,) * flags
     return cache(lambda: cast(Any, compiled).compile(signature))
-
-
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
-    """A file cut short by a power cut, or a full disk, costs a compile and nothing more."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            return super().load_overload(sig, target_context)
-        except Exception:
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(sig, data)
 
 
 @cache

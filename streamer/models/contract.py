@@ -7,18 +7,20 @@ per row, such as an observer, keeps its own cursor and catches up when it is rea
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
 from streamer.errors import StreamerError
-from streamer.kernels.analog import Past
-from streamer.kernels.network import Net
-from streamer.kernels.observer import Followed
 from streamer.models.history import History
 from streamer.models.state import stateful
 from streamer.settings import Settings
+
+if TYPE_CHECKING:  # reading results must not import numba
+    from streamer.kernels.analog import Past
+    from streamer.kernels.network import Net
+    from streamer.kernels.observer import Followed
 
 NEVER = 2**62
 SPLITS = ("warming", "known-f", "ok", "weak", "no-input", "unidentifiable", "untrusted")
@@ -85,7 +87,7 @@ class Compiled(Contributor, ABC):
     """One that the serving kernel runs itself, with no call from Python."""
 
     @abstractmethod
-    def parts(self) -> Net | Past | Followed:
+    def parts(self) -> "Net | Past | Followed":
         """What its kernel needs until the next tick."""
 
     @abstractmethod

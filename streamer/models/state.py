@@ -3,7 +3,8 @@
 A class marked `@stateful` may hold None, booleans, numbers, strings, numeric arrays, settings,
 lists, tuples, dicts with string keys, named tuples of kernels and other stateful objects. Only
 such classes can be rebuilt, and rebuilding runs none of their code. An object or array that is
-held in two places is still one after a round trip; a view of an array becomes a copy.
+held in two places is still one after a round trip; a view of an array becomes a copy,
+and a kernel's box None.
 """
 
 import sys
@@ -12,7 +13,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streamer.errors import DataError
-from streamer.kernels.box import Box
 from streamer.settings import Settings
 
 Class = TypeVar("Class", bound=type)
@@ -52,7 +52,7 @@ def _flatten(value: Any, arrays: list[np.ndarray], seen: dict[int, int]) -> Any:
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if isinstance(value, Box):
+    if getattr(value, "is_cache", False):
         return None
     if type(value) in (list, tuple):
         items = [_flatten(item, arrays, seen) for item in value]

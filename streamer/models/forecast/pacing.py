@@ -64,9 +64,7 @@ class Pacing:
         self.next_search = max(count + 1, since + FIRST_AFTER_CHANGE)
 
     def search_soon(self, count: int) -> None:
-        """As soon as the rows since the last search could make a difference."""
-        soonest = self.searched + min((self.searched - self.since) // 2, YOUNG)
-        self.next_search, self.next_afresh = min(self.next_search, max(count, soonest)), 0
+        self.next_search, self.next_afresh = min(self.next_search, count), 0
 
     def search_due(self, count: int) -> int | None:
         """If a search starts now, the count at which it is due."""
