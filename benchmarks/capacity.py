@@ -38,6 +38,8 @@ class Run:
     delays: np.ndarray  # seconds from sending a sample to receiving its result
     silence: float  # the longest that any stream went without a result
     cpu: float  # seconds for each sample
+    own_cpu: float  # the part of that in the first process, which with workers is the front
+    result_bytes: float
     peak: float  # bytes
     each: float  # bytes for each stream
     written: float  # bytes a second to the state folder
@@ -76,7 +78,8 @@ class Listener(threading.Thread):
     def __init__(self, endpoint: str, sent_at: list[float]) -> None:
         super().__init__()
         self.endpoint, self.sent_at, self.stopped = endpoint, sent_at, threading.Event()
-        self.count, self.delays, self.warming_at, self.silence = 0, [], 0.0, 0.0
+        self.count = self.bytes = 0
+        self.delays, self.warming_at, self.silence = [], 0.0, 0.0
 
     def run(self) -> None:
         with zmq.Context() as context, context.socket(zmq.SUB) as socket:
@@ -91,7 +94,7 @@ class Listener(threading.Thread):
                     continue
                 self.count, now = self.count + 1, time.monotonic()
                 self.silence = max(self.silence, now - heard_at.get(topic, now))
-                heard_at[topic] = now
+                heard_at[topic], self.bytes = now, self.bytes + len(payload)
                 if self.count % 7 == 0:
                     result = msgpack.unpackb(payload)
                     self.delays.append(now - self.sent_at[result["seq"]])
@@ -119,7 +122,8 @@ def measure(streams: int, rate: float, effort: str, seconds: float, workers: int
                     get(daemon, "/metrics")
 
         (watcher := threading.Thread(target=watch)).start()
-        start = time.monotonic()
+        first, start = psutil.Process(daemon.process.pid), time.monotonic()
+        own = -sum(first.cpu_times()[:2])
         for tick in range(ticks):
             time.sleep(max(0.0, start + tick / rate - time.monotonic()))
             sent_at.append(time.monotonic())
@@ -129,6 +133,7 @@ def measure(streams: int, rate: float, effort: str, seconds: float, workers: int
         time.sleep(1)
         until(lambda: not daemon.status()["backlog_bytes"])
         status, after = daemon.status(), usage(daemon.process.pid)
+        own += sum(first.cpu_times()[:2])
         listener.stopped.set()
         listener.join(), watcher.join()
     samples, peak = ticks * streams, max([*peaks, after[1]])
@@ -142,6 +147,8 @@ def measure(streams: int, rate: float, effort: str, seconds: float, workers: int
         delays=np.array(listener.delays),
         silence=listener.silence,
         cpu=(after[0] - before[0]) / samples,
+        own_cpu=own / samples,
+        result_bytes=listener.bytes / listener.count,
         peak=peak,
         each=(after[1] - before[1]) / streams,
         written=(after[2] - before[2]) / seconds,
@@ -150,21 +157,33 @@ def measure(streams: int, rate: float, effort: str, seconds: float, workers: int
     )
 
 
+def project(run: Run, front: Run, streams: int = 100_000) -> str:
+    samples = streams * run.rate
+    return (
+        f"{run.effort:9}{samples * run.cpu:6,.0f} cores{streams * run.each / 1e9:7,.0f} GB"
+        f"{streams / run.streams * run.written / 1e9:6.1f} GB/s to disk"
+        f"{8e-9 * samples * run.result_bytes:5.0f} Gbit/s of results"
+        f"{samples * front.own_cpu:4.0f} fronts"
+    )
+
+
 def check_promises(seconds: float) -> bool:
     print(many := measure(1_000, 10, "fast", seconds), flush=True)
-    print(few := measure(10, 10, "fast", seconds), flush=True)
-    # Ten streams at 10 Hz leave the core idle and cold. These see as many samples, back to back.
-    print(busy := measure(10, 300, "fast", seconds / 30), flush=True)
-    print(measure(200, 10, "balanced", seconds), flush=True)
-    ratios = many.cpu / few.cpu, many.cpu / busy.cpu
+    # As many rows for each stream, and so the same refits and searches, in a fifth of the time.
+    print(few := measure(10, 50, "fast", seconds / 5), flush=True)
+    print(balanced := measure(200, 10, "balanced", seconds), flush=True)
+    print(front := measure(500, 10, "fast", seconds / 10, workers=2), "two workers", flush=True)
+    print(f"\nThe front takes {1e6 * front.own_cpu:.0f} µs for a sample and its result.")
+    print("A projection, for 100,000 streams at 10 Hz:")
+    print(project(many, front), project(balanced, front), "", sep="\n")
+    ratio = many.cpu / few.cpu
     promises = {
         f"no loss at 1,000 streams: {many.lost:,} lost": not many.lost and not many.trouble,
         f"under 4 GB: {many.peak / 1e9:.2f}": many.peak < 4e9,
-        f"CPU for each sample within 2 times that at 10 streams: {ratios[0]:.2f}": ratios[0] <= 2,
+        f"CPU for each sample within 2 times that at 10 streams: {ratio:.2f}": ratio <= 2,
     }
     for promise, is_kept in promises.items():
         print(f"{'met' if is_kept else 'MISSED':7}{promise}")
-    print(f"{'':7}and {ratios[1]:.2f} times that of 10 streams at 300 Hz")
     return all(promises.values())
 
 

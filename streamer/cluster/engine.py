@@ -160,7 +160,8 @@ class DaskEngine:
         if emptiest is None or loads[emptiest] >= threads[emptiest]:
             return
         for number, (assignment, _, place) in self._tasks.items():
-            if place in threads and loads[place] > threads[place]:
+            may_move = not assignment.config.options.lossless  # whose backlog can be of any length
+            if may_move and place in threads and loads[place] > threads[place]:
                 why = f"It shares a core at {place}, and {emptiest} has one free."
                 self._notices.put(Notice(number, assignment.attempt, why, has_ended=False))
                 return

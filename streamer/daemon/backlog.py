@@ -32,15 +32,15 @@ class Backlog:
 
     def add(self, block: Block, now: float) -> int:
         """Returns about how many bytes it takes."""
-        size = _MESSAGE_BYTES
+        size, rows = _MESSAGE_BYTES, block.rows
         for array in (block.x, block.u, block.f, block.t, block.u_plan):
-            if type(array) is np.ndarray:
+            if array is not None and type(array) is np.ndarray:
                 size += array.nbytes
         if block.names or block.input_names:
             size += sum(64 + len(name) for name in (block.names or ()) + (block.input_names or ()))
         self._queue.append((block, now, size))
         self.nbytes += size
-        self.rows += block.rows
+        self.rows += rows
         return size
 
     def shed(self) -> int:
@@ -58,6 +58,9 @@ class Backlog:
         """
         queue, shed, self._shed = self._queue, self._shed, 0
         block, arrived, size = queue.popleft()
+        if not queue and self.rows <= 2 * rows:  # the usual case, when nothing is behind
+            self.nbytes = self.rows = 0
+            return Batch([block], arrived, True, shed)
         if block.rows > 2 * rows:
             head, tail = _cut(block, rows)
             queue.appendleft((tail, arrived, size))

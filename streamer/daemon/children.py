@@ -13,5 +13,7 @@ def start_child(module: str, environment: Mapping[str, str] = {}) -> "subprocess
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env={**os.environ, **environment, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": paths},
-        start_new_session=True,  # Ctrl-C is for the parent, which then ends the child
+        # Ctrl-C is for the parent, which then ends the child. In a session of its own, Linux
+        # would give the child an equal share of a core, however nice it made itself.
+        process_group=0,
     )

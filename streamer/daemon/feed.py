@@ -135,7 +135,10 @@ class Feed:
 
     def _admit(self, blocks: list[Block]) -> list[Block]:
         """The blocks to learn now. Those of another shape wait until it is confirmed."""
-        shape, tracked = Shape.of(blocks[0]), self.tracked
+        tracked = self.tracked
+        if tracked is not None and not self._held and tracked.shape.is_that_of(blocks[0]):
+            return blocks
+        shape = Shape.of(blocks[0])
         if tracked is None:
             return blocks if self._replace_stream(shape, len(blocks)) else []
         if not shape.inputs and tracked.shape.inputs and blocks[0].run in (None, tracked.run):
@@ -241,11 +244,11 @@ class Feed:
         results = journal.push_block(tracked.stream, block, report)
         if self._host.outlet.echoes:
             self._writer.echo(tracked.stream, block)
-        if len(results):
+        if count := len(results.sheet):
             now = self._published_at = time.monotonic()
             self._writer.write(results, now - arrived)
-            self.counts["results"] += len(results)
-            self.newest = results if len(results) == 1 else results[-1:]
+            self.counts["results"] += count
+            self.newest = results if count == 1 else results[-1:]
         for event in results.events:
             self.tell(event)
         rows = block.rows

@@ -28,6 +28,13 @@ class Shape(NamedTuple):
         inputs = 0 if block.u is None else block.u.shape[1]
         return cls(block.x.shape[1], inputs, block.names, block.input_names, block.dt)
 
+    def is_that_of(self, block: Block) -> bool:
+        """As `self == Shape.of(block)`, and quicker."""
+        x, u = block.x, block.u
+        assert x is not None
+        inputs = 0 if u is None else u.shape[1]
+        return self == (x.shape[1], inputs, block.names, block.input_names, block.dt)
+
     def contradicts(self, other: "Shape") -> bool:
         """Whether the other's columns are certainly not ours."""
         return self[:2] != other[:2] or any(

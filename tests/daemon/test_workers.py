@@ -83,6 +83,13 @@ def test_workers_answer_as_one_and_a_lost_one_is_replaced(pair, capsys):
     until(lambda: 'streamer_worker_losses_total{worker="0"} 1' in get(pair, "/metrics")[1])
     until(lambda: get(pair, "/health") == (200, "ok\n"))
 
+    with plant.running():  # one that is asked to end hands over, and nothing is lost
+        os.kill(status["workers"][1]["pid"], signal.SIGTERM)
+        plant.until(lambda: all("resumed" in plant.kinds(topic) for topic in topics_of(1)))
+    plant.settle()
+    for topic in topics_of(1):
+        assert [row["seq"] for row in plant.results[topic]] == list(range(plant.sent))
+
     descendants = psutil.Process(pair.process.pid).children(recursive=True)
     pair.kill()
     until(lambda: all(not p.is_running() or p.status() == "zombie" for p in descendants))

@@ -49,7 +49,7 @@ class Link:
         self.is_heard = self.echoes = False
         self.on_stop: Callable[[], None] = lambda: None
         self._welcome: list[Any] | None = None
-        self._is_dismissed = False
+        self._is_dismissed = self._has_said_leaving = self._has_all = False
         self._leave_by: float | None = None
 
     def join(self) -> tuple[Path | None, dict[str, int]]:
@@ -94,9 +94,20 @@ class Link:
                     break
                 for word, *values in channel.read(frames[0], now):
                     self._hear(word, values, answer)
-        if self._leave_by and (not channel.has_messages or time.monotonic() > self._leave_by):
-            self.on_stop()
+        if self._leave_by is not None:
+            self._go_on_leaving(self._leave_by)
         return channel.has_messages
+
+    def _go_on_leaving(self, deadline: float) -> None:
+        """The front's `stop` follows the last message that it sends here."""
+        self._say_leaving()
+        if (self._has_all and not self.channel.has_messages) or time.monotonic() > deadline:
+            self.on_stop()
+
+    def _say_leaving(self) -> None:
+        if not self._has_said_leaving:
+            self._has_said_leaving = True
+            self.channel.note("leaving")
 
     def _hear(self, word: str, values: list[Any], answer: Answer) -> None:
         if word == "ask":
@@ -106,6 +117,7 @@ class Link:
         elif word == "welcome":
             self._welcome = values
         elif word == "stop":
+            self._has_all = True
             self.leave()
         elif word == "dismissed":
             self._is_dismissed, self._leave_by = True, time.monotonic()
@@ -118,11 +130,12 @@ class Link:
             self.leave()
 
     def stopping(self) -> None:
-        self.channel.note("leaving")
+        self._say_leaving()
         self.channel.flush(time.monotonic())
 
     def stopped(self, totals: dict[str, int], has_leftovers: bool) -> None:
-        self.channel.note("left", totals, has_leftovers or self.channel.has_messages)
+        has_leftovers = has_leftovers or self.channel.has_messages or not self._has_all
+        self.channel.note("left", totals, has_leftovers)
         self.channel.flush(time.monotonic())
         self._socket.linger = 0 if self._is_dismissed else 5_000
 

@@ -103,11 +103,14 @@ class Seat:
             elif word == "ready":
                 self._serve_with(process, values[0] or 0, now)
             elif word == "leaving":
-                process.is_leaving, self.serving = True, None
+                self.stop()
             elif word == "left":
                 self.status = (self.status or {}) | {"totals": values[0]}
                 self.has_leftovers = values[1]
-                self._vacate(process)
+                if self.has_leftovers:
+                    self.lose("It ended before it had learnt all that had come.")
+                else:
+                    self._vacate(process)
 
     def _serve_with(self, process: Process, saved: int, now: float) -> None:
         process.is_ready, self.saved = True, saved
