@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.core.blend import Blend
-from streamer.kernels.ledger import SQUARES, foresee, reweigh
+from streamer.kernels.ledger import SQUARE, SQUARES, foresee, reweigh
 from streamer.models.contract import Compiled, Splitter
 from streamer.models.forecast.window import thinned
 
 LEADING = 0.6  # of the weight
 PRICE = 0.01 / 140_000  # the share of the error that one multiplication must save
 DEAREST = 0.025  # no forecast need save more than this
+OUTCLASSED, NOISY = 1.1, 1.6  # a member's error over the blend's: at all steps, and at the first
 MOST_CELLS = 40  # that are looked at
 LOCAL = 10  # in any one horizon and channel, the error may rise this many times as much
 
@@ -38,6 +39,7 @@ def rest_the_idle(blend: Blend) -> None:
             error, awake = error + harm, awake & ~group.mask
     blend.resting = blend.ready & ~awake
     _call_witnesses(blend, groups)
+    _judge(blend)
     reweigh(ledger, blend.ready & ~blend.resting)
 
 
@@ -49,6 +51,20 @@ def _groups(blend: Blend) -> list[Group]:
             for own, cost in seat.member.costs().items():
                 groups.append(Group(own << seat.first, min(DEAREST, PRICE * cost)))
     return groups
+
+
+def _judge(blend: Blend) -> None:
+    """Where all members meet the same noise at one step, no search will close a wide gap.
+
+    On a clean signal one can, so there no member is outclassed.
+    """
+    squares, usual = blend.ledger.loss[:, blend.size + SQUARES], blend.ledger.cell[:, SQUARE]
+    for seat in blend.seats:
+        if isinstance(seat.member, Compiled):
+            best = squares[:, seat.first : seat.stop].min(axis=1)
+            behind = (np.log(best + 1e-300) - np.log(usual + 1e-300)).reshape(blend.shape) / 2
+            is_behind = behind.mean() > np.log(OUTCLASSED) and behind[0].mean() < np.log(NOISY)
+            seat.member.judge(not seat.mask & ~blend.resting and bool(is_behind))
 
 
 def _call_witnesses(blend: Blend, groups: list[Group]) -> None:

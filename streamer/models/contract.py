@@ -94,6 +94,9 @@ class Compiled(Contributor, ABC):
     def costs(self) -> dict[int, float]:
         """The multiplications that each set of its forecasts takes, by the set's bit mask."""
 
+    def judge(self, is_outclassed: bool) -> None:
+        """Hear whether it rests, far behind the blend."""
+
 
 class Member(Contributor, ABC):
     """One that is asked from Python."""

@@ -1,6 +1,6 @@
 """A sliding window of weighted least-squares statistics, from which nothing is subtracted.
 
-Rows are summed into blocks, and the blocks are summed afresh with their recency weights whenever
+Rows are summed into blocks, and the blocks are summed afresh with their recency weights after
 one closes. So an outlier leaves no trace once its block has gone.
 """
 
@@ -22,16 +22,25 @@ class GramRing:
         self.closed: list[tuple[int, Floats]] = []  # (rows, sums), oldest first
         self.open = np.zeros((features, features + targets))
         self.open_rows = 0
-        self.older = self.open.copy()  # the closed blocks, weighted
-        self.older_weight = 0.0
+        self._older: Floats | None = None  # the closed blocks, weighted, once asked for
+
+    @property
+    def _weights(self) -> list[float]:
+        count = len(self.closed)
+        return [1 - (1 - OLDEST_WEIGHT) * age / count for age in reversed(range(count))]
 
     @property
     def total(self) -> Floats:
-        return self.older + self.open
+        if self._older is None:
+            self._older = np.zeros_like(self.open)
+            for weight, (_, sums) in zip(self._weights, self.closed, strict=True):
+                self._older += weight * sums
+        return self._older + self.open
 
     @property
     def weight(self) -> float:
-        return self.older_weight + self.open_rows
+        blocks = zip(self._weights, self.closed, strict=True)
+        return sum(weight * rows for weight, (rows, _) in blocks) + self.open_rows
 
     def newest(self, blocks: int) -> Floats:
         """The plain sums of the open block and of the last few that closed."""
@@ -51,12 +60,7 @@ class GramRing:
 
     def _close(self) -> None:
         self.closed = [*self.closed, (self.open_rows, self.open)][-self.blocks :]
-        self.open, self.open_rows = np.zeros_like(self.open), 0
-        self.older[:], self.older_weight = 0, 0.0
-        weights = np.linspace(1, OLDEST_WEIGHT, len(self.closed), endpoint=False)[::-1]
-        for weight, (rows, sums) in zip(weights, self.closed, strict=True):
-            self.older += weight * sums
-            self.older_weight += weight * rows
+        self.open, self.open_rows, self._older = np.zeros_like(self.open), 0, None
 
 
 def solve_ridge(gram: Floats, moments: Floats, ridge: float | Floats) -> Floats:

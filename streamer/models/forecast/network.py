@@ -84,6 +84,9 @@ class Network(Compiled):
         self.pacing.restart(since, history.count)
         self.next_tick = min(self.next_tick, self.pacing.next_tick(history.count))
 
+    def judge(self, is_outclassed: bool) -> None:
+        self.pacing.is_outclassed = is_outclassed
+
     def parts(self) -> Net:
         assert self.fit is not None and self.readout is not None
         return Net(self.fit.design.bank, self.fit.layer, self.readout)

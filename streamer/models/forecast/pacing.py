@@ -9,6 +9,7 @@ from streamer.models.state import stateful
 FIRST_SEARCH = 32
 FIRST_AFTER_CHANGE = 96
 AFRESH = 2.7  # the growth in age from one chaos search to the next
+PROVED = 400  # the age of the search by which a member can be judged
 YOUNG = 256  # until this age searches come at each doubling, and all start afresh
 MOST_CREDIT = 12.0
 ROWS_PER_CREDIT = 4096
@@ -36,6 +37,8 @@ class Pacing:
         self.afresh, self.next_afresh = True, 0
         self.searched = 0  # the count at which the last search began
         self.credit, self.credited = MOST_CREDIT, 0
+        self.is_hurried = False  # the next search was asked for early
+        self.is_outclassed = False
         self.spacing, self.spaced, self.drift = 1, 0, 0.0
 
     def next_tick(self, count: int) -> int:
@@ -48,7 +51,13 @@ class Pacing:
         return min(tick, self.next_search) if self.next_search > count else tick
 
     def is_settled(self, count: int) -> bool:
-        return self.next_search == NEVER and not self.searching and count - self.since > self.window
+        is_done = self.next_search == NEVER or self._is_excused
+        return is_done and not self.searching and count - self.since > self.window
+
+    @property
+    def _is_excused(self) -> bool:
+        """An outclassed member's searches wait until it is so no longer, or the signal changes."""
+        return self.is_outclassed and not self.is_hurried and self.searched - self.since >= PROVED
 
     def heed(self, drift: float, count: int) -> None:
         """Take the latest lead of a fit to the newest rows over one to all of them."""
@@ -60,15 +69,15 @@ class Pacing:
                 self.spacing, self.spaced = min(2 * self.spacing, WIDEST_SPACING), count
 
     def restart(self, since: int, count: int) -> None:
-        self.since, self.next_afresh, self.spacing = since, 0, 1
+        self.since, self.next_afresh, self.spacing, self.is_outclassed = since, 0, 1, False
         self.next_search = max(count + 1, since + FIRST_AFTER_CHANGE)
 
     def search_soon(self, count: int) -> None:
-        self.next_search, self.next_afresh = min(self.next_search, count), 0
+        self.next_search, self.next_afresh, self.is_hurried = min(self.next_search, count), 0, True
 
     def search_due(self, count: int) -> int | None:
         """If a search starts now, the count at which it is due."""
-        if self.searching or count < self.next_search:
+        if self.searching or count < self.next_search or self._is_excused:
             return None
         self.credit = min(MOST_CREDIT, self.credit + (count - self.credited) / ROWS_PER_CREDIT)
         self.credited = count
@@ -76,6 +85,7 @@ class Pacing:
             return None
         self.credit -= math.log2(self.growth)
         self.searching, self.next_search, self.spacing = True, NEVER, 1
+        self.is_hurried = False
         self.searched, self.afresh = count, count >= self.next_afresh
         if self.afresh and count - self.since >= YOUNG:
             self.next_afresh = self.since + int(AFRESH * (count - self.since))

@@ -60,7 +60,7 @@ class NetworkSearch(Job):
 
     def _steps(self, rows: int) -> Ints:
         far = max(1, min(self.horizon, rows // 8))
-        return np.array([1, -(-far // 4), -(-far // 2), far])
+        return np.array([1, -(-far // 4), -(-far // 2), far] if far > 1 else [1, 1])
 
     def _memory(self) -> int:
         """The first row to learn from: that of an announced change, or past unhelpful halves."""
@@ -92,6 +92,8 @@ class NetworkSearch(Job):
         return float(errors[0] - errors[1])
 
     def _aim(self, sample: Sample) -> Aim:
+        if self.horizon == 1:
+            return Aim(sample.near)
         return (
             Aim(np.append(sample.near, sample.far))
             if self.recipe.far
@@ -112,7 +114,9 @@ class NetworkSearch(Job):
         prior = np.minimum(prior, 1)  # a group that was switched off gets another hearing
         rounds = 3 if recipe.units else 5
         _, direct_prior = trial.tune(prior, direct, rounds, (1, 4, 16, 64, 256), held_too=True)
-        _, step_prior = trial.tune(prior, recursive, rounds, (1, 10, 100, 1e4), held_too=True)
+        step_prior = direct_prior
+        if self.horizon > 1:
+            _, step_prior = trial.tune(prior, recursive, rounds, (1, 10, 100, 1e4), held_too=True)
         return Design(
             trial.bank, trial.hidden, trial.linear, step_prior, direct_prior,
             _better_held(trial, step_prior), window.first, sample.range,
