@@ -108,10 +108,7 @@ def block_cost(x: np.ndarray, lossless: bool, **settings: object) -> None:
     print(f"{' '.join(flags):34}{own * each:9.2f}{wired * each:9.2f}{wired / own - 1:+9.0%}")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--effort", default="balanced")
-    effort = parser.parse_args().effort
+def main(effort: str) -> None:
     samples = simulate("lorenz", 51_200, noise=0.01).x
     warm_up()
     round_trips(samples[:20_000], effort)
@@ -119,3 +116,9 @@ if __name__ == "__main__":
     block_cost(samples, False, effort=effort)
     block_cost(samples, False, effort=effort, every=64)
     block_cost(samples, True, effort=effort)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--effort", default="balanced")
+    main(parser.parse_args().effort)

@@ -3,8 +3,8 @@
     python -m benchmarks.speed [FOLDER] [--samples N] [--only headline scaling …]
 
 Times include refits, searches, intervals and f, g·u, spread over the samples, from a cold stream
-with warm kernels. Peers are timed before and after, on a tenth as many. NRMSE is that of the last
-horizon, over the second half. With FOLDER, its recordings are timed too.
+with warm kernels. Each side is timed twice, peers on a tenth as many samples. NRMSE is that of
+the last horizon, over the second half. With FOLDER, its recordings are timed too.
 """
 
 import argparse
@@ -23,7 +23,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import streamer
-from benchmarks import peers, protocol
+from benchmarks import files_decoders, floor, papers_speed, peers, protocol, round_trip
 from benchmarks.protocol import Case, recording, scored_origins
 from benchmarks.round_trip import cpu_seconds, is_resting
 from sims import simulate
@@ -37,10 +37,12 @@ PEERS: dict[str, Callable[[int], peers.Peer]] = {
 
 
 @cache
-def signal(rows: int, channels: int = 3, driven: bool = False) -> Case:
-    """Coupled Rössler oscillators, or driven Lorenz systems, at 1% noise."""
-    name, width = ("lorenz", 3) if driven else ("rossler", 6)
-    plants = [simulate(name, rows, noise=0.01, seed=i) for i in range(-(-channels // width))]
+def signal(rows: int, channels: int = 3, name: str = "rossler", **options: float) -> Case:
+    """At 1% noise. Three channels of the coupled Rössler system are only half of its state."""
+    width = 6 if name == "rossler" else 3
+    plants = [
+        simulate(name, rows, noise=0.01, seed=i, **options) for i in range(-(-channels // width))
+    ]
     x = np.hstack([plant.x for plant in plants])[:, :channels].copy()
     return Case(name, np.hstack([x, plants[0].u]), x)
 
@@ -62,6 +64,22 @@ def ours(case: Case, block: int = BLOCK, **settings: object) -> tuple[float, flo
     seconds = time.process_time() - start
     origins, last = map(np.concatenate, zip(*kept, strict=True))
     return 1e6 * seconds / len(x), nrmse(last, origins, stream.settings.horizon, case.truth)
+
+
+def wired(case: Case, **settings: object) -> tuple[float, float]:
+    """The same through a lossless daemon, in binary blocks. Another topic has loaded its code."""
+    flags, kept = [f"--{name}={value}" for name, value in settings.items()], []
+    with Process("--lossless", *flags) as daemon:
+        for topic, x in (("first", case.x[:3000]), ("timed", case.x)):
+            before = cpu_seconds(daemon.process.pid)
+            for first in range(0, len(x), BLOCK):
+                daemon.publisher.send(topic, x[first : first + BLOCK])
+            daemon.publisher.end(topic)
+            kept = daemon.results_to_end(topic)
+        seconds = cpu_seconds(daemon.process.pid) - before
+    origins, last = np.array([row["seq"] for row in kept]), [row["forecast"][-1] for row in kept]
+    horizon = len(kept[0]["forecast"])
+    return 1e6 * seconds / len(case.x), nrmse(np.array(last), origins, horizon, case.truth)
 
 
 def theirs(name: str, case: Case, horizon: int) -> tuple[float, float]:
@@ -93,24 +111,49 @@ def table(*header: str) -> Callable[..., None]:
 def compare(cases: list[tuple[str, Case, str, dict]]) -> None:
     row = table("Case", "µs", "NRMSE", "Peer", "µs", "NRMSE", "Times faster")
     for label, case, peer, settings in cases:
-        horizon = settings.get("horizon", 20)
-        before, mine = theirs(peer, case, horizon), ours(case, **settings)
+        horizon, run = settings.get("horizon", 20), settings.pop("host", ours)
+        before, mine = theirs(peer, case, horizon), min(run(case, **settings) for _ in range(2))
         cost = min(before[0], theirs(peer, case, horizon)[0])
         row(label, *mine, peer, cost, before[1], cost / mine[0])
 
 
 def headline(args: argparse.Namespace) -> None:
-    case = signal(args.samples)
-    compare(
-        [
-            ("Default, blocks", case, "reservoirpy", {}),
-            ("Default, one sample a call", case, "reservoirpy", {"block": 1}),
-            ("Default, one sample a call", case, "river", {"block": 1}),
-            ("Default, H = 1, one sample a call", case, "river", {"block": 1, "horizon": 1}),
-            ("Fast, blocks", case, "reservoirpy", {"effort": "fast"}),
-            ("Fast, `every=64`, blocks", case, "reservoirpy", {"effort": "fast", "every": 64}),
-        ]
+    fast = {"effort": "fast"}
+    for case in (signal(args.samples), signal(args.samples, name="lorenz", drive=0)):
+        print(f"\n{case.name}")
+        compare(
+            [
+                ("Default, blocks", case, "reservoirpy", {}),
+                ("Default, one sample a call", case, "reservoirpy", {"block": 1}),
+                ("Default, one sample a call", case, "river", {"block": 1}),
+                ("Default, H = 1, one sample a call", case, "river", {"block": 1, "horizon": 1}),
+                ("Fast, blocks", case, "reservoirpy", fast),
+                ("Fast, `every=64`, blocks", case, "reservoirpy", fast | {"every": 64}),
+                ("The same, on the wire", case, "reservoirpy", fast | {"every": 64, "host": wired}),
+            ]
+        )
+
+
+def arithmetic(args: argparse.Namespace) -> None:
+    row = table(
+        "Signal", "Multiply-adds: learning", "forecasting", "A µs", "Floor, µs", "Taken, µs"
     )
+    for case in (signal(args.samples), signal(args.samples, name="lorenz", drive=0)):
+        work, rate = floor.count(case.x), floor.peak_rate() / 1e6
+        counts = (round(n) for n in (work["learning"], work["forecasting"], rate))
+        row(case.name, *counts, work.total() / rate, ours(case)[0])
+
+
+def wire(args: argparse.Namespace) -> None:
+    round_trip.main("balanced")
+
+
+def formats(args: argparse.Namespace) -> None:
+    files_decoders.decoders_and_readers(table)
+
+
+def papers(args: argparse.Namespace) -> None:
+    papers_speed.main()
 
 
 def recordings(args: argparse.Namespace) -> None:
@@ -172,7 +215,7 @@ def scaling(args: argparse.Namespace) -> None:
     for label, case, settings in [
         ("None", signal(n), {}),
         *((f"{count} channel(s)", signal(n, count), {}) for count in (1, 8, 32)),
-        ("An input", signal(n, driven=True), {}),
+        ("An input", signal(n, name="lorenz"), {}),
         *((f"`horizon={horizon}`", signal(n), {"horizon": horizon}) for horizon in (1, 200)),
         ("Ten times the window", signal(n), {"window": 61_440}),
         ("Ten times the length", signal(10 * n), {}),
@@ -222,9 +265,8 @@ def commands(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {
-        part.__name__: part for part in (headline, recordings, hosts, scaling, latency, commands)
-    }
+    sections = (headline, arithmetic, recordings, hosts, scaling, latency, commands)
+    parts = {part.__name__: part for part in (*sections, wire, formats, papers)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--samples", type=int, default=50_000)

@@ -72,7 +72,8 @@ def _add_product(b: Any, total: Any, x: Any, y: Any) -> Any:
 
 
 _one, _two, _three = (_tile(ROWS, vectors) for vectors in (1, 2, 3))
-_one_row = _tile(1, 2)
+_WIDE = 8 if HAS_AVX512 else 4  # vectors of a lone row: enough sums in flight to hide their latency
+_short_row, _long_row = _tile(1, 2), _tile(1, _WIDE)
 
 
 @inner
@@ -85,8 +86,11 @@ def multiply(A: Floats, B: Floats, C: Floats, keep: bool, sign: float, upper: bo
     for first in range(0, max(len(B), 1), DEPTH):
         a, b, adds = A[:, first : first + DEPTH], B[first : first + DEPTH], keep or first > 0
         whole = columns - columns % (2 * LANES) if rows == 1 else 0
-        for j in range(0, whole, 2 * LANES):
-            _one_row(a, b, C, 0, j, adds, sign)
+        long = whole - whole % (_WIDE * LANES)
+        for j in range(0, long, _WIDE * LANES):
+            _long_row(a, b, C, 0, j, adds, sign)
+        for j in range(long, whole, 2 * LANES):
+            _short_row(a, b, C, 0, j, adds, sign)
         for j in range(whole, columns, VECTORS * LANES):
             width = min(VECTORS * LANES, columns - j)
             for i in range(0, min(rows, j + width) if upper else rows, ROWS):
