@@ -64,7 +64,8 @@ def _judge(blend: Blend) -> None:
             best = squares[:, seat.first : seat.stop].min(axis=1)
             behind = (np.log(best + 1e-300) - np.log(usual + 1e-300)).reshape(blend.shape) / 2
             is_behind = behind.mean() > np.log(OUTCLASSED) and behind[0].mean() < np.log(NOISY)
-            seat.member.judge(not seat.mask & ~blend.resting and bool(is_behind))
+            rests = not seat.mask & ~blend.resting
+            seat.member.judge(rests, rests and bool(is_behind))
 
 
 def _call_witnesses(blend: Blend, groups: list[Group]) -> None:

@@ -94,8 +94,8 @@ class Compiled(Contributor, ABC):
     def costs(self) -> dict[int, float]:
         """The multiplications that each set of its forecasts takes, by the set's bit mask."""
 
-    def judge(self, is_outclassed: bool) -> None:
-        """Hear whether it rests, far behind the blend."""
+    def judge(self, rests: bool, is_outclassed: bool) -> None:
+        """Hear whether all its forecasts rest, and whether they are hopelessly behind too."""
 
 
 class Member(Contributor, ABC):

@@ -42,10 +42,6 @@ class GramRing:
         blocks = zip(self._weights, self.closed, strict=True)
         return sum(weight * rows for weight, (rows, _) in blocks) + self.open_rows
 
-    def newest(self, blocks: int) -> Floats:
-        """The plain sums of the open block and of the last few that closed."""
-        return sum((sums for _, sums in self.closed[-blocks:]), self.open)
-
     def add(self, features: Floats, targets: Floats) -> None:
         size = max(1, self.window // self.blocks)
         while len(features):

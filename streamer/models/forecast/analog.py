@@ -60,6 +60,11 @@ class Analog(Compiled):
         self.fit, self.stored = fit, 0
         self.learnt = max(fit.design.start + LEAD, history.count - self.network.window)
 
+    def judge(self, rests: bool, is_outclassed: bool) -> None:
+        """It is judged after its network, whose design and ticks it needs while it is awake."""
+        if not rests:
+            self.network.judge(False, False)
+
     def parts(self) -> Past:
         assert self.fit is not None
         return Past(self.fit.design.bank, self.library, self.stored)

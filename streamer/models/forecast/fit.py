@@ -35,8 +35,6 @@ class Fit:
         self.learnt = max(design.start + LEAD, history.count - window - horizon)
         self.direct = self.settled = EMPTY_2D
         self.unused = 0  # rows in the ring that those two have not learnt from
-        self.rivals: list[Floats] = []  # readouts from all of the ring, and from its newest quarter
-        self.drift = np.nan  # how much lower the second's log error was, on the rows that followed
 
     def refit(self, history: History, thorough: bool, spacing: int) -> Readout | None:
         """New readouts, after taking in one row in `spacing`.
@@ -64,20 +62,6 @@ class Fit:
         settled = self.settled if len(self.settled) else step
         return Readout(step, settled, self.direct, self._range(history), history.count)
 
-    def watch_for_drift(self) -> None:
-        """Set up the contest that the next refit's rows will decide."""
-        columns = len(self.step_ridge) + self._ends
-        self.rivals = [
-            solve_ridge(sums[:, : len(sums)], sums[:, columns], self.direct_ridge)
-            for sums in (self.ring.total, self.ring.newest(self.ring.blocks // 4))
-        ]
-
-    @property
-    def _ends(self) -> Ints:
-        """The targets at the first step and the last."""
-        steps = np.array([[0], [self.horizon - 1]])
-        return np.ravel(self.inputs + steps * self.channels + np.arange(self.channels))
-
     def _take_mature(self, history: History, spacing: int) -> None:
         bank, values, H, C = self.design.bank, history.values, self.horizon, self.channels
         mature = max(self.learnt, history.count - H)
@@ -88,12 +72,6 @@ class Fit:
         if self.inputs:
             step = increments(bank, values, rows, ONE_STEP, C + self.inputs)
             moves = np.hstack([step[:, C:], moves])
-        self.drift = np.nan
-        if self.rivals and len(rows) >= FEWEST_ROWS:
-            misses = (product(features, beta) - moves[:, self._ends] for beta in self.rivals)
-            whole, newest = (np.einsum("ij,ij->j", miss, miss) + 1e-22 for miss in misses)
-            self.drift = float(np.log(whole / newest).mean() / 2)
-        self.rivals = []
         self.ring.add(features, moves)
         self.unused += len(rows)
 

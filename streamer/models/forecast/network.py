@@ -6,7 +6,7 @@ from streamer.kernels.network import DIRECT, RECURSIVE, Net, Readout
 from streamer.models.contract import Compiled, Event, Job, Setup
 from streamer.models.forecast.design import Design
 from streamer.models.forecast.fit import Fit
-from streamer.models.forecast.pacing import LONGEST_WAIT, Pacing
+from streamer.models.forecast.pacing import SPACING, Pacing
 from streamer.models.forecast.recipe import EFFORTS, Recipe
 from streamer.models.forecast.search import SHORTEST_SEARCH, NetworkSearch
 from streamer.models.forecast.window import Window
@@ -29,10 +29,10 @@ class Network(Compiled):
         self.window = settings.window or max(effort.window, 8 * self.horizon)
         self.searched = max(self.window, SHORTEST_SEARCH)
         self.pacing = Pacing(self.searched, settings.refit_every, effort, recipe.growth)
+        self.pacing.is_elastic = settings.window is None and settings.refit_every is None
         if recipe.units:
             self.pacing.next_search = SHORTEST_SEARCH
-        self.is_elastic = settings.window is None and settings.refit_every is None
-        self.keep = self.searched + 4 * self.horizon + 1024 + self.is_elastic * LONGEST_WAIT
+        self.keep = self.searched + 4 * self.horizon + 1024 + SPACING * effort.slowest_refit
         self.next_tick = self.pacing.next_search
         self.ticks = 0
         self.fit: Fit | None = None
@@ -44,7 +44,8 @@ class Network(Compiled):
         last = None if self.fit is None else self.fit.design
         if self.fit is not None:
             with np.errstate(all="ignore"):
-                self._refit(self.fit, history)
+                readout = self.fit.refit(history, bool(pacing.refit_every), pacing.spacing(count))
+            self.readout = readout or self.readout
             if self._is_stale(self.fit.design):
                 pacing.search_soon(count)
         self.ready = self.readout is not None
@@ -57,13 +58,6 @@ class Network(Compiled):
             window, self.recipe, self.horizon, self.seed, last,
             pacing.since, pacing.afresh, due,
         )  # fmt: skip
-
-    def _refit(self, fit: Fit, history: History) -> None:
-        pacing = self.pacing
-        self.readout = fit.refit(history, bool(pacing.refit_every), pacing.spacing) or self.readout
-        if self.is_elastic and pacing.is_settled(history.count):
-            pacing.heed(fit.drift, history.count)
-            fit.watch_for_drift()
 
     def _is_stale(self, design: Design) -> bool:
         if self.readout is None or self.pacing.searching:
@@ -84,8 +78,8 @@ class Network(Compiled):
         self.pacing.restart(since, history.count)
         self.next_tick = min(self.next_tick, self.pacing.next_tick(history.count))
 
-    def judge(self, is_outclassed: bool) -> None:
-        self.pacing.is_outclassed = is_outclassed
+    def judge(self, rests: bool, is_outclassed: bool) -> None:
+        self.pacing.rests, self.pacing.is_outclassed = rests, is_outclassed
 
     def parts(self) -> Net:
         assert self.fit is not None and self.readout is not None

@@ -9,12 +9,11 @@ from streamer.models.state import stateful
 FIRST_SEARCH = 32
 FIRST_AFTER_CHANGE = 96
 AFRESH = 2.7  # the growth in age from one chaos search to the next
-PROVED = 400  # the age of the search by which a member can be judged
+PROVED = 800  # the age of the search by which a member can be judged
 YOUNG = 256  # until this age searches come at each doubling, and all start afresh
 MOST_CREDIT = 12.0
 ROWS_PER_CREDIT = 4096
-WIDEST_SPACING = 4
-LONGEST_WAIT = 2048  # rows between refits, when they are spaced out
+SPACING = 4
 
 
 @stateful
@@ -24,8 +23,8 @@ class Pacing:
     A search that follows a doubling costs one credit, and credit comes with rows. So however
     often the signal changes, searches take a bounded share of the time.
 
-    While older rows predict as well as newer ones, only one row in `spacing` is learnt. The window
-    then holds as many rows as ever, from a longer time.
+    A member that rests refits less often. Once it has seen a whole window it also learns only one
+    row in SPACING, so that its sums hold as many rows as ever, from a longer time.
     """
 
     def __init__(self, window: int, refit_every: int | None, effort: Effort, growth: float) -> None:
@@ -38,38 +37,30 @@ class Pacing:
         self.searched = 0  # the count at which the last search began
         self.credit, self.credited = MOST_CREDIT, 0
         self.is_hurried = False  # the next search was asked for early
-        self.is_outclassed = False
-        self.spacing, self.spaced, self.drift = 1, 0, 0.0
+        self.rests = self.is_outclassed = False
+        self.is_elastic = False  # whether the window and the refits are left to us
 
     def next_tick(self, count: int) -> int:
         every = self.refit_every
         if every is None:
             age, effort = count - self.since, self.effort
             every = 1 << max(2, (min(age, 2 * self.window) // effort.refits).bit_length() - 1)
-            every = min(min(effort.slowest_refit, every) * self.spacing, LONGEST_WAIT)
+            every = min(effort.slowest_refit, every) * max(self.spacing(count), 1 + self.rests)
         tick = (count // every + 1) * every
         return min(tick, self.next_search) if self.next_search > count else tick
 
-    def is_settled(self, count: int) -> bool:
-        is_done = self.next_search == NEVER or self._is_excused
-        return is_done and not self.searching and count - self.since > self.window
+    def spacing(self, count: int) -> int:
+        is_old = count - self.since > self.window
+        return SPACING if self.rests and is_old and self.is_elastic else 1
 
     @property
     def _is_excused(self) -> bool:
         """An outclassed member's searches wait until it is so no longer, or the signal changes."""
         return self.is_outclassed and not self.is_hurried and self.searched - self.since >= PROVED
 
-    def heed(self, drift: float, count: int) -> None:
-        """Take the latest lead of a fit to the newest rows over one to all of them."""
-        if not math.isnan(drift):
-            self.drift += 0.3 * (min(max(drift, -0.1), 0.3) - self.drift)
-            if self.drift > 0:
-                self.spacing, self.spaced = 1, count
-            elif count - self.spaced >= self.window // 2:
-                self.spacing, self.spaced = min(2 * self.spacing, WIDEST_SPACING), count
-
     def restart(self, since: int, count: int) -> None:
-        self.since, self.next_afresh, self.spacing, self.is_outclassed = since, 0, 1, False
+        self.since, self.next_afresh = since, 0
+        self.rests = self.is_outclassed = False
         self.next_search = max(count + 1, since + FIRST_AFTER_CHANGE)
 
     def search_soon(self, count: int) -> None:
@@ -84,7 +75,7 @@ class Pacing:
         if self.credit <= 0:
             return None
         self.credit -= math.log2(self.growth)
-        self.searching, self.next_search, self.spacing = True, NEVER, 1
+        self.searching, self.next_search = True, NEVER
         self.is_hurried = False
         self.searched, self.afresh = count, count >= self.next_afresh
         if self.afresh and count - self.since >= YOUNG:
