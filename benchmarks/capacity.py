@@ -110,6 +110,7 @@ def measure(streams: int, rate: float, effort: str, seconds: float, workers: int
         tempfile.TemporaryDirectory(dir=Path.cwd()) as state,  # a real disk, which /tmp may not be
         Process(*flags, "--state-dir", state, listen=False) as daemon,
     ):
+        daemon.publisher.socket.sndhwm = max(1_000, 10 * streams)
         (listener := Listener(daemon.endpoints["publish"], sent_at)).start()
         daemon.callback(listener.stopped.set)
         until(lambda: daemon.status()["listening"] and not daemon.status()["searches"]["waiting"])

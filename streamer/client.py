@@ -26,6 +26,7 @@ from streamer.errors import DataError, StreamerError
 from streamer.formats import wire
 
 Keys = str | os.PathLike[str] | None  # a client's folder from `streamer keys`
+_QUEUED_FOR_EACH, _MOST_TOPICS = 10, 100_000
 
 
 class _Client:
@@ -76,6 +77,7 @@ class Publisher(_Client):
         if lossless:
             self.socket.linger = -1
         self._lossless = lossless
+        self._topics: set[str] = set()
         self._audience = sockets.Audience(self.socket)
         self.restart()
 
@@ -144,6 +146,11 @@ class Publisher(_Client):
             self.wait(topic)
         else:
             self._audience.update()  # unread subscriptions would pile up
+        if topic not in self._topics and len(self._topics) < _MOST_TOPICS:
+            self._topics.add(topic)
+            # Many topics tend to send at one instant, and ZeroMQ drops what its queue cannot hold.
+            if 0 < self.socket.sndhwm < (needed := _QUEUED_FOR_EACH * len(self._topics)):
+                self.socket.sndhwm = needed
         self.socket.send(topic.encode(), sockets.SNDMORE)
         self.socket.send(payload)
 

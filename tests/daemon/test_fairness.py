@@ -7,10 +7,13 @@ import weakref
 from collections import Counter
 
 import pytest
+import zmq
 
+from streamer import Publisher
 from streamer.daemon.fair_queue import FairQueue
 from streamer.formats.journal import replay_journal
-from tests.daemon.rig import until, wave
+from streamer.sockets import receive_frames
+from tests.daemon.rig import PATIENCE, until, wave
 
 
 def test_a_crowd_of_new_streams_delays_another_by_one_job_of_each():
@@ -75,3 +78,14 @@ def test_a_young_stream_is_saved_long_before_its_timer(rig, tmp_path, monkeypatc
     daemon.learn("many", wave(200))
     until(lambda: daemon.status("many")["saved_at"])
     assert daemon.status("few")["saved_at"] is None
+
+
+def test_a_publisher_queues_a_burst_from_thousands_of_topics():
+    """Over inproc no thread empties the queue, so only its size decides what arrives."""
+    with Publisher("inproc://burst") as publisher, publisher.socket.context.socket(zmq.SUB) as sub:
+        sub.subscribe(b"")
+        sub.connect(publisher.endpoint)
+        assert publisher.wait("", PATIENCE)
+        for topic in range(5_000):
+            publisher.send(str(topic), 1.0)
+        assert sum(1 for _ in iter(lambda: receive_frames(sub), None)) == 5_000
