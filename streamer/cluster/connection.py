@@ -1,5 +1,6 @@
 """Connects to a Dask scheduler that is already running. It starts none, and opens no port."""
 
+import asyncio
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from cyclopts import Parameter
 from streamer.errors import SettingsError
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Security
 
 CONNECT_SECONDS = 10.0
 
@@ -53,14 +54,24 @@ def connect(address: str, tls: Tls | None = None, timeout: float = CONNECT_SECON
     if not address.strip():  # Dask would start a cluster of its own, on every interface
         raise SettingsError("Name the scheduler, as in --scheduler tcp://127.0.0.1:8786.")
     try:
-        get_address_host_port(address)  # or the client would try a malformed one for ever
-        return Client(address, security=Security(**files), timeout=timeout, set_as_default=False)
+        get_address_host_port(address)  # which names what is wrong with a malformed one
+        security = Security(**files)
+        asyncio.run(_probe(address, security, timeout))
+        return Client(address, security=security, timeout=timeout, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         cause = error.__cause__ or error
         said = str(cause).rpartition(">: ")[2].rstrip(".")  # without the connector's repr
         raise SettingsError(
             f"Cannot reach a Dask scheduler at {address}: {said}.\n{_advice(address, cause)}"
         ) from None
+
+
+async def _probe(address: str, security: "Security", timeout: float) -> None:
+    """A client that fails to connect can hang when it is collected, so none is made to find out."""
+    from distributed.comm import connect as open_comm
+
+    comm = await open_comm(address, timeout, **security.get_connection_args("client"))
+    await comm.close()
 
 
 def _advice(address: str, cause: BaseException) -> str:

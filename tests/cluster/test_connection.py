@@ -16,7 +16,7 @@ from streamer.cluster.connection import connect
 from streamer.errors import SettingsError
 for address in sys.argv[1:]:
     try:
-        connect(address, timeout=2)
+        connect(address, timeout=0.3)
     except SettingsError as error:
         print(repr(str(error)))
 """
