@@ -15,7 +15,6 @@ from streamer.kernels.ledger import (
     LEFT_OUT,
     LOSS_COUNT,
     SPARSE,
-    SQUARES,
     STACKING,
     WATCH_SIZE,
     Ledger,
@@ -81,18 +80,19 @@ class Blend:
         least = -(-H // MOST_WAITING)
         waiting = H // least + 4
         weight, loss = np.zeros((M + 2, H * C)), np.zeros((H * C, M + EXTRA_ROWS, padded(M)))
-        weight[0], weight[-1], loss[:, M + SQUARES] = 1, np.nan, np.nan
+        weight[0], weight[-1] = 1, np.nan
         self.ledger = Ledger(
             np.zeros((waiting, M + 2, H * C)),
             np.append(np.full(waiting, -H - 2), 0),
             np.zeros(waiting, np.bool_),
             np.array([least, max(least, stride), 1, 0]),
             weight,
+            np.full((M, H * C), np.nan),
             loss,
             np.zeros((H * C, CELL_SIZE)),
             np.zeros((C, WATCH_SIZE)),
             np.zeros(M, np.bool_),
-            np.zeros(2, np.int64),
+            np.zeros(M),
             settings.coverage,
             1.3 * NormalDist().inv_cdf(0.5 + settings.coverage / 2),
         )
@@ -161,6 +161,9 @@ class Blend:
         source = (ready, self.resting, self._plant, lines)
         if self._crew is not None and self._crew.source == source:
             return self._crew
+        for seat in self.seats:
+            awake = (ready & ~self.resting) >> np.arange(seat.first, seat.stop) & 1
+            self.ledger.votes[seat.first : seat.stop] = awake / max(awake.sum(), 1)
         crew = Crew(
             history.values, history.t, history.seq, history.intact, self.columns, self.ledger,
             ready, ready & ~self.resting, np.array(seats, np.int64).reshape(-1, 3),
@@ -175,7 +178,7 @@ class Blend:
         """A horizon at which no member is proved yet takes the longest proved one's weights."""
         (H, C), M = self.shape, self.size
         weight, loss = self.ledger.weight[:M].reshape(M, H, C), self.ledger.loss[:, :, 1:M]
-        proved = (loss[:, M + LEFT_OUT] <= 0) & (loss[:, M + SQUARES] >= 0)
+        proved = (loss[:, M + LEFT_OUT] <= 0) & (self.ledger.squares[1:].T >= 0)
         longest = np.maximum.accumulate(proved.any(axis=1).reshape(H, C) * np.arange(H)[:, None])
         weight[:] = np.take_along_axis(weight, longest[None], axis=1)
 

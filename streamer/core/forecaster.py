@@ -14,7 +14,7 @@ from streamer.core.plans import REMEMBERED, hedge, is_familiar
 from streamer.core.resting import rest_the_idle
 from streamer.core.results import Layout, Results
 from streamer.kernels.blend import DEGRADED, OK
-from streamer.kernels.ledger import ALARM, COUNT, EXCESS, NORMAL_COUNT, SPARSE, SQUARE, SQUARES
+from streamer.kernels.ledger import ALARM, COUNT, EXCESS, NORMAL_COUNT, SPARSE, SQUARE
 from streamer.kernels.sheet import STATUS
 from streamer.models.catalog import Models
 from streamer.models.contract import Event, Learner, PlainSplitter, Setup
@@ -122,7 +122,7 @@ class Forecaster:
     def scores(self) -> Scores:
         ledger, M, shape = self.free.ledger, self.free.size, self.free.shape
         blend = np.where(ledger.cell[:, COUNT] > 0, ledger.cell[:, SQUARE], np.nan)
-        rmse = np.sqrt(np.vstack([ledger.loss[:, M + SQUARES, :M].T, blend])).reshape(-1, *shape)
+        rmse = np.sqrt(np.vstack([ledger.squares, blend])).reshape(-1, *shape)
         weights = (ledger.weight[:M] / ledger.weight[:M].sum(axis=0)).reshape(-1, *shape)
         return Scores(
             dict(zip((*self.names, "blend"), rmse, strict=True)),

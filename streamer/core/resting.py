@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.core.blend import Blend
-from streamer.kernels.ledger import SQUARE, SQUARES, foresee, reweigh
+from streamer.kernels.ledger import SQUARE, foresee, reweigh
 from streamer.models.contract import Compiled, Splitter
 from streamer.models.forecast.window import thinned
 
+WITNESSES = 2
 LEADING = 0.6  # of the weight
 PRICE = 0.01 / 140_000  # the share of the error that one multiplication must save
 DEAREST = 0.025  # no forecast need save more than this
@@ -58,10 +59,10 @@ def _judge(blend: Blend) -> None:
 
     On a clean signal one can, so there no member is outclassed.
     """
-    squares, usual = blend.ledger.loss[:, blend.size + SQUARES], blend.ledger.cell[:, SQUARE]
+    squares, usual = blend.ledger.squares, blend.ledger.cell[:, SQUARE]
     for seat in blend.seats:
         if isinstance(seat.member, Compiled):
-            best = squares[:, seat.first : seat.stop].min(axis=1)
+            best = squares[seat.first : seat.stop].min(axis=0)
             behind = (np.log(best + 1e-300) - np.log(usual + 1e-300)).reshape(blend.shape) / 2
             is_behind = behind.mean() > np.log(OUTCLASSED) and behind[0].mean() < np.log(NOISY)
             rests = not seat.mask & ~blend.resting
@@ -71,13 +72,11 @@ def _judge(blend: Blend) -> None:
 def _call_witnesses(blend: Blend, groups: list[Group]) -> None:
     """Where one network leads by far, keep the next two best members awake to check it."""
     shares = blend.ledger.weight[: blend.size].mean(axis=1)
-    errors = np.log(blend.ledger.loss[:, blend.size + SQUARES] + 1e-300).mean(axis=0)
+    errors = np.log(blend.ledger.squares + 1e-300).mean(axis=1)
     seats = [seat for seat in blend.seats if np.isfinite(errors[seat.first])]
     seats.sort(key=lambda seat: -shares[seat.first : seat.stop].sum())
-    blend.ledger.witnesses[:] = 0
     if len(seats) < 3 or isinstance((leader := seats[0]).member, Splitter):
         return
     if shares[leader.first : leader.stop].sum() > LEADING:
-        for i, seat in enumerate(sorted(seats[1:], key=lambda seat: errors[seat.first])[:2]):
-            blend.ledger.witnesses[i] = seat.first
+        for seat in sorted(seats[1:], key=lambda seat: errors[seat.first])[:WITNESSES]:
             blend.resting &= ~sum(group.mask for group in groups if group.mask >> seat.first & 1)

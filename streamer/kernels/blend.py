@@ -5,6 +5,8 @@ members forecast too and the weights move. Neither depends on which rows are wan
 more or fewer forecasts changes no state. Sets of members are bit masks.
 """
 
+import math
+
 import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
@@ -16,7 +18,6 @@ from streamer.kernels.ledger import (
     LEAST,
     MOST,
     SPARSE,
-    SQUARES,
     Ledger,
     mature,
 )
@@ -26,6 +27,7 @@ WARMING, OK, GAP, DEGRADED = range(4)
 WANTED, SCORED, EXAMINED = 1, 2, 4
 RECENT = 16  # rows after a filled one that still count as a gap
 STRETCH = 32  # rows whose origins are chosen together
+DISPUTE = 30.0  # times a member's usual error, between it and the blend
 UNEASY = 8.0  # the excess of errors at which every scored origin is examined
 
 
@@ -84,9 +86,7 @@ def blend_rows(
             for c in range(C):
                 paths[0, k, h, c] = values[at, c]
         failed = _combine(weight, awake, flat, k, work)
-        first, second = ledger.witnesses[0], ledger.witnesses[1]
-        if second and awake >> first & awake >> second & 1:
-            _overrule(ledger.loss, flat, first, second, k, work[0])
+        _settle_disputes(ledger.squares, ledger.votes, flat, k, work[0])
         if roles[k] & SCORED and intact[at]:
             slot = ledger.origin[P] % P
             ledger.origin[slot], ledger.examined[slot] = origins[k], roles[k] & EXAMINED > 0
@@ -167,17 +167,33 @@ def _combine(weight: Floats, awake: int, paths: Floats, k: int, work: Floats) ->
 
 
 @inner
-def _overrule(loss: Floats, paths: Floats, first: int, second: int, k: int, mean: Floats) -> None:
-    """Take the first witness's path, if the two agree and the blend is far from both.
+def _settle_disputes(squares: Floats, votes: Floats, paths: Floats, k: int, mean: Floats) -> None:
+    """Where a member is wildly far from the blend, take the forecast that most members bear out.
 
-    A member that leads by far has no rival to check it, and in a new state it can run wild.
+    In a new state even the best member can run wild, and weights from the past say nothing of it.
     """
     M, _, N = paths.shape
-    away = apart = 0.0
-    for j in range(N):
-        unit = 1 / (loss[j, M + SQUARES, first] + loss[j, M + SQUARES, second] + 1e-300)
-        away += (mean[j] - paths[first, k, j]) ** 2 * unit
-        apart += (paths[first, k, j] - paths[second, k, j]) ** 2 * unit
-    if away > 25 * (apart + N):
-        for j in range(N):
-            mean[j] = paths[first, k, j]
+    for disputant in range(M):
+        disputes = 0
+        for j in range(N if votes[disputant] else 0):
+            off = paths[disputant, k, j] - mean[j]
+            disputes += off * off > DISPUTE**2 * squares[disputant, j]
+        for j in range(N if disputes else 0):
+            if (paths[disputant, k, j] - mean[j]) ** 2 > DISPUTE**2 * squares[disputant, j]:
+                least = _dissent(squares, votes, paths, k, j, mean[j]) - 3
+                for a in range(M):
+                    if votes[a] and abs(paths[a, k, j]) < 1e150:
+                        dissent = _dissent(squares, votes, paths, k, j, paths[a, k, j])
+                        if dissent < least:
+                            least, mean[j] = dissent, paths[a, k, j]
+
+
+@inner
+def _dissent(squares: Floats, votes: Floats, paths: Floats, k: int, j: int, value: float) -> float:
+    """−log likelihood of the members' forecasts, if `value` came true and errors were Cauchy's."""
+    total = 0.0
+    for a in range(len(votes)):
+        if votes[a]:
+            ratio = (paths[a, k, j] - value) ** 2 / (squares[a, j] + 1e-300)
+            total += votes[a] * math.log(1 + min(ratio, 1e30)) if ratio > 0 else 0.0
+    return total

@@ -13,7 +13,7 @@ from streamer.kernels.jit import inner, kernel
 from streamer.kernels.packs import read, write
 from streamer.kernels.simd import LANES
 
-LOSS_MEMORY = 0.5 ** (1 / 100)  # these count scored forecasts
+LOSS_MEMORY, SHORT_MEMORY = 0.5 ** (1 / 100), 0.5 ** (1 / 20)  # these count scored forecasts
 ERROR_MEMORY = 0.98
 WIDTH_MEMORY = 0.92
 NORMAL_MEMORY = 0.5 ** (1 / 128)
@@ -31,7 +31,7 @@ SLIGHT = 3e-3  # errors below this share of persistence's raise no alarm, howeve
 
 # The entries of a cell; the rows of its `loss` below the first M; the entries of a channel's watch.
 COUNT, SQUARE, WIDTH_COUNT, WIDTH, LOG_FACTOR, LOSS_COUNT, LAST_ROW, CELL_SIZE = range(8)
-SQUARES, STACKING, ERRORS, LEFT_OUT, STREAKS, EXTRA_ROWS = range(6)
+STACKING, ERRORS, LEFT_OUT, STREAKS, LATELY, EXTRA_ROWS = range(6)
 NORMAL, NORMAL_COUNT, EXCESS, CREST, PEAK, ONSET, ALARM, WATCH_SIZE = range(8)
 # The entries of the pace. One scored origin in SPARSE is examined, or all while ALERT is set.
 LEAST, MOST, SPARSE, ALERT = range(4)
@@ -45,11 +45,12 @@ class Ledger(NamedTuple):
     examined: Flags  # (P,) whether it holds every member's forecast, or only persistence's
     pace: Ints
     weight: Floats  # (M + 2, H·C) the weights, the blend's usual squared error, its half-width
+    squares: Floats  # (M, H·C) each member's recent squared error
     loss: Floats  # (H·C, M + EXTRA_ROWS, M padded) S, the running products of members' errors
     cell: Floats  # (H·C, CELL_SIZE)
     watch: Floats  # (C, WATCH_SIZE)
     failed: Flags  # (M,) gave a value that is not finite
-    witnesses: Ints  # (2,) members that can overrule the blend together; 0 for none
+    votes: Floats  # (M,) in a dispute. The awake forecasts of a member share one
     coverage: float
     normal_factor: float  # half-width over mean absolute error, to start from
 
@@ -58,7 +59,7 @@ class Ledger(NamedTuple):
 def mature(ledger: Ledger, values: Floats, at: int, row: int, awake: int) -> None:
     """Learn from every waiting forecast that was made for this row, which is values[at]."""
     waiting, weight, loss, cell = ledger.waiting, ledger.weight, ledger.loss, ledger.cell
-    M, C, coverage = len(weight) - 2, len(ledger.watch), ledger.coverage
+    M, C, coverage, squares = len(weight) - 2, len(ledger.watch), ledger.coverage, ledger.squares
     for slot in range(len(waiting)):
         h = row - ledger.origin[slot] - 1
         if not 0 <= h * C < len(cell):
@@ -80,14 +81,14 @@ def mature(ledger: Ledger, values: Floats, at: int, row: int, awake: int) -> Non
             weight[M, j] += rate * (miss * miss - weight[M, j])
             weight[M + 1, j] = ledger.normal_factor * _half_width(cell, j, miss, step)
             if h == 0:
-                _watch(ledger.watch, c, miss, SLIGHT * math.sqrt(loss[j, M + SQUARES, 0]), row)
+                _watch(ledger.watch, c, miss, SLIGHT * math.sqrt(squares[0, j]), row)
             if not ledger.examined[slot]:
                 square = min(abs(waiting[slot, 0, j] - truth), 1e150) ** 2
-                loss[j, M + SQUARES, 0] += rate * (square - loss[j, M + SQUARES, 0])
+                squares[0, j] += rate * (square - squares[0, j])
                 continue
             rows, cell[j, LAST_ROW] = min(row - cell[j, LAST_ROW], 5.0), row
             is_calm, streak = _score_members(
-                waiting, slot, j, truth, miss, rate, rows, weight, loss
+                waiting, slot, j, truth, miss, rate, rows, weight, squares, loss
             )
             if (
                 streak < 0 and cell[j, LOSS_COUNT] == 0
@@ -142,6 +143,7 @@ def _score_members(
     rate: float,
     rows: float,
     weight: Floats,
+    squares: Floats,
     loss: Floats,
 ) -> tuple[bool, float]:
     """Note each member's error. Are all with weight trusted, and what is the best streak?"""
@@ -150,7 +152,7 @@ def _score_members(
     scale = 1 / math.sqrt(0.2 * miss * miss + weight[M, j] + 1e-300)
     is_calm, streak = True, -1.0
     for a in range(M):
-        error, square = waiting[slot, a, j] - truth, loss[j, M + SQUARES, a]
+        error, square = waiting[slot, a, j] - truth, squares[a, j]
         is_present = abs(error) < 1e150
         if is_present:
             square = square + rate * (error * error - square) if square >= 0 else error * error
@@ -159,8 +161,9 @@ def _score_members(
         is_trusted = is_present and (a == 0 or abs(error * scale) < WILD)
         # A member that copies a flat stretch exactly has no streak: persistence does as much.
         is_ahead = 3 * abs(error) < miss and waiting[slot, 0, j] != truth
-        loss[j, M + SQUARES, a] = square
-        loss[j, M + ERRORS, a] = min(max(error * scale, -WILD), WILD)
+        squares[a, j] = square
+        loss[j, M + ERRORS, a] = scaled = min(max(error * scale, -WILD), WILD)
+        loss[j, M + LATELY, a] = SHORT_MEMORY * loss[j, M + LATELY, a] + scaled * scaled
         loss[j, M + LEFT_OUT, a] = loss[j, M + LEFT_OUT, a] - 1 if is_trusted else PROBATION
         loss[j, M + STREAKS, a] = (loss[j, M + STREAKS, a] + rows) * is_ahead
         is_calm &= is_trusted or weight[a, j] < 1e-15
@@ -205,9 +208,9 @@ def _weigh(loss: Floats, j: int, h: int, outcomes: float, awake: int, weight: Fl
     for a in range(M):
         loss[j, a, a] += 1e-9
         if loss[j, a, a] < least and loss[j, M + LEFT_OUT, a] <= 0 and awake >> a & 1:
-            least, recent = loss[j, a, a], loss[j, M + SQUARES, a]
+            least, recent = loss[j, a, a], loss[j, M + LATELY, a]
     for a in range(M):
-        lately = GRUDGE * loss[j, M + SQUARES, a] / recent
+        lately = GRUDGE * loss[j, M + LATELY, a] / recent
         most = least * (max(lately, 1.0) if lately < WORST else WORST)
         if loss[j, a, a] > 2 * most:
             factor = math.sqrt(most / loss[j, a, a])

@@ -64,7 +64,10 @@ class Pacing:
         self.next_search = max(count + 1, since + FIRST_AFTER_CHANGE)
 
     def search_soon(self, count: int) -> None:
-        self.next_search, self.next_afresh, self.is_hurried = min(self.next_search, count), 0, True
+        """The design no longer suits. A recent chaos search is not repeated, only polished."""
+        self.next_search, self.is_hurried = min(self.next_search, count), True
+        if AFRESH * (count - self.since) > 1.5 * (self.next_afresh - self.since):
+            self.next_afresh = 0
 
     def search_due(self, count: int) -> int | None:
         """If a search starts now, the count at which it is due."""

@@ -87,7 +87,7 @@ class NetworkSearch(Job):
             sample = Sample(window, last.bank, steps, newer, older)
             trial = Trial(sample, len(last.bank.edges) - 1, last.hidden.units)
             trial.load(last.hidden)
-            error, _ = trial.tune(np.minimum(last.step_prior, 1), self._aim(sample), 2)
+            error, _ = trial.tune(np.minimum(last.step_prior, 1), self._aim(sample), 1)
             errors.append(error - np.log(np.linalg.norm(sample.root[sample.trained :])))
         return float(errors[0] - errors[1])
 
@@ -112,7 +112,7 @@ class NetworkSearch(Job):
             trial = self._no_units(sample)
             prior = sample.vague_prior() if self.last is None else self.last.step_prior
         prior = np.minimum(prior, 1)  # a group that was switched off gets another hearing
-        rounds = 3 if recipe.units else 5
+        rounds = 2 if recipe.units else 3
         _, direct_prior = trial.tune(prior, direct, rounds, (1, 4, 16, 64, 256), held_too=True)
         step_prior = direct_prior
         if self.horizon > 1:
@@ -162,7 +162,7 @@ class NetworkSearch(Job):
             trial = candidates.trial(thinned, point)
             prior = np.minimum(_best(found).prior, 1) if found else sample.vague_prior()
             factors = (1, 100) if aim.recursion else (1,)
-            found.append(Found(*trial.tune(prior, aim, 2 if found else 4, factors), trial.hidden))
+            found.append(Found(*trial.tune(prior, aim, 1 if found else 3, factors), trial.hidden))
             return found[-1].error
 
         chaos_search(error, candidates.starts, self.recipe.draws, rng)
@@ -185,7 +185,7 @@ class NetworkSearch(Job):
         trial.load(Hidden(hidden.project, weights, hidden.radial))
         prior = np.minimum(last.step_prior, 1)
         factors = (1, 100) if aim.recursion else (1,)
-        return trial, Found(*trial.tune(prior, aim, 3, factors), trial.hidden)
+        return trial, Found(*trial.tune(prior, aim, 2, factors), trial.hidden)
 
 
 def _best(found: list[Found]) -> Found:
@@ -195,7 +195,7 @@ def _best(found: list[Found]) -> Found:
 def _refined(trial: Trial, start: Found, aim: Aim) -> Found:
     """A candidate on all of the sample, aligned for as long as that helps."""
     trial.load(start.hidden)
-    best = Found(*trial.tune(start.prior, aim, 2), start.hidden)
+    best = Found(*trial.tune(start.prior, aim, 1), start.hidden)
     for _ in range(2 if np.isfinite(best.error) else 0):
         trial.load(aligned(trial))
         error, prior = trial.tune(best.prior, aim, 1)
