@@ -162,8 +162,9 @@ class Blend:
         if self._crew is not None and self._crew.source == source:
             return self._crew
         for seat in self.seats:
-            awake = (ready & ~self.resting) >> np.arange(seat.first, seat.stop) & 1
-            self.ledger.votes[seat.first : seat.stop] = awake / max(awake.sum(), 1)
+            awake = seat.mask & ready & ~self.resting
+            for a in range(seat.first, seat.stop):
+                self.ledger.votes[a] = awake >> a & 1 and 1 / awake.bit_count()
         crew = Crew(
             history.values, history.t, history.seq, history.intact, self.columns, self.ledger,
             ready, ready & ~self.resting, np.array(seats, np.int64).reshape(-1, 3),

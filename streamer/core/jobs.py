@@ -5,7 +5,7 @@ inline it is always held in time, so a host that delivers before the due count g
 numbers as one that runs no worker.
 """
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -27,6 +27,8 @@ def _blas() -> Any:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Cholesky's last bits depend on the thread count, and idle threads spin."""
+    if all(library.num_threads == 1 for library in _blas().lib_controllers):
+        return nullcontext()
     limit: AbstractContextManager[Any] = _blas().limit(limits=1)
     return limit
 

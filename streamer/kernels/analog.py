@@ -71,7 +71,7 @@ def forecast_analogs(
     span, wide, n = bank.edges[-1], library.states.shape[1], NEIGHBOURS
     k = library.pages.shape[1] - 1
     pages = library.pages[: -(-stored // PAGE)]
-    S, boxes = room_for_sums(bank, span), np.empty(len(library.project) + LANES)
+    S, boxes = room_for_sums(bank, 1, span), np.empty((1, len(library.project)))
     room = min(GROUP, len(origins))
     v, probes = (
         np.zeros((room, max(wide, library.project.shape[1]))),
@@ -88,9 +88,9 @@ def forecast_analogs(
         if place % room == 0:
             group = queue[place : place + room]
             for g in range(len(group)):
-                cumulate(bank, values, oldest - base, origins[group[g]] - base, span, S)
+                cumulate(bank, values, oldest - base, origins[group[g]] - base, span, S[0])
                 read_boxes(bank.edges, len(bank.centre), S, span, boxes, 0)
-                matvec(library.project, boxes, v[g])
+                matvec(library.project, boxes[0], v[g])
                 square = 0.0
                 for j in range(k):
                     probes[g, j] = v[g, j] = min(max(v[g, j], -1e12), 1e12)

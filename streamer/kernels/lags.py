@@ -6,7 +6,7 @@ import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.kernels.jit import inner, kernel
-from streamer.kernels.packs import packs, read, read_some, splat, write
+from streamer.kernels.packs import packs, read, read_some, splat, write, write_some
 from streamer.kernels.simd import LANES
 
 
@@ -40,22 +40,25 @@ def cumulate(bank: Bank, values: Floats, first: int, at: int, n: int, S: Floats)
 
 @inner
 def read_boxes(edges: Ints, D: int, S: Floats, now: int, out: Floats, j: int) -> None:
-    """out[j + k·D + d] for the row that ends at S[now], then a 1. It spoils LANES more of out."""
-    wide = S.shape[1]
+    """out[g, j + k·D + d] for the row that ends at S[g, now], then a 1."""
+    count, rows, wide = S.shape
     for k in range(len(edges) - 1):
         near, far = (now - edges[k]) * wide, (now - edges[k + 1]) * wide
         share = 1.0 if far + wide == near else 1 / (edges[k + 1] - edges[k])
-        write(out, j, (read(S, near) - read(S, far)) * share)
-        for d in range(LANES, D, LANES):
-            write(out, j + d, (read(S, near + d) - read(S, far + d)) * share)
+        for d in range(0, D, LANES):
+            for g in range(count):
+                at = g * rows * wide + d
+                box = (read(S, at + near) - read(S, at + far)) * share
+                write_some(out, g * out.shape[1] + j + d, D - d, box)
         j += D
-    out[j] = 1.0
+    for g in range(count):
+        out[g, np.uintp(j)] = 1.0
 
 
 @kernel
-def room_for_sums(bank: Bank, rows: int) -> Floats:
+def room_for_sums(bank: Bank, count: int, rows: int) -> Floats:
     wide = -(-len(bank.centre) // LANES)
-    return packs((rows + 1) * wide).reshape(rows + 1, wide * LANES)
+    return packs(count * (rows + 1) * wide).reshape(count, rows + 1, wide * LANES)
 
 
 @kernel
@@ -63,25 +66,27 @@ def lag_boxes(bank: Bank, values: Floats, first: int, rows: Ints) -> Floats:
     """(rows, K·D + 1): the boxes at some ascending rows of values."""
     edges, D = bank.edges, len(bank.centre)
     size = (len(edges) - 1) * D + 1
-    out = np.empty(len(rows) * size + LANES)
+    out = np.empty((1, len(rows) * size))
     if len(rows):
         n = rows[-1] - rows[0] + edges[-1]
-        S = room_for_sums(bank, n)
-        cumulate(bank, values, first, rows[-1], n, S)
+        S = room_for_sums(bank, 1, n)
+        cumulate(bank, values, first, rows[-1], n, S[0])
         for i in range(len(rows)):
             read_boxes(edges, D, S, n - (rows[-1] - rows[i]), out, i * size)
-    return out[:-LANES].reshape(len(rows), size)
+    return out.reshape(len(rows), size)
 
 
 @kernel
 def increments(bank: Bank, values: Floats, rows: Ints, steps: Ints, width: int) -> Floats:
     """(rows, steps · width): how far the first columns moved, in scaled units."""
     size, D = len(steps) * width, values.shape[1]
-    out = np.empty(len(rows) * size + LANES)
+    out = np.empty((len(rows), size))
     for i in range(len(rows)):
         for k in range(len(steps)):
             for d in range(0, width, LANES):
                 now, some = rows[i] * D + d, width - d
                 move = read_some(values, now + steps[k] * D, some) - read_some(values, now, some)
-                write(out, i * size + k * width + d, move * read_some(bank.gain, d, some))
-    return out[:-LANES].reshape(len(rows), size)
+                write_some(
+                    out, i * size + k * width + d, some, move * read_some(bank.gain, d, some)
+                )
+    return out

@@ -13,13 +13,26 @@ import numpy as np
 from streamer.arrays import EMPTY_2D, Floats, Ints
 from streamer.kernels.jit import inner, kernel
 from streamer.kernels.lags import NO_BANK, Bank, cumulate, read_boxes, room_for_sums
-from streamer.kernels.packs import dot, exp, packs, read, splat, tanh, total, write
+from streamer.kernels.packs import (
+    dot,
+    exp,
+    larger,
+    packs,
+    read,
+    smaller,
+    splat,
+    tanh,
+    total,
+    write,
+    write_some,
+)
 from streamer.kernels.products import multiply
 from streamer.kernels.simd import LANES, matvec
 
 RECURSIVE, DIRECT = 1, 2
 GROUP = 8  # origins whose recursions advance together
-NEWEST, NOW, LATEST, LOW, HIGH = range(5)  # of a column: the first in its own units, then scaled
+# Of each column: its newest value and its scale in its own units, then scaled values.
+NEWEST, UNIT, NOW, LATEST, MOVE, LOW, HIGH, STATE = range(8)
 BATCH = 24  # rows whose units are made together
 
 
@@ -51,7 +64,7 @@ class Work(NamedTuple):
     S: Floats  # running sums, as `cumulate` makes them
     features: Floats
     v: Floats
-    state: Floats  # (group, 5, D)
+    state: Floats  # (group, STATE, D padded)
     moves: Floats
 
 
@@ -125,14 +138,14 @@ def forecast_paths(
     or are forecast like channels within the range seen.
     """
     bank, layer, readout = net
-    D, span, (_, _, H, C) = len(bank.centre), bank.edges[-1], out.shape
-    room, wide = min(GROUP, len(origins)), readout.step.shape[1] + LANES
-    sums = room_for_sums(bank, room * (span + H + 1) - 1)
+    span, (_, _, H, C) = bank.edges[-1], out.shape
+    room, wide = min(GROUP, len(origins)), readout.step.shape[1]
+    S = room_for_sums(bank, room, span + H)
     work = Work(
-        sums.reshape(room, span + H + 1, sums.shape[1]),
+        S,
         packs(room * wide // LANES).reshape(room, wide),
         np.empty((room, layer.project.shape[1])),
-        np.empty((room, 5, D)),
+        np.zeros((room, STATE, S.shape[2])),
         np.empty((room, readout.direct.shape[1])),
     )
     can_be_direct, queue = len(readout.direct) > 0 and not len(plans), np.empty_like(origins)
@@ -166,14 +179,14 @@ def _begin(net: Net, newest_sum: Floats, newest: Floats, channels: int, state: F
         least, most = min(seen[0, d], z), max(seen[1, d], z)
         margin = 0.5 * (most - least) * (d < channels)
         state[LOW, d], state[HIGH, d] = least - margin, most + margin
-        state[NOW, d], state[NEWEST, d] = z, newest[d]
+        state[NOW, d] = state[LATEST, d] = z
+        state[NEWEST, d], state[UNIT, d] = newest[d], 1 / bank.gain[d]
 
 
 @inner
 def _make_features(net: Net, work: Work, count: int, h: int) -> None:
     edges, J, features = net.bank.edges, net.layer.hidden.shape[1], work.features
-    for g in range(count):
-        read_boxes(edges, len(net.bank.centre), work.S[g], edges[-1] + h, features[g], J)
+    read_boxes(edges, len(net.bank.centre), work.S[:count], edges[-1] + h, features, J)
     if J:
         _make_units(net.layer, features[:count, J:], work.v[:count], features[:count])
         for g in range(count):
@@ -189,32 +202,33 @@ def _read_directly(net: Net, work: Work, group: Ints, out: Floats) -> None:
     for g, k in enumerate(group):
         for d in range(C):
             low, high = state[g, LOW, d] - state[g, NOW, d], state[g, HIGH, d] - state[g, NOW, d]
-            unit = 1 / net.bank.gain[d]
             for h in range(H):
                 move = min(max(moves[g, np.uintp(h * C + d)], low), high)
-                out[np.uintp(k), h, d] = state[g, NEWEST, d] + move * unit
+                out[np.uintp(k), h, d] = state[g, NEWEST, d] + move * state[g, UNIT, d]
 
 
 @inner
 def _recurse(net: Net, work: Work, group: Ints, origins: Ints, plans: Floats, out: Floats) -> None:
     (bank, _, readout), (_, H, channels) = net, out.shape
     S, state, span, F = work.S, work.state, bank.edges[-1], readout.step.shape[1]
+    D, wide = len(bank.centre), S.shape[2]
     for h in range(H):
         if h:
             _make_features(net, work, len(group), h)
-        now = np.uintp(span + h)
-        for d in range(len(bank.centre)):
-            unit = 1 / bank.gain[d]
-            for g in range(len(group)):
-                k = np.uintp(group[g])
-                if d < channels or not len(plans):
-                    step = readout.step if origins[k] + 1 >= readout.fitted else readout.settled
-                    z = state[g, LATEST, d] if h else state[g, NOW, d]
-                    z += dot(step, d * F, work.features[g], F)
-                    z = min(max(z, state[g, LOW, d]), state[g, HIGH, d])
-                else:
-                    z = (plans[k, h, d - channels] - bank.centre[d]) * bank.gain[d]
-                state[g, LATEST, d] = z
-                S[g, now + np.uintp(1), d] = S[g, now, d] + z
-                if d < channels:
-                    out[k, h, d] = state[g, NEWEST, d] + (z - state[g, NOW, d]) * unit
+        for g, k in enumerate(group):
+            step = readout.step if origins[np.uintp(k)] + 1 >= readout.fitted else readout.settled
+            for d in range(channels if len(plans) else D):
+                state[g, MOVE, d] = dot(step, d * F, work.features[g], F)
+            for d in range(channels, D if len(plans) else 0):
+                planned = (plans[k, h, d - channels] - bank.centre[d]) * bank.gain[d]
+                state[g, LOW, d] = state[g, HIGH, d] = planned
+        for g, k in enumerate(group):
+            for d in range(0, D, LANES):
+                at, now = g * STATE * wide + d, (g * S.shape[1] + span + h) * wide + d
+                z = read(state, at + LATEST * wide) + read(state, at + MOVE * wide)
+                z = smaller(larger(z, read(state, at + LOW * wide)), read(state, at + HIGH * wide))
+                write(state, at + LATEST * wide, z)
+                write(S, now + wide, read(S, now) + z)
+                move = (z - read(state, at + NOW * wide)) * read(state, at + UNIT * wide)
+                value = read(state, at + NEWEST * wide) + move
+                write_some(out, (k * H + h) * channels + d, channels - d, value)

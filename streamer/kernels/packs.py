@@ -3,9 +3,9 @@
 A pack is LLVM's portable vector type, so it becomes AVX-512, AVX2 or NEON as the machine allows.
 Packs take + − * / with each other and with numbers, and live only inside kernels. `load` and
 `store` address the last axis of a C-contiguous array, which must be 8 long; `read` and `write`
-count numbers from its first, and `read_some` leaves its last lanes zero. None checks bounds.
-`exp` and `tanh` take plain numbers too.
-No lane's result depends on another lane, or on which lane it is.
+count numbers from its first, and their `_some` forms touch only the first lanes. None checks
+bounds. `exp` and `tanh` take plain numbers too. No lane's result depends on another lane, or
+on which lane it is.
 """
 
 import math
@@ -108,6 +108,14 @@ def _read_some(typing: Any, array: Any, start: Any, count: Any) -> Any:
     return _PACK(array, types.intp, types.intp), build
 
 
+def _write_some(typing: Any, array: Any, start: Any, count: Any, pack: Any) -> Any:
+    def build(context: Any, b: Any, signature: Any, arguments: Any) -> None:
+        place = _place(context, b, signature, arguments)
+        masked_store(b, place, first_lanes(b, arguments[2]), arguments[3])
+
+    return types.void(array, types.intp, types.intp, _PACK), build
+
+
 def _write(typing: Any, array: Any, start: Any, pack: Any) -> Any:
     def build(context: Any, b: Any, signature: Any, arguments: Any) -> None:
         b.store(arguments[2], _place(context, b, signature, arguments), align=8)
@@ -158,7 +166,8 @@ def _arithmetic(instruction: str, *symbols: Any) -> None:
 
 
 load, store, splat, nearest = map(intrinsic, (_load, _store, _splat, _nearest))
-read, read_some, write, total = map(intrinsic, (_read, _read_some, _write, _total))
+read, write, total = map(intrinsic, (_read, _write, _total))
+read_some, write_some = map(intrinsic, (_read_some, _write_some))
 smaller = _binary(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), y, x))
 larger = _binary(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), y, x))
 _arithmetic("fadd", operator.add, operator.iadd)

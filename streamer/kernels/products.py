@@ -126,3 +126,9 @@ def product(
         raise ValueError(f"Cannot multiply {A.shape} by {B.shape} into {out.shape} as floats.")
     _any_layout()(A, B if B.strides[1] == 8 else np.array(B, order="C"), out, add, symmetric)
     return out
+
+
+@kernel
+def add_scaled(total: Floats, factor: float, terms: Floats) -> None:
+    for j in range(len(total)):
+        total[j] += factor * terms[j]

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.kernels.cholesky import solver
-from streamer.kernels.products import product
+from streamer.kernels.products import add_scaled, product
 from streamer.kernels.time_kernel import OLDEST_WEIGHT
 from streamer.models.state import stateful
 
@@ -34,7 +34,7 @@ class GramRing:
         if self._older is None:
             self._older = np.zeros_like(self.open)
             for weight, (_, sums) in zip(self._weights, self.closed, strict=True):
-                self._older += weight * sums
+                add_scaled(self._older.reshape(-1), weight, sums.reshape(-1))
         return self._older + self.open
 
     @property

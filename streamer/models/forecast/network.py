@@ -6,7 +6,7 @@ from streamer.kernels.network import DIRECT, RECURSIVE, Net, Readout
 from streamer.models.contract import Compiled, Event, Job, Setup
 from streamer.models.forecast.design import Design
 from streamer.models.forecast.fit import Fit
-from streamer.models.forecast.pacing import SPACING, Pacing
+from streamer.models.forecast.pacing import Pacing
 from streamer.models.forecast.recipe import EFFORTS, Recipe
 from streamer.models.forecast.search import SHORTEST_SEARCH, NetworkSearch
 from streamer.models.forecast.window import Window
@@ -32,7 +32,7 @@ class Network(Compiled):
         self.pacing.is_elastic = settings.window is None and settings.refit_every is None
         if recipe.units:
             self.pacing.next_search = SHORTEST_SEARCH
-        self.keep = self.searched + 4 * self.horizon + 1024 + SPACING * effort.slowest_refit
+        self.keep = self.searched + 4 * self.horizon + 1024 + 2 * effort.slowest_refit
         self.next_tick = self.pacing.next_search
         self.ticks = 0
         self.fit: Fit | None = None
