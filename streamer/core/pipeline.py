@@ -27,6 +27,8 @@ from streamer.models.contract import Event, Setup
 from streamer.models.history import History
 from streamer.models.state import stateful
 
+LOSS_PAUSE = 4096  # rows between searches for a dead channel: a slow sensor dies again and again
+
 
 @stateful
 class Pipeline:
@@ -41,6 +43,7 @@ class Pipeline:
         self._caveats = Caveats(setup)
         self._mender = Mender(self.conditioner, self.history, self.forecaster, self._caveats)
         self._answered: int | None = None  # samples so far, while they have no rows of their own
+        self._next_loss = 0
 
     def learn(self, block: Block, every: int, parts: list[Results]) -> None:
         """Take a block, and add to `parts` the results where (seq + 1) % every == 0, if any."""
@@ -62,12 +65,16 @@ class Pipeline:
     def _attend(self, found: int, measured: Floats, every: int, parts: list[Results]) -> None:
         """Serve the sample at which the conditioner stopped."""
         history, conditioner = self.history, self.conditioner
+        dead = len(self._caveats.dead)
         changed = self._mender.mend(found, measured, self._reveal, self._read_row)
         self._apply_formula(changed, history.count)
         history.dt = conditioner.dt
         is_waking = found & NEW_IDLE and not conditioner.is_idle
         if found & NEW_RATE or (is_waking and history.count < 2 * STUCK_AFTER):
             self.forget(history.count)  # a stream that began idle has learnt nothing of use
+        elif len(self._caveats.dead) > dead and history.count >= self._next_loss:
+            self.forget(history.count)  # the models lean on the channel that has gone
+            self._next_loss = history.count + LOSS_PAUSE
         has_own_rows = not (conditioner.is_uneven or conditioner.is_idle)
         self._answered = None if has_own_rows else conditioner.taken - 1
         if self._answered is None:

@@ -155,16 +155,14 @@ class Checkpoint:
             np.save(buffer, array, allow_pickle=False)
             yield f"{name}.npy", buffer.getvalue()
 
-    def save(self, path: Path, previous: Path | None = None) -> None:
-        """Replace `path` atomically. The file that was there becomes `previous`, if given."""
+    def save(self, path: Path) -> None:
+        """Replace `path` atomically."""
         partial = path.with_name(f".{secrets.token_hex(4)}.partial")
         try:
             with partial.open("xb") as file:
                 self.write(file)
                 file.flush()
                 os.fsync(file.fileno())
-            if previous is not None and path.exists():
-                path.replace(previous)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
