@@ -59,11 +59,10 @@ def ours(case: Case, block: int = BLOCK, **settings: object) -> tuple[float, flo
     start = time.process_time()
     for first in range(0, len(x), block):
         rows = slice(first, first + block)
-        out = stream.push(x[rows], None if u is None else u[rows])
-        kept.append((out.seq, out.forecast[:, -1].copy()))
-    seconds = time.process_time() - start
-    origins, last = map(np.concatenate, zip(*kept, strict=True))
-    return 1e6 * seconds / len(x), nrmse(last, origins, stream.settings.horizon, case.truth)
+        kept.append(stream.push(x[rows], None if u is None else u[rows]).forecast[:, -1].copy())
+    seconds, chosen = time.process_time() - start, stream.settings
+    origins = np.arange(chosen.every - 1, len(x), chosen.every)
+    return 1e6 * seconds / len(x), nrmse(np.concatenate(kept), origins, chosen.horizon, case.truth)
 
 
 def wired(case: Case, **settings: object) -> tuple[float, float]:

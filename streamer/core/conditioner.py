@@ -74,8 +74,9 @@ class Conditioner:
         if self._boxed is None:
             self._boxed = box((tuple(history.arrays), self._state))
         stop, plain, history.stored, found, missing = admit.admit(
-            *block, start, self._boxed, history.base, history.stored, MAX_APPEND
-        )
+            block.x, block.u, block.f, block.t, block.seq, start,
+            self._boxed, history.base, history.stored, MAX_APPEND,
+        )  # fmt: skip
         if missing:
             self.log.counters["missing"] += missing
         return stop, plain, found

@@ -1,8 +1,9 @@
 """Whatever the user pushes, as checked float64 arrays. Nothing here changes a stream."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ _FLOAT = np.dtype(np.float64)
 _NO_TABLE, _NO_TIMES = np.empty((0, 0)), np.empty(0)
 
 
-class Block(NamedTuple):
+@dataclass(slots=True)
+class Block:
     """Samples as they came, with any gaps and bad values, in arrays that a kernel can take."""
 
     x: Floats  # (rows, channels)

@@ -127,7 +127,9 @@ class Results:
 
     def _band(self, number: int) -> Floats:
         channels, _, _, horizon, columns = self.layout
-        return self._part(columns.bands + number * horizon * len(channels), horizon, len(channels))
+        size, sheet = horizon * len(channels), self.sheet
+        start = columns.bands + number * size
+        return sheet[:, start : start + size].reshape(len(sheet), horizon, len(channels))
 
     @property
     def forecast(self) -> Floats:

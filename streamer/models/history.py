@@ -46,7 +46,7 @@ class History:
     @property
     def oldest(self) -> int:
         """The first row that models may read. Unlike `base`, it depends on `count` alone."""
-        return max(0, self.count - self.keep)
+        return self.count - self.keep if self.count > self.keep else 0
 
     def span(self, start: int, stop: int | None = None) -> slice:
         """Where rows `start` to `stop - 1` are kept; by default, up to the newest."""

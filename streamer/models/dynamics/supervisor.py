@@ -51,7 +51,7 @@ class Supervisor(Learner):
         self.calm_since = 0  # the end of the last surprise that was more than a jolt
         self.refitted = self.checked = 0  # row counts at which each was last done
         self.ranges = np.zeros(len(setup.channels) + len(setup.inputs))  # when last checked
-        self.pace = PACE[settings.effort] if setup.inputs else max(128, PACE[settings.effort])
+        self.pace = PACE[settings.effort] if setup.inputs else min(256, 3 * PACE[settings.effort])
         self.reach = self.pace + max(settings.horizon, BLOCK) + 1  # of the observer's trail
         self.seen = min(window_for(settings, 4.0), LONGEST_ASKED)  # by a search
         if self.verdict is WARMING:

@@ -11,7 +11,7 @@ from streamer.kernels.products import product
 from streamer.models.forecast.design import Hidden
 from streamer.models.forecast.trial import Aim, Trial
 
-PATIENCE = 5  # evaluations with no gain on the held-out rows
+PATIENCE, SLIGHT = 5, 0.004  # it stops when so many evaluations gain so little on held-out rows
 FIRST_STEP = 0.1
 
 
@@ -76,10 +76,8 @@ def polished(trial: Trial, prior: Floats, aim: Aim, evaluations: int) -> Hidden:
             trial.load(Hidden(project, weights, start.radial))
         path.append((trial.error(prior, aim), trial.hidden))
         errors = [error for error, _ in path]
-        if (
-            len(path) >= min(evaluations, int(np.argmin(errors)) + 1 + PATIENCE)
-            or errors[-1] == np.inf
-        ):
+        gain = min(errors[:-PATIENCE], default=np.inf) - min(errors)
+        if len(path) >= evaluations or gain < SLIGHT or errors[-1] == np.inf:
             raise StopIteration
         loss, d_project, d_weights = loss_and_gradient(trial, prior, aim.columns)
         return loss, np.append(to_project.T @ d_project, to_weights * d_weights)
