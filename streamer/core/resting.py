@@ -15,7 +15,7 @@ PRICE = 0.01 / 140_000  # the share of the error that one multiplication must sa
 DEAREST = 0.025  # no forecast need save more than this
 OUTCLASSED, NOISY = 1.1, 1.6  # a member's error over the blend's: at all steps, and at the first
 MOST_CELLS = 40  # that are looked at
-LOCAL = 10  # in any one horizon and channel, the error may rise this many times as much
+LOCAL = 6  # in any one horizon and channel, the error may rise this many times as much
 
 
 class Group(NamedTuple):

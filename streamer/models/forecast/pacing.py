@@ -45,7 +45,9 @@ class Pacing:
         if every is None:
             age, effort = count - self.since, self.effort
             every = 1 << max(2, (min(age, 2 * self.window) // effort.refits).bit_length() - 1)
-            every = min(effort.slowest_refit, every) * (1 + self.rests)
+            every = min(effort.slowest_refit, every)
+            if self.rests:
+                every = min(2 * effort.slowest_refit, SPACING * every)
         tick = (count // every + 1) * every
         return min(tick, self.next_search) if self.next_search > count else tick
 

@@ -40,7 +40,7 @@ _SMALL = Recipe("ccelm", units=48, boxes=12, axes=10, draws=(1,), polish=10, row
 
 EFFORTS = {
     "fast": Effort(2048, 4, 1024, 8, (_SMALL,)),
-    "balanced": Effort(6144, 12, 1024, 4, (_CCELM, _LSSVM, _SHORT, _LINEAR)),
+    "balanced": Effort(6144, 16, 1024, 4, (_CCELM, _LSSVM, _SHORT, _LINEAR)),
     "best": Effort(
         16384,
         48,
