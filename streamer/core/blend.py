@@ -20,7 +20,7 @@ from streamer.kernels.ledger import (
     Ledger,
 )
 from streamer.kernels.network import NO_NET, Net
-from streamer.kernels.observer import UNFOLLOWED
+from streamer.kernels.plant import UNFOLLOWED
 from streamer.kernels.serve import (
     ANALOG,
     MOST_OF_A_KIND,

@@ -16,7 +16,7 @@ from streamer.kernels.field import simulate
 from streamer.kernels.jit import kernel
 from streamer.kernels.ledger import Ledger
 from streamer.kernels.network import forecast_paths
-from streamer.kernels.observer import Followed, catch_up, read_terms
+from streamer.kernels.plant import Followed, catch_up, read_terms
 from streamer.kernels.sheet import DT, PLANNED, REASON, ROW, SEQ, SPLIT, TIME, VALUES, Columns
 
 MOST_OF_A_KIND = 6

@@ -20,7 +20,7 @@ from streamer.settings import Settings
 if TYPE_CHECKING:  # reading results must not import numba
     from streamer.kernels.analog import Past
     from streamer.kernels.network import Net
-    from streamer.kernels.observer import Followed
+    from streamer.kernels.plant import Followed
 
 NEVER = 2**62
 SPLITS = ("warming", "known-f", "ok", "weak", "no-input", "unidentifiable", "untrusted")

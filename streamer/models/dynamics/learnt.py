@@ -6,7 +6,7 @@ import numpy as np
 
 from streamer.arrays import Ints
 from streamer.errors import StreamerError
-from streamer.kernels.observer import LOST, UNFOLLOWED, Followed
+from streamer.kernels.plant import LOST, UNFOLLOWED, Followed
 from streamer.models.contract import SPLITS, Compiled, Splitter
 from streamer.models.dynamics.equations import Equations
 from streamer.models.dynamics.plant import Plant

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from streamer.arrays import Flags, Floats
 from streamer.errors import DataError
 from streamer.kernels.field import Wiring, tabulate
-from streamer.kernels.observer import EDGE_DISTANCE
+from streamer.kernels.plant import EDGE_DISTANCE
 from streamer.models.contract import Setup
 from streamer.models.dynamics.tracker import Tracker
 from streamer.models.dynamics.verdict import Verdict

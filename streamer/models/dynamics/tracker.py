@@ -6,8 +6,9 @@ from streamer.arrays import Floats
 from streamer.kernels import observer
 from streamer.kernels.field import tabulate
 from streamer.kernels.geometry import farthest_points
-from streamer.kernels.observer import COUNT, CURSOR, DRIVE, ONSET, PEAK, STATE, TALLY, Reading
+from streamer.kernels.observer import COUNT, CURSOR, DRIVE, ONSET, PEAK, STATE, TALLY
 from streamer.kernels.packs import packs
+from streamer.kernels.plant import Reading
 from streamer.kernels.simd import LANES
 from streamer.models.dynamics.fitting import (
     Model,
