@@ -56,6 +56,7 @@ class Forecaster:
         shown = self.names if self.show else ()
         self.layout = Layout(setup.channels, setup.inputs, shown, self.horizon, self.free.columns)
         self.reviewed = 0  # rows that the planned blend has learnt from
+        self._price = EFFORTS[settings.effort].price
         self._youth = 3 * self.horizon + 128  # rows
         self.since, self.next_rest = 0, FIRST_REST
         self.failing: list[str] = []
@@ -110,7 +111,7 @@ class Forecaster:
             for blend in self._blends():
                 blend.lend_weights()
         elif count >= self.next_rest:
-            rest_the_idle(self.free)
+            rest_the_idle(self.free, self._price)
             sparse = min(1 + (count - self.since) // ROWS_PER_SPARSE, SPARSEST)
             self.free.ledger.pace[SPARSE] = sparse
             self.next_rest = (count // REST_EVERY + sparse) * REST_EVERY

@@ -11,8 +11,8 @@ from streamer.models.forecast.window import thinned
 
 WITNESSES = 2
 LEADING = 0.6  # of the weight
-PRICE = 0.01 / 140_000  # the share of the error that one multiplication must save
-DEAREST = 0.025  # no forecast need save more than this
+USUAL_COST = 140_000  # multiplications, about 3 µs
+DEAREST = 2.5  # no forecast counts as costing more than this many times that
 OUTCLASSED, NOISY = 1.1, 1.6  # a member's error over the blend's: at all steps, and at the first
 MOST_CELLS = 40  # that are looked at
 LOCAL = 6  # in any one horizon and channel, the error may rise this many times as much
@@ -25,9 +25,9 @@ class Group(NamedTuple):
     price: float
 
 
-def rest_the_idle(blend: Blend) -> None:
+def rest_the_idle(blend: Blend, price: float) -> None:
     """Rest each group, poorest value first, whose going would hardly raise the recent error."""
-    ledger, groups, awake = blend.ledger, _groups(blend), blend.ready
+    ledger, groups, awake = blend.ledger, _groups(blend, price), blend.ready
     cells = thinned(np.arange(len(ledger.cell)), MOST_CELLS / len(ledger.cell))
     error = foresee(ledger, cells, awake)
 
@@ -44,13 +44,13 @@ def rest_the_idle(blend: Blend) -> None:
     reweigh(ledger, blend.ready & ~blend.resting)
 
 
-def _groups(blend: Blend) -> list[Group]:
+def _groups(blend: Blend, price: float) -> list[Group]:
     """Those of the compiled members. One that is asked from Python never rests."""
     groups = []
     for seat in blend.seats:
         if seat.member.ready and isinstance(seat.member, Compiled):
             for own, cost in seat.member.costs().items():
-                groups.append(Group(own << seat.first, min(DEAREST, PRICE * cost)))
+                groups.append(Group(own << seat.first, price * min(DEAREST, cost / USUAL_COST)))
     return groups
 
 

@@ -28,4 +28,4 @@ def warm_up(**settings: Any) -> None:
     stream = Stream(2, 1, horizon=2, model=chosen.model, effort=effort, known_f=known_f)
     stream.push(x, u, u_plan=u[:2])
     stream.push([[np.nan, 0], [0, 0]], u[:2])
-    rest_the_idle(stream._pipeline.forecaster.free)
+    rest_the_idle(stream._pipeline.forecaster.free, 0.01)

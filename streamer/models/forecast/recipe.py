@@ -28,6 +28,7 @@ class Effort(NamedTuple):
     slowest_refit: int
     stride: int  # the blend learns from one forecast in this many
     recipes: tuple[Recipe, ...]
+    price: float = 0.01  # the share of the error that a forecast of the usual cost must save
 
 
 _CCELM = Recipe("ccelm", units=96, draws=(1, 1), polish=24, analog=True)
@@ -54,6 +55,7 @@ EFFORTS = {
             _THOROUGH._replace(name="short", boxes=8, analog=False),
             _LINEAR._replace(rows=8192, growth=1.41),
         ),
+        0.002,
     ),
 }
 
