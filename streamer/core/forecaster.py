@@ -60,10 +60,14 @@ class Forecaster:
         self._youth = 3 * self.horizon + 128  # rows
         self.since, self.next_rest = 0, FIRST_REST
         self.failing: list[str] = []
+        self._ready = 1
         self.refresh()
 
     def refresh(self) -> None:
         """After each tick."""
+        before, self._ready = self._ready, self.free.ready
+        if self.free.resting and before & ~self._ready:  # others must stand in for one that has left
+            rest_the_idle(self.free, self._price)
         for blend in self._blends():
             blend.dismiss()
         self._reasons: tuple[str, ...] = ()  # if the serving kernel writes the terms
@@ -169,6 +173,7 @@ class Forecaster:
                 self.failing.append(name)
                 if name not in before:
                     seat.member.forget(history.oldest, history)
+                    self.free.resting = 0
                     message = (
                         f"{name} gave a value that is not finite. It is left out, and restarts."
                     )

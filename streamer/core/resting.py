@@ -14,7 +14,7 @@ LEADING = 0.6  # of the weight
 USUAL_COST = 140_000  # multiplications, about 3 µs
 DEAREST = 2.5  # no forecast counts as costing more than this many times that
 OUTCLASSED, NOISY = 1.1, 1.6  # a member's error over the blend's: at all steps, and at the first
-MOST_CELLS = 40  # that are looked at
+MOST_CELLS = 40  # that are looked at, besides each channel's first and last step
 LOCAL = 6  # in any one horizon and channel, the error may rise this many times as much
 
 
@@ -28,7 +28,9 @@ class Group(NamedTuple):
 def rest_the_idle(blend: Blend, price: float) -> None:
     """Rest each group, poorest value first, whose going would hardly raise the recent error."""
     ledger, groups, awake = blend.ledger, _groups(blend, price), blend.ready
-    cells = thinned(np.arange(len(ledger.cell)), MOST_CELLS / len(ledger.cell))
+    every, channels = np.arange(len(ledger.cell)), blend.shape[1]
+    ends = np.append(every[:channels], every[-channels:])
+    cells = np.union1d(thinned(every, MOST_CELLS / len(every)), ends)
     error = foresee(ledger, cells, awake)
 
     def value(group: Group) -> float:

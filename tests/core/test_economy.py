@@ -52,3 +52,14 @@ def test_a_member_that_has_long_rested_leads_again_when_the_plant_is_lost():
         for forecast in (stream.push(other).forecast, Stream().push(other).forecast)
     )
     assert next(errors) < 1.5 * next(errors)
+
+
+def test_resting_members_stand_in_at_once_for_one_that_leaves():
+    x = simulate("lorenz", 5_020, noise=0.01, drive=0).x
+    stream = Stream()
+    stream.push(x[:5_000], report="none")
+    stream.splitter.ready = False
+    stream._pipeline.forecaster.refresh()
+
+    error, held = (np.std(path - x[5_000:]) for path in (stream.forecast().forecast[0], x[4_999]))
+    assert error < 0.2 * held
