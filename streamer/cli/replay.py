@@ -7,6 +7,7 @@ from cyclopts import Group, Parameter, validators
 
 from streamer.cli import reading as read
 from streamer.cli.flags import with_settings
+from streamer.cli.importing import without_collecting
 from streamer.cli.reading import FileFlags, Switch, Texts
 from streamer.cli.replay_jobs import NAME, Job, Summary, find_files
 from streamer.cluster.connection import TlsFlags
@@ -103,7 +104,8 @@ def command(
 
 
 def _replay_alone(job: Job, quiet: bool) -> Summary:
-    from streamer.cli.replaying import replay
+    with without_collecting():
+        from streamer.cli.replaying import replay
 
     told = 0
 

@@ -4,7 +4,6 @@ The end of stdin stops it, even in the middle of a file, so it never outlives it
 """
 
 import _thread
-import gc
 import os
 import pickle
 import queue
@@ -13,6 +12,8 @@ import sys
 import threading
 import time
 from typing import Any
+
+from streamer.cli.importing import without_collecting
 
 TIDYING_SECONDS = 5.0  # to remove half-written files
 _TELLING_SECONDS = 0.1
@@ -38,11 +39,9 @@ def main() -> None:
             told_at = time.monotonic()
             reply(share)
 
-    gc.disable()  # imports make many objects and no garbage
-    from streamer.cli.replaying import replay_unattended
+    with without_collecting():
+        from streamer.cli.replaying import replay_unattended
 
-    gc.freeze()
-    gc.enable()
     while job := jobs.get():
         reply(replay_unattended(pickle.loads(job), progress))
 

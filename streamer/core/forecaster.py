@@ -66,7 +66,9 @@ class Forecaster:
     def refresh(self) -> None:
         """After each tick."""
         before, self._ready = self._ready, self.free.ready
-        if self.free.resting and before & ~self._ready:  # others must stand in for one that has left
+        if (
+            self.free.resting and before & ~self._ready
+        ):  # others must stand in for one that has left
             rest_the_idle(self.free, self._price)
         for blend in self._blends():
             blend.dismiss()
