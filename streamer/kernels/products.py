@@ -1,7 +1,7 @@
 """Matrix products, in tiles whose sums stay in vector registers.
 
 At these sizes BLAS spends its time on packing, and in a virtual machine it may not find the widest
-instructions: this takes a third to a half of its time. Each sum runs in the order of its terms,
+instructions: this takes about half of its time. Each sum runs in the order of its terms,
 so a row's result does not depend on the rows that are multiplied with it.
 """
 
