@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from streamer.arrays import Floats
+from streamer.arrays import EMPTY_2D, Floats
 from streamer.errors import DataError, SettingsError
 from streamer.settings.forecast import MAX_COLUMNS
 
 Names = tuple[str, ...]
 _FLOAT = np.dtype(np.float64)
-_NO_TABLE, _NO_TIMES = np.empty((0, 0)), np.empty(0)
+_NO_TIMES = np.empty(0)
 
 
 @dataclass(slots=True)
@@ -76,8 +76,8 @@ def as_block(
         if not set(inputs) <= set(_labels(x)):
             raise DataError(f"This stream has the inputs {_listed(inputs)}, but u is missing.")
         u = x
-    drive = _NO_TABLE if u is None else as_table(u, inputs, "u", rows)
-    drift = _NO_TABLE if f is None else as_table(f, channels, "f", rows)
+    drive = EMPTY_2D if u is None else as_table(u, inputs, "u", rows)
+    drift = EMPTY_2D if f is None else as_table(f, channels, "f", rows)
     times = _NO_TIMES if t is None else _seconds(t)
     if t is not None and len(times) not in (1, rows):
         raise DataError(f"x has {rows} rows but t has {len(times)} times. Give one, or one a row.")

@@ -34,7 +34,7 @@ structref.define_proxy(Box, _BoxType, ["content", "owner"])
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _borrowed(typing: Any, kind: Any) -> Any:
-    """The same value, but kernels count no references to its arrays. That took 4 µs a push."""
+    """The same value, but kernels count no references to its arrays. That took 3 µs a push."""
 
     def strip(context: Any, b: Any, kind: Any, value: Any) -> Any:
         if isinstance(kind, types.Array):

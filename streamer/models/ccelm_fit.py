@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dgeqrt
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import EMPTY_3D, Floats, Ints
 from streamer.errors import DataError, SettingsError
 from streamer.kernels.chaos import advance_orbits
 from streamer.kernels.paper_elm import Network, forecast_recursive, logistic_in_place
@@ -63,7 +63,7 @@ class CcelmFit:
         if horizon < 1:
             raise SettingsError(f"horizon must be 1 or more, not {horizon}.")
         out = np.empty((len(values), horizon, columns))
-        forecast_recursive(self.network, values, np.arange(len(values)), np.empty((0, 0, 0)), out)
+        forecast_recursive(self.network, values, np.arange(len(values)), EMPTY_3D, out)
         return out
 
     def refit(self, values: Floats, rows: Ints) -> "CcelmFit":

@@ -6,6 +6,7 @@ learnt.py   f is not: a search (survey ▶ refinement) finds a model, and a trac
 
 import numpy as np
 
+from streamer.arrays import EMPTY_3D
 from streamer.errors import SettingsError
 from streamer.models.contract import Member, PlainSplitter, Setup, Splitter
 from streamer.models.dynamics.formula import Formula
@@ -48,6 +49,6 @@ def warm_up(settings: Settings) -> None:
         if job := model.tick(history, []):
             model.adopt(job.run(), history, [])
         if isinstance(model, Member):
-            model.forecast(history, rows[-1:], np.empty((0, 0, 0)), np.empty((1, 1, 1, 1)))
+            model.forecast(history, rows[-1:], EMPTY_3D, np.empty((1, 1, 1, 1)))
         if isinstance(model, PlainSplitter):
             model.split(history, rows[-1:])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import EMPTY_3D, Floats, Ints
 from streamer.kernels.simd import LANES
 from streamer.models.contract import Job
 from streamer.models.forecast.candidates import Candidates, principal_axes
@@ -209,7 +209,7 @@ def _better_held(trial: Trial, prior: Floats) -> bool:
     channels, columns = trial.sample.channels, len(trial.bank.centre)
     if channels == columns:
         return False
-    beta, unplanned = trial.fit(prior, np.arange(columns)), np.empty((0, 0, 0))
+    beta, unplanned = trial.fit(prior, np.arange(columns)), EMPTY_3D
     forecast = trial.recursion_error(beta, unplanned)
     beta[:, channels:] = 0
     return trial.recursion_error(beta, unplanned) < forecast + 0.05
