@@ -1,25 +1,16 @@
 """One blend of the members: their seats, the ledger of how they did, and the call that serves."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from streamer.arrays import EMPTY_3D, Floats, Ints
 from streamer.kernels.analog import NO_PAST, Past
-from streamer.kernels.blend import choose_origins
+from streamer.kernels.blend import BlendState
 from streamer.kernels.box import Box, box, repack
-from streamer.kernels.ledger import (
-    ALARM,
-    CELL_SIZE,
-    EXTRA_ROWS,
-    LEFT_OUT,
-    LOSS_COUNT,
-    SPARSE,
-    STACKING,
-    WATCH_SIZE,
-    Ledger,
-)
+from streamer.kernels.intervals import new_intervals
+from streamer.kernels.ledger import LEFT_OUT, LOSS_COUNT, STACKING, Ledger, new_ledger
 from streamer.kernels.network import NO_NET, Net
+from streamer.kernels.origins import SINCE, SPARSE, choose_origins
+from streamer.kernels.outcomes import Rows, new_waiting
 from streamer.kernels.plant import UNFOLLOWED
 from streamer.kernels.serve import (
     ANALOG,
@@ -32,7 +23,7 @@ from streamer.kernels.serve import (
     serve,
 )
 from streamer.kernels.sheet import Columns
-from streamer.kernels.simd import padded
+from streamer.kernels.watch import new_watch
 from streamer.models.contract import Compiled, Contributor, Member, Setup, Splitter
 from streamer.models.history import History
 from streamer.models.state import stateful
@@ -55,7 +46,7 @@ class Seat:
 
 @stateful
 class Blend:
-    """If `planned`, it blends forecasts that were told the inputs to come."""
+    """Given the `unplanned` blend, this is the one for forecasts that follow a plan."""
 
     def __init__(
         self,
@@ -63,9 +54,10 @@ class Blend:
         members: list[Contributor],
         splitter: Splitter,
         stride: int,
-        planned: bool,
+        unplanned: "Blend | None" = None,
     ) -> None:
         settings, self.splitter = setup.settings, splitter
+        self.is_planned = planned = unplanned is not None
         self.seats: list[Seat] = []
         for member in members:
             self.seats.append(Seat(member, self.seats[-1].stop if self.seats else 1, planned))
@@ -78,24 +70,17 @@ class Blend:
         self._plant: Box | None = None
         self._is_checked = False  # whether the crew is known to be up to date
         least = -(-H // MOST_WAITING)
-        waiting = H // least + 4
-        weight, loss = np.zeros((M + 2, H * C)), np.zeros((H * C, M + EXTRA_ROWS, padded(M)))
-        weight[0], weight[-1] = 1, np.nan
-        self.ledger = Ledger(
-            np.zeros((waiting, M + 2, H * C)),
-            np.append(np.full(waiting, -H - 2), 0),
-            np.zeros(waiting, np.bool_),
-            np.array([least, max(least, stride), 1, 0]),
-            weight,
-            np.full((M, H * C), np.nan),
-            loss,
-            np.zeros((H * C, CELL_SIZE)),
-            np.zeros((C, WATCH_SIZE)),
-            np.zeros(M, np.bool_),
-            np.zeros(M),
-            settings.coverage,
-            1.3 * NormalDist().inv_cdf(0.5 + settings.coverage / 2),
+        self.state = BlendState(
+            np.array([least, max(least, stride), 1, 0, 0, 0]),
+            new_waiting(H // least + 4, H, C, M),
+            new_ledger(H, C, M),
+            new_intervals(H, C, settings.coverage),
+            new_watch(H, C, M) if unplanned is None else unplanned.state.watch,
         )
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.state.ledger
 
     @property
     def ready(self) -> int:
@@ -109,9 +94,11 @@ class Blend:
         """Those that `run` will forecast from."""
         if start == stop:
             return np.array([stop - 1])
-        pace, origins = self.ledger.pace, np.empty(stop - start, np.int64)
+        pace, origins = self.state.pace, np.empty(stop - start, np.int64)
         roles = np.empty(len(origins), np.uint8)
-        count = choose_origins(pace, history.seq, history.base, start, stop, every, origins, roles)
+        count = choose_origins(
+            pace, history.seq, history.base, start, stop, every, self.is_planned, origins, roles
+        )
         return origins[:count]
 
     def run(
@@ -166,8 +153,9 @@ class Blend:
             for a in range(seat.first, seat.stop):
                 self.ledger.votes[a] = awake >> a & 1 and 1 / awake.bit_count()
         crew = Crew(
-            history.values, history.t, history.seq, history.intact, self.columns, self.ledger,
-            ready, ready & ~self.resting, np.array(seats, np.int64).reshape(-1, 3),
+            Rows._make(getattr(history, name) for name in Rows._fields),
+            self.columns, self.state, ready, ready & ~self.resting,
+            np.array(seats, np.int64).reshape(-1, 3),
         )  # fmt: skip
         boxed = muster(
             crew, _line_up(lines[NETWORK], NO_NET), _line_up(lines[ANALOG], NO_PAST), self._plant
@@ -183,9 +171,10 @@ class Blend:
         longest = np.maximum.accumulate(proved.any(axis=1).reshape(H, C) * np.arange(H)[:, None])
         weight[:] = np.take_along_axis(weight, longest[None], axis=1)
 
-    def loosen(self) -> None:
-        """Let new errors soon outweigh the old."""
-        self.resting, self.ledger.pace[SPARSE], self.ledger.watch[:, ALARM] = 0, 1, 0
+    def loosen(self, row: int) -> None:
+        """Let errors from this row on soon outweigh the old."""
+        self.state.pace[SINCE] = row
+        self.resting, self.state.pace[SPARSE] = 0, 1
         self.ledger.loss[:, : self.size] *= 0.02
         self.ledger.loss[:, self.size + STACKING] /= 0.02
         self.ledger.cell[:, LOSS_COUNT] *= 0.02

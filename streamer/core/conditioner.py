@@ -12,6 +12,7 @@ from streamer.core.faults import FaultLog
 from streamer.core.intake import Block
 from streamer.kernels import admit, clock, guard
 from streamer.kernels.box import Box, box
+from streamer.kernels.levels import LEVEL_FIELDS
 from streamer.kernels.order import REMEMBERED
 from streamer.kernels.resample import KNOTS, ROW, TIME
 from streamer.models.contract import Setup
@@ -36,12 +37,14 @@ class Conditioner:
         self.clock = np.zeros(clock.CLOCK_FIELDS)
         self.clock[[clock.STAMP, clock.PACE]] = np.nan, self.dt
         self.guard = np.zeros((columns, guard.GUARD_FIELDS))
+        self.levels = np.zeros((columns, LEVEL_FIELDS))
         self.verdicts = np.zeros(columns, np.int64)
+        self.readings = np.zeros((KNOTS, columns))  # of the knots, as they came
         self.knots = np.zeros((KNOTS, columns + channels + 2))
         self._state: tuple[Any, ...] = (
             self.tally, self.timing, self.numbers, np.zeros((REMEMBERED, 2)), self.clock,
-            np.zeros((clock.SPANS, 3)), self.guard, self.verdicts, self.knots,
-            np.zeros(channels + 1), np.zeros(columns + channels),
+            np.zeros((clock.SPANS, 3)), self.knots, np.zeros(channels + 1),
+            np.zeros(columns + channels),
         )  # fmt: skip
         self._boxed: Box | None = None
 
@@ -72,7 +75,9 @@ class Conditioner:
         """
         history.make_room()
         if self._boxed is None:
-            self._boxed = box((tuple(history.arrays), self._state))
+            sources = np.zeros(len(self.names), np.uint8)
+            values = self.guard, self.levels, self.verdicts, sources, self.readings
+            self._boxed = box((tuple(history.arrays), self._state, values))
         stop, plain, history.stored, found, missing = admit.admit(
             block.x, block.u, block.f, block.t, block.seq, start,
             self._boxed, history.base, history.stored, MAX_APPEND,
@@ -87,6 +92,18 @@ class Conditioner:
         knots = self.knots[taken % KNOTS]
         seq = self.numbers[REMEMBERED + taken % KNOTS]
         return knots[:, ROW].astype(np.int64), seq, knots[:, TIME], knots[:, : len(self.names)]
+
+    def readings_of(self, first: int, stop: int) -> Floats:
+        """Those samples as they came."""
+        return self.readings[np.arange(first, stop) % KNOTS]
+
+    def accept(self, column: int, value: float, row: int, is_input: bool) -> None:
+        """Take a value of the newest sample that was held back."""
+        self.guard[column, guard.IS_HOLDING] = 0
+        self.verdicts[column] &= ~(guard.HELD | guard.FILL)
+        self.knots[(self.taken - 1) % KNOTS, column] = value
+        verdict = guard.accept(self.guard, column, value, row, is_input)
+        self._report_value(verdict, self.names[column], self.guard[column])
 
     def report(self, found: int, block: Block, k: int, dt: float) -> None:
         """Count and tell what was found of sample k. `dt` is the interval before it."""
@@ -117,8 +134,6 @@ class Conditioner:
         report = self.log.report
         if verdict & guard.MISSING:
             report("missing", count=0, channel=channel)  # `admit` counts every one
-        if verdict & guard.SPIKE:
-            report("spike", channel=channel, value=float(fields[guard.HELD_VALUE]))
         if verdict & guard.EARLY:
             report("spike", channel=channel, value=float(fields[int(fields[guard.ODD])]))
         if verdict & guard.STUCK:

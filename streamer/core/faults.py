@@ -13,6 +13,20 @@ MOST_EVENTS = 1_000  # from one push
 FAULTS = {
     "missing": ("missing", "{channel} has a value that is missing, infinite or 1e36 or more."),
     "spike": ("spikes", "A spike in {channel} was left out: {value:.6g}."),
+    "retracted": (
+        "retractions",
+        "{channel} left its path for {samples:,} samples, at {value:.6g}, and came back. "
+        "They are not learnt.",
+    ),
+    "level-shift": (
+        "level_shifts",
+        "The level of {channel} shifted by {size:+.6g}, {samples_ago:,} samples ago. "
+        "What was learnt is carried over.",
+    ),
+    "wrap": (
+        "wraps",
+        "{channel} wraps round between {low:.6g} and {high:.6g}. It is followed across.",
+    ),
     "stuck": ("stuck", "{channel} has stayed at {value:.6g} for {samples:,} samples."),
     "dead": ("dead", "{channel} has had no value for {samples:,} samples."),
     "recovered": ("recovered", "{channel} is {state} again."),

@@ -13,12 +13,19 @@ from streamer.core.blend import Blend
 from streamer.core.plans import REMEMBERED, hedge, is_familiar
 from streamer.core.resting import rest_the_idle
 from streamer.core.results import Layout, Results
+from streamer.kernels import fallback, one_step
 from streamer.kernels.blend import DEGRADED, OK
-from streamer.kernels.ledger import ALARM, COUNT, EXCESS, NORMAL_COUNT, SPARSE, SQUARE
+from streamer.kernels.change import ALARM, await_relearning
+from streamer.kernels.ledger import COUNT, SQUARE
+from streamer.kernels.origins import SPARSE, raise_alert
+from streamer.kernels.outcomes import discard
 from streamer.kernels.sheet import STATUS
+from streamer.kernels.trends import restart_trends
+from streamer.kernels.watch import Watch
 from streamer.models.catalog import Models
 from streamer.models.contract import Event, Learner, PlainSplitter, Setup
 from streamer.models.dynamics.learnt import LearntPlant
+from streamer.models.forecast.network import Network
 from streamer.models.forecast.recipe import EFFORTS
 from streamer.models.history import History
 from streamer.models.state import stateful
@@ -49,10 +56,10 @@ class Forecaster:
         members, self.splitter = models.members, models.splitter
         self.names = ("persistence", *(name for member in members for name in member.names))
         self.keep = 2 * self.horizon + REMEMBERED
-        self.free = Blend(setup, members, self.splitter, stride, planned=False)
+        self.free = Blend(setup, members, self.splitter, stride)
         self.planned = None
         if setup.inputs:
-            self.planned = Blend(setup, members, self.splitter, 2 * stride, planned=True)
+            self.planned = Blend(setup, members, self.splitter, 2 * stride, self.free)
         shown = self.names if self.show else ()
         self.layout = Layout(setup.channels, setup.inputs, shown, self.horizon, self.free.columns)
         self.reviewed = 0  # rows that the planned blend has learnt from
@@ -100,12 +107,41 @@ class Forecaster:
             results.take_terms(self.splitter.split(history, results.origins))
         return results
 
+    @property
+    def watch(self) -> Watch:
+        return self.free.state.watch
+
+    @property
+    def expected(self) -> Floats:
+        """The one-step forecast of each channel from the newest row; NaN if it is void."""
+        return self.watch.one_step[:, one_step.PUBLISHED]
+
+    @property
+    def usual_errors(self) -> Floats:
+        """The usual size of its error, taken as at least a hundredth of persistence's."""
+        usual = self.watch.one_step[:, one_step.USUAL]
+        held = self.watch.fallback.cell[fallback.USUAL_HELD, : len(usual)]
+        return np.sqrt(np.maximum(usual, 1e-4 * held))
+
+    def void_forecasts(self, channel: int) -> None:
+        """A channel's recent past has been rewritten, so the forecasts made from it are void."""
+        self.expected[channel] = np.nan
+        restart_trends(self.watch.trends, channel)
+        discard(self.free.state.waiting)
+
+    def distrust(self, row: int) -> None:
+        """The signal was torn at this row, so the models look back at a past that never was."""
+        for channel in range(len(self.channels)):
+            self.void_forecasts(channel)
+        fallback.distrust(self.watch.fallback, row)
+        raise_alert(self.free.state.pace, row)
+
     def is_due(self, count: int) -> bool:
         """Whether a review now would do anything."""
         ledger, is_young = self.free.ledger, count < self._youth
         is_routine = is_young or count >= self.next_rest or self.planned is not None
         return bool(
-            is_routine or self.failing or ledger.failed.any() or ledger.watch[:, ALARM].any()
+            is_routine or self.failing or ledger.failed.any() or self.watch.change[..., ALARM].any()
         )
 
     def review(self, history: History, learners: list[Learner], events: list[Event]) -> None:
@@ -119,9 +155,9 @@ class Forecaster:
         elif count >= self.next_rest:
             rest_the_idle(self.free, self._price)
             sparse = min(1 + (count - self.since) // ROWS_PER_SPARSE, SPARSEST)
-            self.free.ledger.pace[SPARSE] = sparse
+            self.free.state.pace[SPARSE] = sparse
             self.next_rest = (count // REST_EVERY + sparse) * REST_EVERY
-        if self.free.ledger.watch[:, ALARM].any():
+        if self.watch.change[..., ALARM].any():
             self._announce_change(history, learners, events)
         if self.failing or self.free.ledger.failed.any():
             self._restart_failed(history, events)
@@ -151,14 +187,19 @@ class Forecaster:
     def _announce_change(
         self, history: History, learners: list[Learner], events: list[Event]
     ) -> None:
-        watch = self.free.ledger.watch
-        alarms = np.flatnonzero(watch[:, ALARM])
-        since, names = int(watch[alarms, ALARM].min()), [self.channels[c] for c in alarms]
-        watch[:, [EXCESS, NORMAL_COUNT]] = 0
+        watch = self.watch.change
+        onsets = watch[..., ALARM]
+        since = int(onsets[onsets > 0].min())
+        names = [self.channels[c] for c in np.flatnonzero(onsets.any(axis=1))]
+        # The last alarm was false if the searches since have all found the older rows useful.
+        starts = [one.start for one in learners if isinstance(one, Network)]
+        await_relearning(
+            watch, history.count, was_false=max(starts, default=self.since) < self.since
+        )
         for learner in learners:
             learner.forget(since, history)
         for blend in self._blends():
-            blend.loosen()
+            blend.loosen(history.count)
         self.since, self.next_rest = since, history.count + FIRST_REST
         ago = history.count - since
         message = (

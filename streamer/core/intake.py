@@ -26,10 +26,6 @@ class Block:
     t: Floats  # one time per row, that of the first row, or none
     seq: int  # the index of the first row, or -1
 
-    def sample(self, k: int) -> Floats:
-        """The channels and inputs of one row."""
-        return np.append(self.x[k], self.u[k : k + 1])
-
 
 def as_names(given: int | str | Sequence[str] | None, stem: str) -> Names | None:
     """Names as the user gave them, or x1, x2… for a count."""

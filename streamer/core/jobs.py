@@ -76,7 +76,7 @@ class Schedule:
         count = history.count
         for entry in [entry for entry in self.pending if entry.due <= count]:
             if entry.job is not None and not self.deferred:
-                self.deliver(entry.ticket, entry.job.run())
+                self._run(entry, entry.job, history, events)
             if entry.job is None:
                 self.pending.remove(entry)
                 entry.learner.adopt(entry.result, history, events)
@@ -85,6 +85,18 @@ class Schedule:
                 self.pending.append(Pending(self.tickets, learner, job.due, job))
                 self.tickets += 1
         self.plan(count)
+
+    def _run(self, entry: Pending, job: Job, history: History, events: list[Event]) -> None:
+        try:
+            self.deliver(entry.ticket, job.run())
+        except Exception as error:  # whatever went wrong in it, the present models still work
+            why = f"{type(error).__name__}: {error}"[:300]
+            message = f"A search failed: {why}. Forecasts go on; it is tried again later."
+            events.append(Event("search-failed", message, {"error": why}))
+            if entry.learner.abandon(history):
+                self.pending.remove(entry)
+            else:
+                entry.due = 2 * history.count
 
     def take(self) -> list[tuple[int, Job]]:
         fresh = [entry for entry in self.pending if not entry.taken]

@@ -10,7 +10,7 @@ from row n - 1, so that this forecast has learnt from its own row.
 
 import numpy as np
 
-from streamer.arrays import Floats
+from streamer.arrays import Floats, Ints
 from streamer.core.caveats import Caveats
 from streamer.core.conditioner import Conditioner
 from streamer.core.faults import FaultLog
@@ -22,6 +22,7 @@ from streamer.core.results import Results
 from streamer.core.uneven import for_samples
 from streamer.kernels.admit import LATE, NEW_IDLE, NEW_RATE, REPEATED
 from streamer.kernels.guard import STUCK_AFTER
+from streamer.kernels.levels import to_readings
 from streamer.models.catalog import Models
 from streamer.models.contract import Event, Setup
 from streamer.models.history import History
@@ -44,6 +45,7 @@ class Pipeline:
         self._mender = Mender(self.conditioner, self.history, self.forecaster, self._caveats)
         self._answered: int | None = None  # samples so far, while they have no rows of their own
         self._next_loss = 0
+        self._is_shifted = False  # whether readings may differ from the values that models see
 
     def learn(self, block: Block, every: int, parts: list[Results]) -> None:
         """Take a block, and add to `parts` the results where (seq + 1) % every == 0, if any."""
@@ -60,17 +62,22 @@ class Pipeline:
             if found:
                 conditioner.report(found, block, k - 1, self.history.dt)
                 if not is_dropped:
-                    self._attend(found, block.sample(k - 1), every, parts)
+                    self._attend(found, every, parts)
 
-    def _attend(self, found: int, measured: Floats, every: int, parts: list[Results]) -> None:
+    def _attend(self, found: int, every: int, parts: list[Results]) -> None:
         """Serve the sample at which the conditioner stopped."""
         history, conditioner = self.history, self.conditioner
         dead = len(self._caveats.dead)
-        changed = self._mender.mend(found, measured, self._reveal, self._read_row)
+        changed = self._mender.mend(found, self._reveal, self._read_row)
         self._apply_formula(changed, history.count)
         history.dt = conditioner.dt
         is_waking = found & NEW_IDLE and not conditioner.is_idle
-        if found & NEW_RATE or (is_waking and history.count < 2 * STUCK_AFTER):
+        explainer = self._mender.explainer
+        must_relearn, explainer.must_relearn = explainer.must_relearn, False
+        self._is_shifted = bool(
+            history.shift.any() or history.modulus.any() or self._caveats.followed
+        )
+        if found & NEW_RATE or must_relearn or (is_waking and history.count < 2 * STUCK_AFTER):
             self.forget(history.count)  # a stream that began idle has learnt nothing of use
         elif len(self._caveats.dead) > dead and history.count >= self._next_loss:
             self.forget(history.count)  # the models lean on the channel that has gone
@@ -96,19 +103,36 @@ class Pipeline:
             if results is not None and parts is not None:
                 if start < self._caveats.until:
                     self._caveats.apply(results)
-                parts.append(results)
+                parts.append(self._in_range(results) if self._answered is None else results)
 
     def _answer(self, stop: int, taken: int, every: int, parts: list[Results]) -> None:
         """As `_reveal`, when samples fall between the rows: each is answered from the newest."""
-        rows, seq, t, values = self.conditioner.samples(self._answered or 0, taken)
+        first = self._answered or 0
+        rows, seq, t, values = self.conditioner.samples(first, taken)
         own = [self._read_row()] if every and len(rows) and rows[0] < self.history.count else []
         self._reveal(stop, min(every, 1), own)
         self._answered = taken
         if every and len(wanted := np.flatnonzero((seq + 1) % every == 0)):
             results = Results.join(own)[np.unique(rows, return_inverse=True)[1][wanted]]
-            parts.append(
-                for_samples(results, seq[wanted], t[wanted], values[wanted], self._caveats.is_idle)
-            )
+            readings = self.conditioner.readings_of(first, taken)
+            samples = seq[wanted], t[wanted], values[wanted], readings[wanted]
+            parts.append(self._for_samples(results, *samples))
+
+    def _for_samples(
+        self, rows: Results, seq: Ints, t: Floats, values: Floats, readings: Floats
+    ) -> Results:
+        results = for_samples(rows, seq, t, values, self._caveats.is_idle)
+        return self._in_range(results, np.where(np.isnan(values), np.nan, readings))
+
+    def _in_range(self, results: Results, readings: Floats | None = None) -> Results:
+        """Put results in the range of the user's readings: those of their rows, unless given."""
+        if self._is_shifted:
+            history = self.history
+            own = history.readings[results.origins - history.base]
+            if readings is not None:
+                own = np.where(np.isnan(readings), own, readings)
+            to_readings(self.conditioner.levels, own, results.sheet, self.forecaster.layout.columns)
+        return results
 
     def _apply_formula(self, start: int, stop: int) -> None:
         if self._formula is not None and start < stop:
@@ -146,9 +170,10 @@ class Pipeline:
 
     def read_newest(self, plan: Floats | None) -> Results:
         if (taken := self._answered) is None:
-            return self._read_row(plan)
+            return self._in_range(self._read_row(plan))
         _, seq, t, values = self.conditioner.samples(taken - 1, taken)
-        return for_samples(self._read_row(plan), seq, t, values, self._caveats.is_idle)
+        readings = self.conditioner.readings_of(taken - 1, taken)
+        return self._for_samples(self._read_row(plan), seq, t, values, readings)
 
     def nothing(self) -> Results:
         return Results.empty(self.forecaster.layout, self.history.dt)

@@ -16,7 +16,7 @@ from streamer.models.contract import SPLITS, Event, Terms
 from streamer.models.state import stateful
 
 Words = NDArray[np.str_]
-STATUSES = ("warming", "ok", "gap", "degraded")
+STATUSES = ("warming", "ok", "gap", "degraded", "adapting")
 _STATUS_WORDS, _SPLIT_WORDS = np.array(STATUSES), np.array(SPLITS)
 
 

@@ -164,9 +164,13 @@ class Stream:
         stream = rebuild(tree, arrays)
         if not isinstance(stream, Stream):
             raise DataError("This is not the snapshot of a stream.")
-        stream._deferred = defer_jobs
-        stream._pipeline.schedule.rehost(defer_jobs)
+        stream.rehost(defer_jobs)
         return stream
+
+    def rehost(self, defer_jobs: bool) -> None:
+        """The stream has a new host, which knows nothing of the jobs that the last one took."""
+        self._deferred = defer_jobs
+        self._pipeline.schedule.rehost(defer_jobs)
 
     def equations(self) -> Any:
         """The learnt equations; `str()` gives them in words, or the reason why there are none."""

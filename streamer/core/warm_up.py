@@ -27,5 +27,9 @@ def warm_up(**settings: Any) -> None:
     effort = "fast" if chosen.effort == "fast" else "balanced"
     stream = Stream(2, 1, horizon=2, model=chosen.model, effort=effort, known_f=known_f)
     stream.push(x, u, u_plan=u[:2])
-    stream.push([[np.nan, 0], [0, 0]], u[:2])
+    # A hole, a spike and a shift in level.
+    x[2, 0], x[6, 0] = np.nan, 1e3
+    stream.push(x[:16] + 1e2 * (np.arange(16)[:, None] > 9), u[:16])
+    stream.restart()
+    stream.push(-1e2 * x[16:20], u[16:20])
     rest_the_idle(stream._pipeline.forecaster.free, 0.01)

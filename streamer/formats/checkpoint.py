@@ -5,8 +5,8 @@
     learnt/N.npy      the arrays of the learnt state
     sha256            of all the above
 
-The learnt state resumes bit for bit, but only in the code that wrote it. The rest is stable, and
-any later release relearns the stream from it.
+The learnt state resumes bit for bit in the code that wrote it, and that of a release is migrated.
+The rest is stable, and any other code relearns the stream from it.
 """
 
 import hashlib
@@ -26,6 +26,7 @@ import numpy as np
 
 from streamer.core.stream import Stream
 from streamer.errors import DataError
+from streamer.formats.migrate import RELEASED_CODE, migrate
 from streamer.formats.relearn import Window, relearn
 from streamer.models.contract import Event
 from streamer.settings import Settings
@@ -49,7 +50,7 @@ def save(stream: Stream, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Stream:
     """The stream that `save` or the daemon wrote. It continues as if it had never stopped.
 
-    If another release wrote it, it is relearnt from its window, and the next push says so.
+    If unreleased code wrote it, it is relearnt from its window, and the next push says so.
     """
     return Checkpoint.load(Path(path)).resume()
 
@@ -96,7 +97,8 @@ class Checkpoint:
             "notes": dict(notes or {}),
             "learnt": tree,
         }
-        rows = Window._make(getattr(history, name)[window].copy() for name in Window._fields)
+        columns = history.readings, history.f, history.t, history.seq, history.intact
+        rows = Window._make(column[window].copy() for column in columns)
         return cls(manifest, rows, arrays)
 
     @property
@@ -114,9 +116,10 @@ class Checkpoint:
         return {k: v for k, v in self.manifest["settings"].items() if k in Settings.model_fields}
 
     def resume(self, *, defer_jobs: bool = False) -> Stream:
-        if self.is_exact and self.manifest["learnt"] is not None:
+        restore = {code_digest(): Stream.restore, RELEASED_CODE: migrate}.get(self.manifest["code"])
+        if restore is not None and self.manifest["learnt"] is not None:
             arrays = [array.copy(order="K") for array in self.arrays]
-            return Stream.restore(self.manifest["learnt"], arrays, defer_jobs=defer_jobs)
+            return restore(self.manifest["learnt"], arrays, defer_jobs=defer_jobs)
         stream = self.relearn(self.settings, defer_jobs=defer_jobs)
         if rows := len(self.rows.t):
             gone = sorted(set(self.manifest["settings"]) - set(self.settings))

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.box import Box
 from streamer.kernels.clock import (
     CHANGE,
@@ -30,6 +30,7 @@ from streamer.kernels.clock import (
 from streamer.kernels.guard import (
     ABSENCE,
     BROKEN,
+    CROSSED,
     DEAD_AFTER,
     FILL,
     HELD,
@@ -38,6 +39,7 @@ from streamer.kernels.guard import (
     MISSING,
     SEEN,
     SINCE,
+    SLOPE,
     UNBROKEN,
     UNKNOWN,
     continuity,
@@ -46,6 +48,7 @@ from streamer.kernels.guard import (
     miss,
 )
 from streamer.kernels.jit import kernel
+from streamer.kernels.levels import is_beyond, restate, value_of
 from streamer.kernels.order import (
     FRESH,
     IS_LATE,
@@ -57,6 +60,7 @@ from streamer.kernels.order import (
     place_by_time,
 )
 from streamer.kernels.resample import KNOTS, ROW, TIME, interpolate, vote
+from streamer.kernels.sources import FILLED, MEASURED, STANDING
 
 # What was found of a sample, as bits.
 (
@@ -65,7 +69,6 @@ from streamer.kernels.resample import KNOTS, ROW, TIME, interpolate, vote
     TORN,  # and its values do not follow on from the last
     NEW_DT, NEW_RATE, MISMATCH, LOOSE, NEW_GRID, NEW_IDLE, VALUES, WATCHED,
 ) = (1 << bit for bit in range(15))  # fmt: skip
-BY_DROPOUT, BY_HOLD = 1, 2
 STRAYS_FOR_RESTART = 4
 CALM = 32  # intact rows before a flat stream may idle, so that its status has cleared
 MOST_ROWS = LONGEST_FILL + 2  # that one sample can add
@@ -77,15 +80,15 @@ MOST_ROWS = LONGEST_FILL + 2  # that one sample can add
     KEPT,  # the same, in this run
     JOINED,  # the first of TAKEN after the last break
     STRAYS,  # samples in a row that fit nowhere in this run
-    RUN,  # the `intact` of the newest row; below 0 while the models settle after a break
+    RUN,  # the `run` of the newest row; below 0 while the models settle after a break
     SKIPPED,  # samples lost before the newest
     IS_UNEVEN,
     IS_IDLE,  # samples add no rows, so that the window keeps what is worth learning
     HAS_F,
     IS_RAW,  # one row a sample, whatever its time
     LOOSE_AT,  # the value of TAKEN when the stamps were last seen to be loose
-    IS_SPOILT,  # BY_DROPOUT or BY_HOLD, if the newest sample's row cannot be learnt from
-    IS_WATCHED,  # the stream wants to see each measured sample
+    IS_SPOILT,  # a value of the newest sample is to be filled in
+    IS_WATCHED,  # the stream wants to see each sample
     MUST_BREAK,
     TALLY_FIELDS,
 ) = range(16)
@@ -112,10 +115,9 @@ def admit(
     `f` and `t` may be short or empty, and `seq` is -1 if not given. Returns the next sample, the
     end of the plain rows, the end of all rows, what was found, and the number of missing values.
     """
-    values, drifts, times, seqs, intact = state.content[0]
-    tally, timing, numbers, marks, clock, spans, guard, verdicts, knots, votes, sample = (
-        state.content[1]
-    )
+    values, readings, sources, drifts, times, seqs, runs, intact = state.content[0]
+    tally, timing, numbers, marks, clock, spans, knots, votes, sample = state.content[1]
+    guard, levels, verdicts, source, knot_readings = state.content[2]
     channels, columns = x.shape[1], len(guard)
     stop = min(len(x), start + KNOTS - 1) if tally[IS_UNEVEN] or tally[IS_IDLE] else len(x)
     full, missing = row + room - MOST_ROWS, 0
@@ -131,6 +133,10 @@ def admit(
         found = _place(tally, numbers, marks, clock, number, stamp, mark, len(t) == len(x))
         if found & (REPEATED | LATE):
             return k + 1, row, row, found, missing
+        newest = tally[TAKEN] % KNOTS
+        for c in range(columns):
+            knot_readings[newest, c] = sample[c]
+            sample[c] = value_of(levels, c, sample[c], guard[c, LAST] + guard[c, SLOPE] / 2)
         found |= _time(tally, timing, clock, spans, guard, sample, channels, stamp, seq >= 0)
         slot = tally[KEPT] % REMEMBERED
         numbers[slot], marks[slot, 0], marks[slot, 1] = number, timing[NEWEST], mark
@@ -141,18 +147,22 @@ def admit(
         plain = row
         skipped = LONGEST_FILL if found & BREAK else tally[SKIPPED]
         ahead = 0 if found & BREAK or tally[IS_RAW] or tally[IS_UNEVEN] else skipped
-        absent = _inspect(tally, timing, guard, verdicts, sample, channels, row + ahead, skipped)
+        absent = _inspect(
+            tally, timing, guard, verdicts, source, sample, channels, row + ahead, skipped
+        )
         missing += absent >> 1
         found |= VALUES if absent & 1 else 0
+        for c in range(channels):
+            if not source[c] and is_beyond(levels, c, knot_readings[newest, c]):
+                found, verdicts[c] = found | VALUES, verdicts[c] | CROSSED
 
-        newest = tally[TAKEN] % KNOTS
         for c in range(columns + channels):
             knots[newest, c] = sample[c]
         knots[newest, TIME], numbers[REMEMBERED + newest] = timing[NEWEST], number
         was_uneven = tally[IS_UNEVEN] and not found & BREAK
         if clock[JITTER] > 0.01 or tally[IS_UNEVEN]:
             found |= _choose_grid(tally, timing, clock, knots, votes, k < len(t) and not found)
-        found |= WATCHED if tally[IS_WATCHED] and not tally[IS_SPOILT] else 0
+        found |= WATCHED if tally[IS_WATCHED] else 0
         may_be_flat = tally[RUN] >= CALM and not (tally[HAS_F] or tally[IS_WATCHED])
         idle = is_idle(guard, channels, may_be_flat) and not tally[IS_RAW]
         found |= NEW_IDLE if idle != tally[IS_IDLE] else 0
@@ -171,10 +181,17 @@ def admit(
                 times[at] = timing[NEWEST] - behind * timing[DT]
             row, timing[GRID] = row + ahead + 1, timing[NEWEST]
         for at in range(plain - base, row - base):
-            seqs[at] = number if at == row - base - 1 else -1
+            is_own = at == row - base - 1
+            seqs[at] = number if is_own else -1
+            for c in range(columns):
+                sources[at, c] = source[c] if is_own or not found & LOST else FILLED
+                readings[at, c] = knot_readings[newest, c]
+                if was_uneven:
+                    readings[at, c] += values[at, c] - sample[c]
             if not found:  # else the stream decides
                 tally[RUN] = min(tally[RUN], 0) if tally[IS_SPOILT] else tally[RUN] + 1
-                intact[at] = max(tally[RUN], 0)
+                runs[at] = intact[at] = max(tally[RUN], 0)
+        restate(levels, values, sources, readings, plain - base, row - base)
         knots[newest, ROW] = row - 1
         tally[TAKEN] += 1
         if found:
@@ -283,7 +300,7 @@ def _follow_pace(tally: Ints, timing: Floats, clock: Floats) -> int:
 
 @kernel
 def _inspect(
-    tally: Ints, timing: Floats, guard: Floats, verdicts: Ints, sample: Floats,
+    tally: Ints, timing: Floats, guard: Floats, verdicts: Ints, source: Codes, sample: Floats,
     channels: int, row: int, lost: int,
 ) -> int:  # fmt: skip
     """Judge each value, leaving NaN for those not accepted.
@@ -294,7 +311,7 @@ def _inspect(
     for c in range(columns):
         is_there = abs(sample[c]) < LARGEST
         missing, present = missing + (not is_there), present + (is_there and c < channels)
-    tally[IS_SPOILT] = 0 if present else BY_DROPOUT
+    tally[IS_SPOILT] = 0
     rate = 1 / min(tally[TAKEN] + 16, 256)
     for c in range(columns):
         is_there = abs(sample[c]) < LARGEST
@@ -304,16 +321,18 @@ def _inspect(
             guard[c, SINCE] += lost if guard[c, SINCE] == 0 else 0
             verdict = judge(guard, c, sample[c], row, channels, timing[SPIKE_LIMIT])
             verdict |= FILL if verdict & HELD else 0
+            source[c] = FILLED if verdict & HELD else MEASURED
         else:
             verdict = miss(guard, c)
             if guard[c, ABSENCE] > 0.5:  # a dead or slow sensor must not stop the others
                 verdict &= ~MISSING
+                source[c] = STANDING if present else FILLED
             else:
-                tally[IS_SPOILT] |= BY_DROPOUT
+                source[c] = FILLED
                 verdict |= FILL if guard[c, SEEN] and guard[c, SINCE] < DEAD_AFTER else 0
         if verdict & HELD or not is_there:
             sample[c] = math.nan
-        tally[IS_SPOILT] |= BY_HOLD if verdict & HELD else 0
+        tally[IS_SPOILT] |= source[c] == FILLED
         verdicts[c] = verdict
         attention |= verdict != 0
     for c in range(columns, len(sample)):

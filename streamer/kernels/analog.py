@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from streamer.arrays import EMPTY_2D, Floats, Ints
 from streamer.kernels.jit import inner, kernel
 from streamer.kernels.lags import NO_BANK, Bank, cumulate, read_boxes, room_for_sums
-from streamer.kernels.packs import dot, exp, packs, read, splat, total, write
+from streamer.kernels.packs import dot, exp, packs, read, read_some, splat, total, write, write_some
 from streamer.kernels.simd import LANES, PAGE, matvec, page_matvec
 
 NEIGHBOURS = 3 * LANES
@@ -203,21 +203,13 @@ def _follow(
     """Weigh what followed each of the rows."""
     _, _, H, C = out.shape
     D = values.shape[1]
-    whole = H * D - H * D % LANES
-    for j in range(0, whole, LANES):
-        near = linear = splat(0.0)
+    for j in range(0, H * D, LANES):
+        near, linear, some = splat(0.0), splat(0.0), H * D - j
         for i in range(len(rows)):
-            future = read(values, (rows[i] + 1) * D + j)
+            future = read_some(values, (rows[i] + 1) * D + j, some)
             near, linear = near + weights[0, i] * future, linear + weights[1, i] * future
-        write(sums, j, near)
-        write(sums, H * D + j, linear)
-    for j in range(whole, H * D):
-        h, d = divmod(j, D)
-        first = second = 0.0
-        for i in range(len(rows)):
-            value = values[rows[i] + 1 + h, d]
-            first, second = first + weights[0, i] * value, second + weights[1, i] * value
-        sums[0, j], sums[1, j] = first, second
+        write_some(sums, j, some, near)
+        write_some(sums, H * D + j, some, linear)
     for c in range(C):
         start = 0.0
         for i in range(len(rows)):

@@ -1,199 +1,191 @@
-"""Blend the members' forecasts, and keep some of them to learn from.
+"""From the members' forecasts to the one that is published, row by row.
 
-Only forecasts from scored origins are learnt from. At some of those, the examined ones, resting
-members forecast too and the weights move. Neither depends on which rows are wanted, so asking for
-more or fewer forecasts changes no state. Sets of members are bit masks.
+    weights (`ledger`) ▶ `trust` ▶ `combine` ▶ `fallback` ▶ `saturation` ▶ `intervals`
+
+Member 0 is persistence. Sets of members are bit masks.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
-from streamer.kernels.jit import inner, kernel
-from streamer.kernels.ledger import (
-    ALARM,
-    ALERT,
-    EXCESS,
-    LEAST,
-    MOST,
-    SPARSE,
-    Ledger,
-    mature,
+from streamer.kernels.combine import measure_spread, objection, settle_disputes, weighted_mean
+from streamer.kernels.fallback import (
+    CLEARED,
+    ODDS,
+    RECENT_SIMPLE,
+    STEP_ODDS,
+    USUAL_HELD,
+    WARY_UNTIL,
+    hedged,
+    share_of,
 )
+from streamer.kernels.intervals import HALF_WIDTH, OUTLOOK_ROWS, Intervals, foresee_errors
+from streamer.kernels.jit import inner, kernel
+from streamer.kernels.ledger import Ledger
+from streamer.kernels.one_step import MODELS, OUTLIER, PUBLISHED, SHOCK, SIMPLE
+from streamer.kernels.origins import ALERT, EXAMINED, KEPT, SCORED, WANTED, WHOLE, raise_alert
+from streamer.kernels.outcomes import OUTLOOK, Rows, Waiting, keep, learn_outcomes
+from streamer.kernels.saturation import saturate
 from streamer.kernels.sheet import STATUS
+from streamer.kernels.trends import simple_forecast
+from streamer.kernels.trust import LATEST, is_shaken, redistribute
+from streamer.kernels.watch import Watch, watch_row
 
-WARMING, OK, GAP, DEGRADED = range(4)
-WANTED, SCORED, EXAMINED = 1, 2, 4
+WARMING, OK, GAP, DEGRADED, ADAPTING = range(5)
 RECENT = 16  # rows after a filled one that still count as a gap
-STRETCH = 32  # rows whose origins are chosen together
-DISPUTE = 30.0  # times a member's usual error, between it and the blend
-UNEASY = 8.0  # the excess of errors at which every scored origin is examined
+# The rows of work that follow those which are kept with a forecast. The weights come last.
+TOTAL, SPREAD, LEAST_ERROR, WEIGHTS = range(OUTLOOK + OUTLOOK_ROWS, OUTLOOK + OUTLOOK_ROWS + 4)
 
 
-@inner
-def take_stock(ledger: Ledger, row: int) -> None:
-    """At the start of a stretch, note whether errors look like those of a change."""
-    if row % STRETCH == 0:
-        ledger.pace[ALERT] = 0
-        for c in range(len(ledger.watch)):
-            ledger.pace[ALERT] |= ledger.watch[c, EXCESS] > UNEASY or ledger.watch[c, ALARM] > 0
-
-
-@kernel
-def choose_origins(
-    pace: Ints, seq: Ints, base: int, start: int, stop: int, every: int, origins: Ints, roles: Codes
-) -> int:
-    """Write the rows to forecast from and the role of each, and return how many there are.
-
-    One row in LEAST is scored at first, and one in MOST later. A golden-ratio sequence picks
-    them, so that no cycle is always met in one phase.
-    """
-    n, sparse = 0, 1 if pace[ALERT] else pace[SPARSE]
-    for i in range(start, stop):
-        stride = max(pace[LEAST], min(pace[MOST], i * pace[MOST] >> 11))
-        draw, count = ((i & 0x7FFFFFFF) * 0x9E3779B9 & 0xFFFFFFFF) * stride, seq[i - base] + 1
-        is_wanted = every > 0 and count > 0 and (every == 1 or count % every == 0)
-        role = WANTED * is_wanted + SCORED * (draw < 1 << 32) + EXAMINED * (draw * sparse < 1 << 32)
-        origins[n], roles[n] = i, role
-        n += role > 0
-    return n
+class BlendState(NamedTuple):
+    pace: Ints  # as in `origins`
+    waiting: Waiting
+    ledger: Ledger
+    intervals: Intervals
+    watch: Watch
 
 
 @kernel
 def blend_rows(
-    ledger: Ledger, values: Floats, intact: Ints, base: int, start: int, stop: int,
+    state: BlendState, rows: Rows, base: int, start: int, stop: int, is_planned: bool,
     origins: Ints, roles: Codes, ready: int, awake: int, paths: Floats, sheet: Floats, bands: int,
-) -> None:  # fmt: skip
+) -> int:  # fmt: skip
     """Learn from rows start…stop − 1, and blend paths[:, k] at each origin k on the way.
 
-    `ready` members have forecast at the examined origins, and `awake` ones at all. Wanted rows go
-    to the sheet: their status, and from column `bands` on the forecast and its bounds.
+    `ready` members have forecast at examined and alert origins, and `awake` ones at all. Wanted
+    rows go to the sheet: their status, and from column `bands` on the forecast and its bounds.
+    Returns how many origins were done: it stops after one at which an alert begins.
     """
+    pace, waiting, ledger, intervals, watch = state
     M, room, H, C = paths.shape
-    N, K, P = H * C, len(origins), len(ledger.waiting)
-    flat, weight, waiting = paths.reshape(M, room, N), ledger.weight, ledger.waiting
-    work, row, written = np.empty((4, N)), start, 0
+    N, K = H * C, len(origins)
+    flat, work = paths.reshape(M, room, N), np.empty((WEIGHTS + M, N))
+    row, written, is_live = start, 0, start < stop and not is_planned
+    is_present = is_live or start == stop  # plans are learnt from in hindsight
     for k in range(K + 1):
+        calls = False
         while row < (min(origins[k] + 1, stop) if k < K else stop):
-            if intact[row - base]:
-                mature(ledger, values, row - base, row, awake)
+            at = row - base
+            if is_live:
+                calls = watch_row(watch, rows.values[at], rows.sources[at], rows.run[at] > 0, row)
+            calls |= learn_outcomes(
+                waiting, ledger, intervals, watch, rows, at, row, awake, is_planned
+            )
             row += 1
         if k == K:
-            return
-        at = origins[k] - base
-        for h in range(H):
+            break
+        origin, at, role = origins[k], origins[k] - base, roles[k]
+        cells, asked = N if role & WHOLE else C, ready if role & ALERT else awake
+        for h in range(cells // C):
             for c in range(C):
-                paths[0, k, h, c] = values[at, c]
-        failed = _combine(weight, awake, flat, k, work)
-        _settle_disputes(ledger.squares, ledger.votes, flat, k, work[0])
-        if roles[k] & SCORED and intact[at]:
-            slot = ledger.origin[P] % P
-            ledger.origin[slot], ledger.examined[slot] = origins[k], roles[k] & EXAMINED > 0
-            ledger.origin[P] += 1
-            for a in range(M if roles[k] & EXAMINED else 1):
-                is_ready, bad = ready >> a & 1, 0
-                for j in range(N):
-                    waiting[slot, a, j] = flat[a, k, j] if is_ready else np.nan
-                    bad += not abs(waiting[slot, a, j]) < np.inf
-                ledger.failed[a] |= is_ready and bad > 0
-            for j in range(N):
-                waiting[slot, M, j], waiting[slot, M + 1, j] = work[0, j], weight[M + 1, j]
-        if roles[k] & WANTED:
-            _write_bands(work[0], weight[M + 1], sheet[written, bands:])
-            gap = intact[at] < min(RECENT, origins[k] + 1)
+                paths[0, k, h, c] = rows.values[at, c]
+        models, published = work[0, :cells], work[1, :cells]
+        failed = _combine(ledger, watch, is_present, asked, flat, k, models, work)
+        is_adapting = _fall_back(
+            ledger, watch, is_present, is_planned, origin, asked, flat, k, models, work
+        )
+        if is_live:
+            _note_first_steps(watch, ready if role & EXAMINED else asked, flat, k, work)
+        if role & (WANTED | SCORED):
+            foresee_errors(
+                intervals, watch.one_step, published, flat[0, k], watch.fallback.cell[USUAL_HELD],
+                work[SPREAD], work[LEAST_ERROR], work[OUTLOOK:],
+            )  # fmt: skip
+        if role & KEPT:
+            keep(waiting, ledger.failed, watch.trends.state, origin, role, ready, flat, k, work)
+        if role & WANTED:
+            half = work[OUTLOOK + HALF_WIDTH]
+            _write_bands(published, half, watch.saturation, sheet[written, bands:])
+            is_gap = rows.intact[at] < min(RECENT, origin + 1)
             sheet[written, STATUS] = (
-                DEGRADED if failed else WARMING if ready == 1 else GAP if gap else OK
-            )
+                DEGRADED if failed else WARMING if ready == 1
+                else GAP if is_gap else ADAPTING if is_adapting else OK
+            )  # fmt: skip
             written += 1
+        if calls and raise_alert(pace, row):
+            return k + 1
+    return K
 
 
 @inner
-def _write_bands(forecast: Floats, half: Floats, out: Floats) -> None:
+def _combine(
+    ledger: Ledger, watch: Watch, is_present: bool, asked: int, paths: Floats, k: int,
+    models: Floats, work: Floats,
+) -> bool:  # fmt: skip
+    """Write the models' forecast and its spread. Returns whether any member's was not finite."""
+    weight, C, is_copied = ledger.weight, len(watch.trust), False
+    for c in range(C if is_present else 0):
+        if is_shaken(watch.trust, c, asked):
+            weight = work[WEIGHTS:]
+            for a in range(0 if is_copied else len(paths)):
+                for j in range(len(models)):
+                    weight[a, j] = ledger.weight[a, j]
+            for j in range(c, len(models), C):
+                redistribute(watch.trust, c, ledger.squares, asked, weight, j)
+            is_copied = True
+    failed = weighted_mean(weight, asked, paths, k, models, work[TOTAL])
+    if measure_spread(weight, ledger.squares, asked, paths, k, models, work[TOTAL], work[SPREAD]):
+        settle_disputes(ledger.squares, ledger.votes, paths, k, models)
+    saturate(watch.saturation, models)
+    return failed
+
+
+@inner
+def _fall_back(
+    ledger: Ledger, watch: Watch, is_present: bool, is_planned: bool, origin: int, asked: int,
+    paths: Floats, k: int, models: Floats, work: Floats,
+) -> bool:  # fmt: skip
+    """Mix the simple forecast in, and write the published one. Returns whether that is adapting.
+
+    The simple forecast ignores a plan, so it stands in for one only while first steps fail.
+    """
+    (channel, cell), trends, C = watch.fallback, watch.trends, len(watch.trust)
+    published, least, is_adapting = work[1, : len(models)], work[LEAST_ERROR], False
+    for c in range(C):
+        step_odds, shares = channel[c, STEP_ODDS] if is_present else 1.0, 0.0
+        is_wary = origin < channel[c, WARY_UNTIL] and not is_planned
+        for j in range(c, len(models), C):
+            own, held = models[j], cell[USUAL_HELD, j]
+            odds = step_odds if is_planned else max(step_odds * cell[CLEARED, j], cell[ODDS, j])
+            share = share_of(odds)
+            if (own - paths[0, k, j]) ** 2 > 4 * held and not is_planned:
+                share = max(share, objection(ledger.squares, asked, paths, k, j, own, held))
+            published[j], least[j] = own, 0.0
+            if share or is_wary:
+                simple = simple_forecast(trends, trends.state, c, j // C)
+                if is_wary:
+                    own, hedge = hedged(cell, j, own, simple)
+                    share = max(share, hedge)
+                published[j] = simple + (1 - share) * (own - simple)
+                least[j] = share * math.sqrt(2 / math.pi * cell[RECENT_SIMPLE, j])
+                shares += share
+        is_adapting |= 2 * C * shares > len(models) or watch.one_step[c, SHOCK] > OUTLIER
+    saturate(watch.saturation, published)
+    return is_adapting
+
+
+@inner
+def _note_first_steps(watch: Watch, asked: int, paths: Floats, k: int, work: Floats) -> None:
+    for c in range(len(watch.one_step)):
+        own = watch.one_step[c]
+        own[MODELS], own[PUBLISHED] = work[0, c], work[1, c]
+        own[SIMPLE] = simple_forecast(watch.trends, watch.trends.state, c, 0)
+        for a in range(len(paths)):
+            watch.trust[c, a, LATEST] = paths[a, k, c] if asked >> a & 1 else np.nan
+
+
+@inner
+def _write_bands(forecast: Floats, half: Floats, saturation: Floats, out: Floats) -> None:
     N = len(forecast)
-    lower, upper = out[N:], out[2 * N :]
+    lower, upper = out[N : 2 * N], out[2 * N : 3 * N]
     for j in range(N):
         out[j] = forecast[j]
     for j in range(N):
         lower[j] = forecast[j] - half[j]
     for j in range(N):
         upper[j] = forecast[j] + half[j]
-
-
-@inner
-def _combine(weight: Floats, awake: int, paths: Floats, k: int, work: Floats) -> bool:
-    """work[0] = a weighted mean of the finite forecasts. True if any was not finite.
-
-    A forecast far from the plain weighted mean, beside the blend's usual error and the members'
-    present spread, then counts for less: so one member's wild guess does little harm.
-    """
-    M, _, N = paths.shape
-    mean, total, spread, second = work[0], work[1], work[2], work[3]
-    held, usual = paths[0, k], weight[M]
-    for j in range(N):
-        mean[j] = spread[j] = second[j] = 0.0
-        total[j] = 1e-300
-    bad = 0
-    for a in range(M):
-        if awake >> a & 1:
-            for j in range(N):
-                move = paths[a, k, j] - held[j]
-                finite = abs(move) < 1e150
-                bad += not abs(paths[a, k, j]) < np.inf
-                share, move = (weight[a, j], move) if finite else (0.0, 0.0)
-                total[j] += share
-                mean[j] += share * move
-    for j in range(N):
-        mean[j] /= total[j]
-    for a in range(M):
-        if awake >> a & 1:
-            for j in range(N):
-                off = paths[a, k, j] - held[j] - mean[j]
-                spread[j] += weight[a, j] * off * off if abs(off) < 1e150 else 0.0
-    for j in range(N):
-        spread[j] = 1 / (3 * usual[j] + spread[j] / total[j] + 1e-300)
-        total[j] = 1e-300
-    for a in range(M):
-        if awake >> a & 1:
-            for j in range(N):
-                off = paths[a, k, j] - held[j] - mean[j]
-                share, off = (weight[a, j], off) if abs(off) < 1e150 else (0.0, 0.0)
-                share /= 1 + off * off * spread[j]
-                total[j] += share
-                second[j] += share * off
-    for j in range(N):
-        mean[j] = held[j] + (mean[j] + second[j] / total[j])
-    return bad > 0
-
-
-@inner
-def _settle_disputes(squares: Floats, votes: Floats, paths: Floats, k: int, mean: Floats) -> None:
-    """Where a member is wildly far from the blend, take the forecast that most members bear out.
-
-    In a new state even the best member can run wild, and weights from the past say nothing of it.
-    """
-    M, _, N = paths.shape
-    for disputant in range(M):
-        disputes = 0
-        for j in range(N if votes[disputant] else 0):
-            off = paths[disputant, k, j] - mean[j]
-            disputes += off * off > DISPUTE**2 * squares[disputant, j]
-        for j in range(N if disputes else 0):
-            if (paths[disputant, k, j] - mean[j]) ** 2 > DISPUTE**2 * squares[disputant, j]:
-                least = _dissent(squares, votes, paths, k, j, mean[j]) - 3
-                for a in range(M):
-                    if votes[a] and abs(paths[a, k, j]) < 1e150:
-                        dissent = _dissent(squares, votes, paths, k, j, paths[a, k, j])
-                        if dissent < least:
-                            least, mean[j] = dissent, paths[a, k, j]
-
-
-@inner
-def _dissent(squares: Floats, votes: Floats, paths: Floats, k: int, j: int, value: float) -> float:
-    """−log likelihood of the members' forecasts, if `value` came true and errors were Cauchy's."""
-    total = 0.0
-    for a in range(len(votes)):
-        if votes[a]:
-            ratio = (paths[a, k, j] - value) ** 2 / (squares[a, j] + 1e-300)
-            total += votes[a] * math.log(1 + min(ratio, 1e30)) if ratio > 0 else 0.0
-    return total
+    saturate(saturation, lower)
+    saturate(saturation, upper)

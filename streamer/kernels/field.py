@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.jit import inner, kernel
 from streamer.kernels.packs import Pack, exp, larger, load, packs, sin, smaller, splat, store
 from streamer.kernels.simd import LANES
@@ -163,6 +163,7 @@ def simulate(
     bounds: Floats,
     trail: Floats,
     values: Floats,
+    sources: Codes,
     base: int,
     origins: Ints,
     asked: Ints,
@@ -171,7 +172,8 @@ def simulate(
 ) -> None:
     """out[k, h − 1] from the observer's state at origins[k] if asked[k], in the user's units.
 
-    Inputs follow the plans. With none, predictor[i] continues input i from its last values and 1.
+    Inputs follow the plans. With none, predictor[i, n] continues input i from its last n values
+    and 1, where n counts those that were measured in a row.
     A field runs away outside the states that it was learnt on, so paths are held to their range,
     `bounds`, taken with the start and widened: by half, or under a plan by twice.
     """
@@ -180,13 +182,14 @@ def simulate(
         wiring.offset,
         wiring.scale,
         wiring.delays,
-        predictor.shape[1] - 1,
+        predictor.shape[2] - 1,
     )
     past = order
     for i in range(q):
         past = max(past, delays[i] + STENCIL)
     length, stencil = past + horizon, stencil_row(field)
     table, paths, limits = new_table(field), packs(q * length), packs(2 * n)
+    taps = packs(q * (order + 1))
     chosen, count = np.empty(len(origins), np.int64), 0
     for k in range(len(origins)):
         chosen[count] = k
@@ -202,6 +205,11 @@ def simulate(
                 for j in range(past):
                     u = values[max(origin - base - past + 1 + j, 0), channels + i]
                     paths[i * length + j, lane] = (u - offset[n + i]) * gain
+                known, at = 0, origin - base
+                while known < min(order, at) and not sources[at - known, channels + i]:
+                    known += 1
+                for j in range(order + 1):
+                    taps[i * (order + 1) + j, lane] = predictor[i, known, j]
                 for h in range(horizon if len(plans) else 0):
                     u = plans[chosen[first + lane], h, i]
                     paths[i * length + past + h, lane] = (u - offset[n + i]) * gain
@@ -213,9 +221,9 @@ def simulate(
             for i in range(q):
                 now = i * length + past + h
                 if not len(plans):
-                    v = splat(predictor[i, order])
+                    v = load(taps, i * (order + 1) + order)
                     for j in range(order - 1, -1, -1):
-                        v += predictor[i, j] * load(paths, now - 1 - j)
+                        v += load(taps, i * (order + 1) + j) * load(paths, now - 1 - j)
                     store(paths, now, v)
                 for j in range(STENCIL):
                     v = load(paths, now - delays[i] - STENCIL + 1 + j)

@@ -1,10 +1,10 @@
-"""Judge each value as it comes: measured, missing, a spike, or from a sensor that is stuck.
+"""Judge each value as it comes: measured, missing, suspect, or from a sensor that is stuck.
 
 A value's surprise is its distance from the line through the last two, or from the last one if
-that is nearer. One that is far more surprising than anything recent is held back. If the signal
-then returns it was a spike; otherwise it was real. "Anything recent" is measured after a median of
-three, which keeps steps and beats and drops lone values, so spikes never come to excuse each other.
-Only differences are compared, so scale and offset do not matter.
+that is nearer. One that is far more surprising than anything recent is held back, and `core.jumps`
+decides what it was. "Anything recent" is measured after a median of three, which keeps steps and
+beats and drops lone values, so spikes never come to excuse each other. Only differences are
+compared, so scale and offset do not matter.
 
 `guard` has a row of the fields below for each channel and input.
 """
@@ -19,11 +19,14 @@ OPENING = 16  # a column's first values are judged again, together, when this ma
 MEMORY = 1024  # values; the envelope and the range cover one to two times this
 DEAD_AFTER = 128  # missing values in a row; until then they are filled with forecasts
 STUCK_AFTER = 256
+FROZEN_AFTER = 3  # repeats beyond twice the usual number, which noise all but rules out
 
 # What was found of a value, as bits.
-MISSING, FILL, HELD, SPIKE, REAL, EARLY, FIRST, DEAD, BACK, STUCK, WOKE = (
-    1 << bit for bit in range(11)
-)
+(
+    MISSING, FILL, HELD, EARLY, FIRST, DEAD, BACK, STUCK, WOKE,
+    FROZEN,  # it has repeated for longer than this channel does
+    CROSSED,  # it went from one end of the range to the other, as at a wrap
+) = (1 << bit for bit in range(11))  # fmt: skip
 BROKEN, UNKNOWN, UNBROKEN = range(3)
 
 (
@@ -31,31 +34,30 @@ BROKEN, UNKNOWN, UNBROKEN = range(3)
     MEDIAN, MEDIAN_SLOPE, ENVELOPE, LOW, HIGH, OLD_ENVELOPE, OLD_LOW, OLD_HIGH,
     MEAN, RECENT,  # the mean surprise, and the newest
     QUANTUM,  # the smallest move ever
-    HOLDS, HELD_VALUE,  # values held back, and the first of them
-    PULSE_AT, PULSE_GAP, PULSE_SIZE, BEATS,  # the last spike, and how many came in rhythm
+    IS_HOLDING,  # every value is held back, until a jump has been explained
+    REPEATS,  # the recent share of values that equal the last
+    NEXT_CROSSING,  # the first row at which CROSSED is told again
     SAME, LONGEST_SAME, IS_STUCK, IS_DEAD,
     ABSENCE,  # the recent share of missing values
     KICK,  # the row at which an input last moved as it never had before
     ODD,  # which of the opening values was a spike
     VALUES,  # where the opening values start; their row numbers follow
-) = range(30)  # fmt: skip
+) = range(27)  # fmt: skip
 GUARD_FIELDS = VALUES + 2 * OPENING
 
 
 @kernel
-def judge(guard: Floats, c: int, x: float, row: int, channels: int, limit: float) -> int:
-    """Take a measured value of column c. Unless the result has HELD, it was accepted."""
-    seen, since, holds = guard[c, SEEN], guard[c, SINCE] + 1, guard[c, HOLDS]
-    is_input = c >= channels
-    found = FIRST if seen == 0 else BACK if guard[c, IS_DEAD] else 0
-    guard[c, IS_DEAD] = 0
+def surprise_of(guard: Floats, c: int, x: float) -> float:
     move = x - guard[c, LAST]
-    surprise = min(abs(move), abs(move - guard[c, SLOPE] * since))
-    reach = _reach(guard, c)
+    return float(min(abs(move), abs(move - guard[c, SLOPE] * (guard[c, SINCE] + 1))))
+
+
+@kernel
+def usual_surprise(guard: Floats, c: int, is_input: bool, since: float) -> float:
+    """The most that is ordinary, `since` samples after the last accepted value."""
+    seen, reach = guard[c, SEEN], reach_of(guard, c)
     if is_input:  # they switch at will
-        usual = max(reach, guard[c, QUANTUM]) if reach > 0 else math.inf
-        if seen and surprise > 2 * max(reach, guard[c, QUANTUM]):
-            guard[c, KICK] = row
+        usual = max(reach, guard[c, QUANTUM], guard[c, RECENT]) if reach > 0 else math.inf
     elif guard[c, QUANTUM] == 0:  # never moved: all that is known is its size
         usual = 0.05 * abs(guard[c, LAST])
     else:
@@ -63,46 +65,57 @@ def judge(guard: Floats, c: int, x: float, row: int, channels: int, limit: float
         envelope = max(envelope, guard[c, RECENT])
         usual = max(envelope, 2.5 * guard[c, MEAN], guard[c, QUANTUM], 0.005 * reach)
         usual = min(usual * since * since, max(usual, reach))
-    is_suspect = seen >= 3 and surprise > limit * usual * (1 + 1000 / (seen * seen * seen))
+    return float(usual * (1 + 1000 / (seen * seen * seen))) if seen >= 3 else math.inf
+
+
+@kernel
+def judge(guard: Floats, c: int, x: float, row: int, channels: int, limit: float) -> int:
+    """Take a measured value of column c. Unless the result has HELD, it was accepted."""
+    seen, is_input = guard[c, SEEN], c >= channels
+    found = FIRST if seen == 0 else BACK if guard[c, IS_DEAD] else 0
+    guard[c, IS_DEAD] = 0
+    surprise = surprise_of(guard, c, x)
+    usual = usual_surprise(guard, c, is_input, guard[c, SINCE] + 1)
+    is_suspect = surprise > limit * usual and not found
     if is_suspect and not is_input and not 0 < 1e4 * usual < surprise:
         for i in range(channels, len(guard)):  # a new kind of input may bring a new kind of answer
             is_suspect &= not 0 < guard[i, KICK] < row <= guard[i, KICK] + 8
+    is_crossing = abs(x - guard[c, LAST]) > max(0.7 * reach_of(guard, c), 4 * abs(guard[c, SLOPE]))
+    if is_crossing and not is_input and seen >= 8 and row >= guard[c, NEXT_CROSSING]:
+        found |= CROSSED
+    if is_suspect or guard[c, IS_HOLDING]:
+        guard[c, IS_HOLDING], guard[c, SINCE] = 1, guard[c, SINCE] + 1
+        return found | HELD
+    found |= accept(guard, c, x, row, is_input)
+    if seen == OPENING - 1 and _review_opening(guard, c, is_input, limit):
+        found |= EARLY
+    return found
 
-    if holds:
-        held = guard[c, HELD_VALUE] - guard[c, LAST]
-        is_step = 0.25 < move / held < 8 and (is_input or not 0 < 5 * reach < abs(held))
-        if not is_suspect and surprise < 0.25 * abs(held):
-            found |= SPIKE
-            _note_pulse(guard, c, held, seen - 1)
-        elif holds < 2 and not is_step:
-            guard[c, HOLDS], guard[c, SINCE] = holds + 1, since
-            guard[c, HELD_VALUE] = x if abs(move) > abs(held) else guard[c, HELD_VALUE]
-            return found | HELD
-        else:
-            is_echo = abs(held) < 8 * max(abs(move), limit * usual)
-            found |= REAL if is_echo else SPIKE
-            guard[c, ENVELOPE] = max(guard[c, ENVELOPE], surprise)
-        guard[c, HOLDS] = 0
-    elif is_suspect and not found & BACK:
-        if guard[c, BEATS] < 3 or not _is_on_beat(guard, c, move, seen):
-            guard[c, HOLDS], guard[c, HELD_VALUE], guard[c, SINCE] = 1, x, since
-            return found | HELD
-        _note_pulse(guard, c, move, seen)
 
-    if move == 0 and seen > 0:
+@kernel
+def accept(guard: Floats, c: int, x: float, row: int, is_input: bool) -> int:
+    """Take a value as part of the signal. Returns what that shows of a sensor that sticks."""
+    seen, found = guard[c, SEEN], 0
+    is_repeat = x == guard[c, LAST] and seen > 0
+    familiar = 2 * max(reach_of(guard, c), guard[c, QUANTUM])
+    if is_input and seen and surprise_of(guard, c, x) > familiar:
+        guard[c, KICK] = row
+    if is_repeat:
         guard[c, SAME] += 1
-        is_long = guard[c, SAME] >= max(STUCK_AFTER, 2 * guard[c, LONGEST_SAME])
-        if is_long and not is_input and not guard[c, IS_STUCK]:
-            guard[c, IS_STUCK], found = 1, found | STUCK
+        beyond = guard[c, SAME] - 2 * guard[c, LONGEST_SAME]
+        if not is_input and not guard[c, IS_STUCK]:
+            if guard[c, SAME] >= STUCK_AFTER and beyond >= 0:
+                guard[c, IS_STUCK], found = 1, STUCK
+            elif 0 <= beyond - FROZEN_AFTER < 1 and guard[c, REPEATS] < 0.5 and seen > 64:
+                found = FROZEN
     elif guard[c, SAME]:
-        found |= WOKE if guard[c, IS_STUCK] else 0
+        found = WOKE if guard[c, IS_STUCK] else 0
         guard[c, LONGEST_SAME] = max(guard[c, LONGEST_SAME], min(guard[c, SAME], 8 * STUCK_AFTER))
         guard[c, SAME], guard[c, IS_STUCK] = 0, 0
-    _accept(guard, c, x, since, is_input)
+    guard[c, REPEATS] += (is_repeat - guard[c, REPEATS]) / min(max(seen, 1), 256)
+    _measure(guard, c, x, guard[c, SINCE] + 1, is_input)
     if seen < OPENING:
         guard[c, VALUES + int(seen)], guard[c, VALUES + OPENING + int(seen)] = x, row
-        if seen == OPENING - 1 and _review_opening(guard, c, is_input, limit):
-            found |= EARLY
     return found
 
 
@@ -110,7 +123,7 @@ def judge(guard: Floats, c: int, x: float, row: int, channels: int, limit: float
 def miss(guard: Floats, c: int) -> int:
     """Take a missing value of column c."""
     guard[c, SINCE] += 1
-    found = MISSING if guard[c, SINCE] == 1 or guard[c, SINCE] == guard[c, HOLDS] + 1 else 0
+    found = MISSING if guard[c, SINCE] == 1 or guard[c, IS_HOLDING] else 0
     if guard[c, SINCE] >= DEAD_AFTER and not guard[c, IS_DEAD]:
         guard[c, IS_DEAD], found = 1, found | DEAD
     return found
@@ -127,7 +140,7 @@ def continuity(guard: Floats, sample: Floats, channels: int, excess: float) -> i
             if surprise > usual:
                 return BROKEN
             drift = (abs(guard[c, SLOPE]) - usual / 2) * abs(excess)
-            if _reach(guard, c) > 8 * usual if abs(excess) > 8 else drift > 2 * usual:
+            if reach_of(guard, c) > 8 * usual if abs(excess) > 8 else drift > 2 * usual:
                 verdict = UNBROKEN
     return verdict
 
@@ -146,19 +159,20 @@ def is_idle(guard: Floats, channels: int, may_be_flat: bool) -> bool:
 def rein_in(guard: Floats, path: Floats) -> None:
     """Keep forecasts (steps, channels) that are to fill rows within twice the recent range."""
     for c in range(path.shape[1]):
-        last, reach = guard[c, LAST], 2 * _reach(guard, c) + 8 * abs(guard[c, SLOPE])
+        last, reach = guard[c, LAST], 2 * reach_of(guard, c) + 8 * abs(guard[c, SLOPE])
         for h in range(len(path)):
             is_number = abs(path[h, c]) < LARGEST
             path[h, c] = min(max(path[h, c], last - reach), last + reach) if is_number else last
 
 
 @kernel
-def _reach(guard: Floats, c: int) -> float:
+def reach_of(guard: Floats, c: int) -> float:
+    """The recent range of the values."""
     return float(max(guard[c, HIGH], guard[c, OLD_HIGH]) - min(guard[c, LOW], guard[c, OLD_LOW]))
 
 
 @kernel
-def _accept(guard: Floats, c: int, x: float, since: float, is_input: bool) -> None:
+def _measure(guard: Floats, c: int, x: float, since: float, is_input: bool) -> None:
     seen, last = guard[c, SEEN], guard[c, LAST]
     prior, move = guard[c, PRIOR], x - last
     median = max(min(x, last), min(max(x, last), prior))
@@ -187,21 +201,6 @@ def _accept(guard: Floats, c: int, x: float, since: float, is_input: bool) -> No
 
 
 @kernel
-def _is_on_beat(guard: Floats, c: int, size: float, seen: float) -> bool:
-    gap = seen - guard[c, PULSE_AT]
-    is_alike = 0.7 < size / guard[c, PULSE_SIZE] < 1.4
-    return bool(is_alike and gap <= 256 and abs(gap - guard[c, PULSE_GAP]) <= 1 + 0.1 * gap)
-
-
-@kernel
-def _note_pulse(guard: Floats, c: int, size: float, seen: float) -> None:
-    """Like pulses in a quick, steady rhythm are a signal, even if each is one sample wide."""
-    guard[c, BEATS] = guard[c, BEATS] + 1 if _is_on_beat(guard, c, size, seen) else 0
-    guard[c, PULSE_GAP] = seen - guard[c, PULSE_AT]
-    guard[c, PULSE_AT], guard[c, PULSE_SIZE] = seen, size
-
-
-@kernel
 def _review_opening(guard: Floats, c: int, is_input: bool, limit: float) -> bool:
     """Look for one value far outside the range of the others, and learn them again without it."""
     lowest = highest = VALUES
@@ -215,9 +214,13 @@ def _review_opening(guard: Floats, c: int, is_input: bool, limit: float) -> bool
                 low, high = min(low, guard[c, i]), max(high, guard[c, i])
         usual = 1.5 * (high - low) if high > low else math.inf if is_input else abs(high) / 20
         is_last = odd == VALUES + OPENING - 1  # it may be a step, and has been judged as it came
-        if not is_last and max(low - guard[c, odd], guard[c, odd] - high) > limit * usual:
+        is_count = low == high == 0 < guard[c, odd]
+        if (
+            not (is_last or is_count)
+            and max(low - guard[c, odd], guard[c, odd] - high) > limit * usual
+        ):
             guard[c, ODD], guard[c, SEEN], guard[c, QUANTUM] = odd, 0, 0
             for i in range(VALUES, VALUES + OPENING):
-                _accept(guard, c, guard[c, i + (i == odd)], 1.0, is_input)
+                _measure(guard, c, guard[c, i + (i == odd)], 1.0, is_input)
             return True
     return False

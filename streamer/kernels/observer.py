@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.field import (
     STENCIL,
     Field,
@@ -24,6 +24,7 @@ from streamer.kernels.field import (
 from streamer.kernels.jit import inner, kernel
 from streamer.kernels.packs import load, packs, splat, store
 from streamer.kernels.simd import LANES
+from streamer.kernels.sources import MEASURED
 
 # Packs of a row's record. P, A and the gains follow, a pack for each state or channel.
 STATE, MIDDLE, DRIVE, ERROR, PRECISION, NOTES, MATRICES = range(7)
@@ -112,6 +113,15 @@ def _correct(trail: Floats, slot: int, n: int, c: int, error: float, sensor: flo
     trail[slot, ERROR, c] = error * precision
 
 
+@inner
+def _is_measured(sources: Codes, at: int, column: int, rows: int) -> bool:
+    """Whether the newest few values of a column, up to position `at`, were all measured."""
+    is_measured = len(sources) > 0
+    for k in range(max(at - rows + 1, 0), at + 1 if is_measured else 0):
+        is_measured &= sources[k, column] == MEASURED
+    return is_measured
+
+
 @kernel
 def observe(
     field: Field,
@@ -121,12 +131,14 @@ def observe(
     trail: Floats,
     values: Floats,
     intact: Ints,
+    sources: Codes,
     base: int,
     start: int,
     stop: int,
 ) -> None:
-    """Filter rows start to stop − 1. A filled-in row is coasted over and breaks the chain.
+    """Filter rows start to stop − 1. A filled-in value is coasted over.
 
+    With no `sources`, so is its whole row. A break or an unknown input ends the chain of slopes.
     The surprise is a CUSUM of squared errors, and ONSET the last row at which it was zero.
     """
     n, q, m = field.states, field.inputs, len(noise.sensor)
@@ -138,7 +150,7 @@ def observe(
         blind = False
         for i in range(q):
             at = max(k - wiring.delays[i], 0)
-            blind |= intact[at] < 2
+            blind |= intact[at] < 2 and not _is_measured(sources, at, m + i, 2)
             for j in range(STENCIL):
                 v = (values[max(at - STENCIL + 1 + j, 0), m + i] - offset[n + i]) / scale[n + i]
                 store(table, stencil + STENCIL * i + j, v)
@@ -159,16 +171,20 @@ def observe(
 
         fresh = blind or intact[k] < 2
         lost, surprise = not memory[TALLY, AGE], trail[last, NOTES, SURPRISE]
-        if intact[k] and row % noise.stride == 0:
+        measured = 0  # the channels, as bits
+        for c in range(m):
+            measured |= (intact[k] > 0 or _is_measured(sources, k, c, 1)) << c
+        if measured and row % noise.stride == 0:
             squares = 0.0
             for c in range(m):
-                error = (values[k, c] - offset[c]) / scale[c] - trail[slot, STATE, c]
-                _correct(trail, slot, n, c, error, sensor[c])
-                squares += trail[slot, ERROR, c] ** 2
+                if measured >> c & 1:
+                    error = (values[k, c] - offset[c]) / scale[c] - trail[slot, STATE, c]
+                    _correct(trail, slot, n, c, error, sensor[c])
+                    squares += trail[slot, ERROR, c] ** 2
             lost |= intact[k] <= noise.stride and squares >= 0.99 * OUTLIER
             surprise = min(max(surprise + squares - allowance, 0.0), 1.5 * noise.alarm)
         for i in range(n):
-            limit = 1e12 if i < m and intact[k] else 100.0  # nothing holds an unmeasured state
+            limit = 1e12 if measured >> i & 1 else 100.0  # nothing holds an unmeasured state
             lost |= not (0 <= trail[slot, P + i, i] < 1e4 and abs(trail[slot, STATE, i]) < limit)
 
         if lost:  # start again from the measurement
@@ -176,7 +192,7 @@ def observe(
                 store(trail, (slot, i), 0.0)
             for i in range(n):
                 trail[slot, STATE, i] = (values[k, i] - offset[i]) / scale[i] if i < m else 0.0
-                trail[slot, P + i, i] = sensor[i] if i < m and intact[k] else 1.0
+                trail[slot, P + i, i] = sensor[i] if measured >> i & 1 else 1.0
             diverged = memory[TALLY, AGE] and intact[k] > noise.stride
             surprise = trail[last, NOTES, SURPRISE] if memory[TALLY, AGE] else 0.0
             surprise = min(surprise + (OUTLIER if diverged else 0.0), 1.5 * noise.alarm)
@@ -192,7 +208,8 @@ def observe(
             store(memory, SUM_CORRECTION2, load(memory, SUM_CORRECTION2) + correction * correction)
             memory[TALLY, COUNT] += 1
         memory[TALLY, AGE] += 1
-        trail[slot, NOTES, FRESH], trail[slot, NOTES, SURPRISE] = fresh or lost, surprise
+        trail[slot, NOTES, FRESH] = blind or intact[k] == 1 or lost
+        trail[slot, NOTES, SURPRISE] = surprise
         memory[TALLY, PEAK] = max(memory[TALLY, PEAK], surprise)
         if surprise == 0:
             memory[TALLY, ONSET] = row

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import EMPTY_2D, EMPTY_3D, Floats, Ints
+from streamer.arrays import EMPTY_2D, EMPTY_3D, Codes, Floats, Ints
 from streamer.kernels.field import Field, Wiring, fill_atoms, new_table, term
 from streamer.kernels.jit import inner, kernel
 from streamer.kernels.observer import (
@@ -60,17 +60,21 @@ UNFOLLOWED = Followed(
     Wiring(_NONE, _NONE, np.empty(0, np.int64), False),
     Noise(_NONE, _NONE, _NONE, 1, 0.0, 0.0),
     Reading(EMPTY_2D, EMPTY_2D, EMPTY_3D, 0.0, 0.0),
-    EMPTY_2D, EMPTY_3D, EMPTY_2D, EMPTY_2D, False, np.zeros(1, np.int64),
+    EMPTY_2D, EMPTY_3D, EMPTY_3D, EMPTY_2D, False, np.zeros(1, np.int64),
 )  # fmt: skip
 
 
 @kernel
-def catch_up(plant: Followed, values: Floats, intact: Ints, base: int, stop: int) -> None:
+def catch_up(
+    plant: Followed, values: Floats, intact: Ints, sources: Codes, base: int, stop: int
+) -> None:
     """Filter the rows from the cursor up to `stop`."""
     start = int(plant.memory[TALLY, CURSOR]) if len(plant.trail) else stop
     if start < stop:
-        field, wiring, noise, memory = plant.field, plant.wiring, plant.noise, plant.memory
-        observe(field, wiring, noise, memory, plant.trail, values, intact, base, start, stop)
+        observe(
+            plant.field, plant.wiring, plant.noise, plant.memory,
+            plant.trail, values, intact, sources, base, start, stop,
+        )  # fmt: skip
 
 
 @inner

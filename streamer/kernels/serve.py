@@ -1,7 +1,7 @@
 """Everything that is done for some rows between ticks, in one call.
 
-The ledger learns from each row. At the chosen origins the members that are asked forecast, the
-blend follows, and a row of the sheet is written for each origin that is wanted.
+The blend learns from each row. At each origin the members that are asked forecast, the blend
+follows, and a row of the sheet is written for each origin that is wanted.
 """
 
 from typing import NamedTuple
@@ -10,12 +10,21 @@ import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.analog import forecast_analogs
-from streamer.kernels.blend import EXAMINED, STRETCH, WANTED, blend_rows, choose_origins, take_stock
+from streamer.kernels.blend import BlendState, blend_rows
 from streamer.kernels.box import Box, box
 from streamer.kernels.field import simulate
-from streamer.kernels.jit import kernel
-from streamer.kernels.ledger import Ledger
+from streamer.kernels.jit import inner, kernel
 from streamer.kernels.network import forecast_paths
+from streamer.kernels.origins import (
+    ALERT,
+    EXAMINED,
+    STRETCH,
+    WANTED,
+    WHOLE,
+    choose_origins,
+    is_alert,
+)
+from streamer.kernels.outcomes import Rows
 from streamer.kernels.plant import Followed, catch_up, read_terms
 from streamer.kernels.sheet import DT, PLANNED, REASON, ROW, SEQ, SPLIT, TIME, VALUES, Columns
 
@@ -26,12 +35,9 @@ NETWORK, ANALOG, PLANT = range(3)
 class Crew(NamedTuple):
     """What stays the same from one tick to the next. Sets of forecasts are bit masks."""
 
-    values: Floats
-    t: Floats
-    seq: Ints
-    intact: Ints
+    rows: Rows
     columns: Columns
-    ledger: Ledger
+    state: BlendState
     ready: int
     awake: int
     seats: Ints  # (compiled members that are ready, 3): kind, place in its tuple, first forecast
@@ -60,42 +66,61 @@ def serve(
     forecasts of the members that are not compiled. With `show` the sheet has the members' own.
     """
     crew, members, plant = boxed.content[0], boxed.content[1], boxed.content[2].content
-    ledger, values, columns = crew.ledger, crew.values, crew.columns
-    M, C = len(ledger.failed), len(ledger.watch)
+    ledger, rows, columns, is_planned = crew.state.ledger, crew.rows, crew.columns, len(plans) > 0
+    M, C, pace = len(ledger.failed), ledger.channels, crew.state.pace
     N, most = len(ledger.cell), max(1, min(STRETCH, stop - start))
     wanted = 1 if start == stop else stop - start if every == 1 else 0
     for i in range(start - base, stop - base if every > 1 else 0):
-        wanted += (crew.seq[i] + 1) % every == 0
+        wanted += (rows.seq[i] + 1) % every == 0
     sheet = np.empty((wanted, columns.members + show * M * N))
     paths, (origins, asked) = np.empty((M, most, N // C, C)), np.empty((2, most), np.int64)
     roles = np.empty(most, np.uint8)
-    catch_up(plant, values, crew.intact, base, stop)
+    catch_up(plant, rows.values, rows.intact, rows.sources, base, stop)
 
     done = written = 0
     while True:
         end = min(stop, (start // STRETCH + 1) * STRETCH)
         if start == stop:
-            origins[0], roles[0], n = stop - 1, WANTED, 1
+            origins[0], roles[0], n = stop - 1, WANTED + ALERT * is_alert(pace, stop - 1), 1
         else:
-            take_stock(ledger, start)
-            n = choose_origins(ledger.pace, crew.seq, base, start, end, every, origins, roles)
-        for k in range(n):
-            asked[k] = crew.ready if roles[k] & (EXAMINED | show * WANTED) else crew.awake
+            n = choose_origins(pace, rows.seq, base, start, end, every, is_planned, origins, roles)
         for a in range(len(given)):
             for k in range(n):
                 _copy(given[a, done + k].reshape(N), paths[a, k].reshape(N))
-        if n:
-            _ask(crew, members, plant, base, oldest, origins[:n], asked[:n], plans[done:], paths)
+        for is_whole in (True, False):
+            ever = 0
+            for k in range(n):
+                is_all = roles[k] & (EXAMINED | ALERT | show * WANTED)
+                asked[k] = crew.ready if is_all else crew.awake
+                asked[k] *= is_whole == (roles[k] & WHOLE > 0)
+                ever |= asked[k]
+            if not ever:
+                continue
+            out = paths if is_whole else np.empty((M, n, 1, C))
+            _ask(crew, members, plant, base, oldest, origins[:n], asked[:n], plans[done:], out)
+            if not is_whole:
+                _take_first_steps(crew.seats, asked[:n], out, paths)
         rest = sheet[written:]
-        blend_rows(
-            ledger, values, crew.intact, base, start, end, origins[:n], roles[:n],
+        taken = blend_rows(
+            crew.state, rows, base, start, end, is_planned, origins[:n], roles[:n],
             crew.ready, crew.awake, paths, rest, columns.bands,
         )  # fmt: skip
-        written += _note(crew, base, dt, origins[:n], roles[:n], paths, len(plans) > 0, rest)
-        if end == stop:
-            read_terms(plant, values, base, dt, sheet[:written], columns)
+        written += _note(crew, base, dt, origins[:taken], roles[:taken], paths, is_planned, rest)
+        start, done = end if taken == n else origins[taken], done + taken
+        if start == stop:
+            read_terms(plant, rows.values, base, dt, sheet[:written], columns)
             return sheet[:written]
-        start, done = end, done + n
+
+
+@inner
+def _take_first_steps(seats: Ints, asked: Ints, steps: Floats, paths: Floats) -> None:
+    """Copy forecasts of one step into the paths."""
+    for seat in range(len(seats)):
+        first = seats[seat, 2]
+        for a in range(first, first + (1 if seats[seat, 0] == PLANT else 2)):
+            for k in range(len(asked)):
+                for c in range(steps.shape[3] * (asked[k] >> a & 1)):
+                    paths[a, k, 0, c] = steps[a, k, 0, c]
 
 
 @kernel
@@ -113,7 +138,7 @@ def _ask(
             ever |= own[k]
         if not ever:
             continue
-        values, out = crew.values, paths[first:]
+        values, out = crew.rows.values, paths[first:]
         if kind == NETWORK:
             net = members[NETWORK].content[place].content
             forecast_paths(net, values, base, oldest, origins, own, plans, out)
@@ -126,7 +151,7 @@ def _ask(
         else:
             simulate(
                 plant.field, plant.wiring, plant.predictor, plant.bounds, plant.trail,
-                values, base, origins, own, plans, out[0],
+                values, crew.rows.sources, base, origins, own, plans, out[0],
             )  # fmt: skip
 
 
@@ -136,14 +161,14 @@ def _note(
     is_planned: bool, sheet: Floats,
 ) -> int:  # fmt: skip
     """Write each wanted origin's sample and the members' own forecasts. Returns how many."""
-    columns, N, written = crew.columns, len(crew.ledger.cell), 0
+    columns, N, written = crew.columns, len(crew.state.ledger.cell), 0
     for k in range(len(origins)):
         if roles[k] & WANTED:
             row, at = sheet[written], origins[k] - base
-            row[ROW], row[SEQ] = origins[k], np.int64(crew.seq[at]).view(np.float64)
-            row[DT], row[TIME], row[PLANNED] = dt, crew.t[at], is_planned
+            row[ROW], row[SEQ] = origins[k], np.int64(crew.rows.seq[at]).view(np.float64)
+            row[DT], row[TIME], row[PLANNED] = dt, crew.rows.t[at], is_planned
             row[SPLIT] = row[REASON] = 0
-            _copy(crew.values[at], row[VALUES:])
+            _copy(crew.rows.values[at], row[VALUES:])
             row[columns.terms :].fill(np.nan)
             for a in range((len(row) - columns.members) // N):
                 if crew.ready >> a & 1:

@@ -84,6 +84,10 @@ class PaperCcelm(Member):
             data = {"dimension": m, "delay": delay, "hidden_units": fit.hidden_units}
             events.append(Event("search", message, data))
 
+    def abandon(self, history: History) -> bool:
+        self.clock.finish()
+        return True
+
     def forget(self, since: int, history: History) -> None:
         self.since = since
         self.clock.rewind(since)

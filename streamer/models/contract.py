@@ -71,6 +71,10 @@ class Learner:
     def adopt(self, result: Any, history: History, events: list[Event]) -> None:
         """Take the result of the job, at its due count or at a later tick."""
 
+    def abandon(self, history: History) -> bool:
+        """The job raised an error. Return True to do without it, or it is run again later."""
+        return False
+
     def forget(self, since: int, history: History) -> None:
         """The forecasts say that a new regime began at row `since`, or the user asked to search."""
 

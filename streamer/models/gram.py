@@ -22,24 +22,36 @@ class GramRing:
         self.closed: list[tuple[int, Floats]] = []  # (rows, sums), oldest first
         self.open = np.zeros((features, features + targets))
         self.open_rows = 0
+        self.fading = 1.0  # the factor by which each block counts for less than the next, besides
         self._older: Floats | None = None  # the closed blocks, weighted, once asked for
 
-    @property
-    def _weights(self) -> list[float]:
+    def _weights(self, fading: float) -> list[float]:
         count = len(self.closed)
-        return [1 - (1 - OLDEST_WEIGHT) * age / count for age in reversed(range(count))]
+        ages = reversed(range(count))
+        return [(1 - (1 - OLDEST_WEIGHT) * age / count) * fading**age for age in ages]
+
+    def _sum(self, fading: float) -> Floats:
+        older = np.zeros_like(self.open)
+        for weight, (_, sums) in zip(self._weights(fading), self.closed, strict=True):
+            add_scaled(older.reshape(-1), weight, sums.reshape(-1))
+        return older
 
     @property
     def total(self) -> Floats:
         if self._older is None:
-            self._older = np.zeros_like(self.open)
-            for weight, (_, sums) in zip(self._weights, self.closed, strict=True):
-                add_scaled(self._older.reshape(-1), weight, sums.reshape(-1))
+            self._older = self._sum(self.fading)
         return self._older + self.open
+
+    def total_with(self, fading: float) -> Floats:
+        return self._sum(fading) + self.open
+
+    def fade(self, fading: float) -> None:
+        self.fading, self._older = fading, None
 
     @property
     def weight(self) -> float:
-        blocks = zip(self._weights, self.closed, strict=True)
+        """That of the rows, were there no fading."""
+        blocks = zip(self._weights(1.0), self.closed, strict=True)
         return sum(weight * rows for weight, (rows, _) in blocks) + self.open_rows
 
     def add(self, features: Floats, targets: Floats) -> None:

@@ -1,31 +1,35 @@
 """The sliding window of rows that every model reads.
 
 Rows are numbered from 0 for the life of the stream and are one sample interval apart. Row i is
-kept at position `i - base` of each array. Values are in the user's units and always finite.
+kept at position `i - base` of each array. Values are in the user's units and always finite. They
+run on through a shift in level or a wrap, and the stream puts forecasts back in the user's range.
 
-A row whose `intact` is 0 is not to be learnt. It ends the run, except where short dropouts are so
-frequent that nothing could be learnt otherwise. Recent rows may be corrected in hindsight, as when
-a suspected spike proves to be a step; the stream reads every model just before it does so.
+A row whose `intact` is 0 holds a value that was filled in. It ends the run, except where dropouts
+are so frequent that nothing could be learnt otherwise. Recent rows may be corrected in hindsight,
+as when a suspected spike proves to be a step; the stream reads every model just before it does so.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import Codes, Floats, Ints
 from streamer.models.state import stateful
 
 MAX_APPEND = 512
 
 
 class Rows(NamedTuple):
-    """A block of rows on its way into the history."""
+    """The arrays of a history, with an entry for each row."""
 
     values: Floats  # (rows, channels + inputs)
+    readings: Floats  # the same in the user's range, with its shifts and wraps
+    sources: Codes  # where each value came from: see `kernels.sources`
     f: Floats  # (rows, channels); NaN where f was not supplied
     t: Floats  # (rows,)
     seq: Ints  # (rows,) the user's index of the sample; -1 for a row that gets no result
-    intact: Ints  # (rows,) rows in the unbroken run that ends here; 0 if a value was filled in
+    run: Ints  # (rows,) rows in the run that ends here, across which a model may learn
+    intact: Ints  # (rows,) the same, but 0 if a value of this row was filled in
 
 
 @stateful
@@ -36,11 +40,17 @@ class History:
         self.base = 0
         self.count = 0  # models may read the rows below this
         self.stored = 0
+        self.doubted: int | None = None  # the first row that may yet be retracted
+        self.shift = np.zeros(channels)  # of the user's range from the values, whole turns aside
+        self.modulus = np.zeros(channels)  # 0 for a channel that does not wrap
         size = keep + max(2 * MAX_APPEND, keep // 4)
         self.values = np.zeros((size, channels + inputs))
+        self.readings = np.zeros_like(self.values)
+        self.sources = np.zeros(self.values.shape, np.uint8)
         self.f = np.zeros((size, channels))
         self.t = np.zeros(size)
         self.seq = np.zeros(size, np.int64)
+        self.run = np.zeros(size, np.int64)
         self.intact = np.zeros(size, np.int64)
 
     @property
@@ -48,13 +58,18 @@ class History:
         """The first row that models may read. Unlike `base`, it depends on `count` alone."""
         return self.count - self.keep if self.count > self.keep else 0
 
+    @property
+    def final(self) -> int:
+        """The rows below this will not be retracted, so a model may learn them for good."""
+        return self.count if self.doubted is None else min(self.count, self.doubted)
+
     def span(self, start: int, stop: int | None = None) -> slice:
         """Where rows `start` to `stop - 1` are kept; by default, up to the newest."""
         return slice(start - self.base, (self.count if stop is None else stop) - self.base)
 
     @property
     def arrays(self) -> Rows:
-        return Rows(self.values, self.f, self.t, self.seq, self.intact)
+        return Rows._make(getattr(self, name) for name in Rows._fields)
 
     def make_room(self) -> None:
         """Make sure that MAX_APPEND more rows fit."""
@@ -64,10 +79,12 @@ class History:
                 array[: kept.stop - kept.start] = array[kept]
             self.base = self.oldest
 
-    def append(self, rows: Rows) -> None:
-        """Store at most MAX_APPEND rows. The stream then reveals them by raising `count`."""
+    def append(self, values: Floats, f: Floats, t: Floats, seq: Ints, intact: Ints) -> None:
+        """Store at most MAX_APPEND rows as they are. Raising `count` then reveals them."""
         self.make_room()
-        place = self.span(self.stored, self.stored + len(rows.t))
+        place = self.span(self.stored, self.stored + len(t))
+        sources = np.asarray(intact == 0, np.uint8)[:, None]
+        rows = Rows(values, values, sources, f, t, seq, intact, intact)
         for array, new in zip(self.arrays, rows, strict=True):
             array[place] = new
-        self.stored += len(rows.t)
+        self.stored += len(t)

@@ -145,6 +145,10 @@ class PaperLssvm(Member, PlainSplitter):
             message = "lssvm-paper has a new tuning, by leave-one-out."
             events.append(Event("search", message, slider.tuning._asdict()))
 
+    def abandon(self, history: History) -> bool:
+        self.clock.finish()
+        return True
+
     def forget(self, since: int, history: History) -> None:
         self.since = since
         self.clock.rewind(since)

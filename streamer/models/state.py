@@ -72,9 +72,9 @@ def _flatten(value: Any, arrays: list[np.ndarray], seen: dict[int, int]) -> Any:
     return {"id": number, "class": name, "fields": _flatten(fields, arrays, seen)["dict"]}
 
 
-def rebuild(tree: Any, arrays: list[np.ndarray]) -> Any:
-    """The inverse of `flatten`. It keeps the arrays that it is given."""
-    return _rebuild(tree, arrays, {})
+def rebuild(tree: Any, arrays: list[np.ndarray], built: dict[int, Any] | None = None) -> Any:
+    """The inverse of `flatten`. It keeps the arrays that it is given, and lists what it `built`."""
+    return _rebuild(tree, arrays, {} if built is None else built)
 
 
 def _rebuild(node: Any, arrays: list[np.ndarray], built: dict[int, Any]) -> Any:

@@ -11,7 +11,7 @@ from streamer.views.text_chart import Line, text_chart
 MEASURED, EARLIER, FAN = "bright_blue", "dark_orange", "magenta"
 _TONES = (
     dict.fromkeys(("ok", "known-f", "no-input"), "green")
-    | dict.fromkeys(("warming", "gap", "weak", "idle", "unidentifiable"), "yellow")
+    | dict.fromkeys(("warming", "gap", "adapting", "weak", "idle", "unidentifiable"), "yellow")
     | dict.fromkeys(("degraded", "untrusted", "disconnected", "refused"), "red")
 )
 _HEADS = ("steps ahead", "error", "persistence", "times better", "in interval")

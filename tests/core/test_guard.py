@@ -81,7 +81,7 @@ def test_a_step_is_followed_within_two_samples_and_learnt_as_it_was(noise, scale
 
     assert "spikes" not in faults(stream)
     assert_array_equal(out.x[202:, 0], x[202:])
-    assert_array_equal(kept(stream)[:, 0], x)
+    assert_array_equal(kept(stream, "readings")[:, 0], x)
     assert_array_equal(kept(stream, "intact"), np.arange(1, 261))
 
 

@@ -1,12 +1,14 @@
 """Files that earlier code wrote must open in this code."""
 
 import gzip
+import json
 
 import numpy as np
 import pytest
 
 import streamer
 from streamer.formats import checkpoint, journal
+from tests.formats.stored import released
 from tests.formats.stored.write import HERE, ROWS, samples
 
 
@@ -38,3 +40,19 @@ def test_a_stored_journal_replays(path):
     steps = list(journal.replay_journal(path))
     assert [seq for step in steps for seq in step.results.seq] == list(range(49, ROWS, 50))
     assert_forecasts_on(steps[-1].stream)
+
+
+@pytest.mark.parametrize("name", [f"0.1.0-{case}.npz" for case in released.CASES])
+def test_what_the_release_learnt_is_kept_whole(name, path):
+    case = name.removeprefix("0.1.0-").removesuffix(".npz")
+    expected = json.loads((HERE / "0.1.0.json").read_text())[case]
+    streamer.save(streamer.load(path), path)  # what was migrated can be stored in its turn
+
+    found, out = released.go_on(streamer.load(path), released.CASES[case][0])
+
+    assert "relearnt" not in [event.kind for event in out.events]
+    for key in ("count", "equations", "ticks"):
+        assert found[key] == expected[key]
+    assert found["what_if"] == pytest.approx(expected["what_if"], rel=0.05, abs=0.01)
+    assert found["error"] < 1.1 * expected["error"]
+    assert np.isfinite(out.lower).all()

@@ -2,28 +2,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.core.blend import Blend
-from streamer.kernels.blend import WANTED, blend_rows
-from streamer.kernels.ledger import LOSS_COUNT, foresee, reweigh
-from streamer.models.contract import Contributor, Setup, Splitter
-from streamer.settings import Settings
+from streamer.kernels.combine import settle_disputes
+from streamer.kernels.ledger import LOSS_COUNT, foresee, new_ledger, reweigh
 
-EVERYONE = 0b11111
-
-
-def new_ledger():
-    """Persistence and four members, at one step of one channel."""
-    member = Contributor()
-    member.names, member.follows_plan = ("a",), (False,)
-    setup = Setup(("x",), (), Settings(horizon=1), False)
-    return Blend(setup, [member] * 4, Splitter(), 1, planned=False).ledger
+EVERYONE = 0b11111  # persistence and four members
 
 
 @pytest.mark.parametrize("awake", [EVERYONE, 0b00111, 0b10001, 0b00001])
 def test_the_error_foreseen_is_that_of_the_weights_shared_among_the_awake(awake):
     rng = np.random.default_rng(0)
     errors = rng.normal(size=(500, 5)) * [3, 1, 1.2, 1.5, 2] + rng.normal(size=(500, 1))
-    ledger = new_ledger()
+    ledger = new_ledger(1, 1, 5)
     ledger.loss[0, :5, :5], ledger.cell[0, LOSS_COUNT] = errors.T @ errors, 500
 
     foreseen = foresee(ledger, np.zeros(1, np.int64), awake)
@@ -45,15 +34,9 @@ def test_the_error_foreseen_is_that_of_the_weights_shared_among_the_awake(awake)
     ],
 )
 def test_a_leader_is_overruled_only_by_members_that_agree(forecasts, expected):
-    ledger = new_ledger()
-    ledger.weight[:6, 0] = 0, 1, 1e-15, 1e-15, 1e-15, 1e-8
-    ledger.squares[:, 0], ledger.votes[1:] = [1, 1e-8, 1e-6, 4e-6, 9e-6], 1
-    paths, sheet = np.array([0, *forecasts]).reshape(5, 1, 1, 1), np.zeros((1, 12))
-    origins, roles = np.zeros(1, np.int64), np.full(1, WANTED, np.uint8)
+    squares, votes = np.array([[1, 1e-8, 1e-6, 4e-6, 9e-6]]).T, np.array([0, 1, 1, 1, 1.0])
+    paths, mean = np.array([0, *forecasts]).reshape(5, 1, 1), np.array(forecasts[:1])
 
-    blend_rows(
-        ledger, np.zeros((1, 1)), origins + 1, 0, 1, 1, origins, roles,
-        EVERYONE, EVERYONE, paths, sheet, 9,
-    )  # fmt: skip
+    settle_disputes(squares, votes, paths, 0, mean)
 
-    assert sheet[0, 9] == pytest.approx(expected, abs=1e-6)
+    assert mean[0] == pytest.approx(expected, abs=1e-6)

@@ -21,9 +21,10 @@ def paths(field, wiring, channels, origins, plans, bounds=(-np.inf, np.inf)):
     """From random states and inputs, which are returned too. Unplanned inputs are halved."""
     random = np.random.default_rng(1)
     values, trail = random.normal(size=(ROWS, channels + 2)), random.normal(size=(ROWS, 1, 8))
-    out, halving = np.empty((len(origins), HORIZON, channels)), np.array([[0.5, 0.0]] * 2)
+    out, halving = np.empty((len(origins), HORIZON, channels)), np.full((2, 2, 2), [0.5, 0])
     limits = np.outer(bounds, np.ones(field.states))
-    simulate(field, wiring, halving, limits, trail, values, 0, origins, 1 + 0 * origins, plans, out)
+    sources, asked = np.zeros(values.shape, np.uint8), 1 + 0 * origins
+    simulate(field, wiring, halving, limits, trail, values, sources, 0, origins, asked, plans, out)
     return out, trail[:, 0, : field.states], values[:, channels:]
 
 

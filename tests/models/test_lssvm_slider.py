@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sims import simulate
 from streamer.kernels.paper_lssvm import Tuning
 from streamer.kernels.paper_lssvm_online import SHORT, WITH_F
-from streamer.models.history import History, Rows
+from streamer.models.history import History
 from streamer.models.lssvm_slider import Slider
 from tests.naive import papers as naive
 
@@ -17,7 +17,7 @@ SD = np.array([0.9, 1.2])
 def slid(t, x, f, *, intact=None, has_f=True, tuning=TUNING, tolerance=0.0, oldest=1):
     history = History(2, 0, 300)
     count = np.arange(len(t))
-    history.append(Rows(x, f, t, count, count + 1 if intact is None else intact))
+    history.append(x, f, t, count, count + 1 if intact is None else intact)
     rule = {"tolerance": tolerance, "oldest": oldest, "has_f": has_f}
     slider = Slider(tuning, SD, window=N, horizon=H, interval=DT, jitter=1e-8, **rule)
     slider.catch_up(history, len(t))

@@ -12,7 +12,7 @@ from streamer.models.contract import Member, PlainSplitter, Setup, Splitter
 from streamer.models.dynamics.formula import Formula
 from streamer.models.dynamics.known import KnownF, KnownFormula
 from streamer.models.dynamics.learnt import LearntPlant
-from streamer.models.history import History, Rows
+from streamer.models.history import History
 from streamer.settings import Settings
 
 
@@ -40,9 +40,8 @@ def warm_up(settings: Settings) -> None:
         x[k] = x[k - 1] + 0.1 * (u[k - 1] - np.tanh(3 * x[k - 1]))
     formula = settings.known_f and ("-x",)
     history = History(1, 1, len(rows))
-    history.append(
-        Rows(np.hstack([x, u]), Formula(formula, "x")(x, t) if formula else -x, t, rows, rows + 1)
-    )
+    drift = Formula(formula, "x")(x, t) if formula else -x
+    history.append(np.hstack([x, u]), drift, t, rows, rows + 1)
     history.count = len(rows)
     for has_f in (True,) if formula else (True, False):
         model = build(Setup(("x",), ("u",), Settings(known_f=formula, averaging=1), has_f))

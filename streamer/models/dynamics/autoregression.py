@@ -11,10 +11,11 @@ from streamer.models.dynamics.motion import Window
 INPUT_LAGS = 24
 
 
-def autoregression(lagged: Floats, size: int) -> Floats:
-    """Weights that predict column 0 from the next columns, padded to `size`, and then from 1.
+def autoregressions(lagged: Floats, size: int) -> Floats:
+    """Row n has weights that predict column 0 from at most n of the next columns, and then from 1.
 
-    The order is chosen by a stricter form of Akaike's criterion. Values should be of size 1.
+    They are padded to `size`. The order is chosen by a stricter form of Akaike's criterion. Values
+    should be of size 1.
     """
     rows = len(lagged)
     most = min(lagged.shape[1] - 1, rows // 4)
@@ -22,19 +23,23 @@ def autoregression(lagged: Floats, size: int) -> Floats:
     gram = table.T @ table
     L = np.linalg.cholesky(gram + 1e-13 * gram.diagonal().max() * np.eye(most + 2))
     left = np.cumsum(L[-1, ::-1] ** 2)[-2::-1]  # the squared error at orders 0…most
-    terms = 1 + int(np.argmin(rows * np.log(left) + 3 * np.arange(most + 1)))
-    w = solve_triangular(L[:terms, :terms].T, L[-1, :terms], check_finite=False)
-    return np.concatenate([w[1:], np.zeros(size + 1 - terms), w[:1]])
+    best = int(np.argmin(rows * np.log(left) + 3 * np.arange(most + 1)))
+    # The factor of a smaller regression is a corner of this one's, so one solve serves them all.
+    is_used = np.arange(best + 1)[:, None] <= np.arange(size + 1)
+    w = solve_triangular(
+        L[: best + 1, : best + 1].T, L[-1, : best + 1, None] * is_used, check_finite=False
+    )
+    return np.vstack([w[1:], np.zeros((size - best, size + 1)), w[:1]]).T
 
 
 def input_predictor(window: Window, wiring: Wiring) -> Floats:
-    """For each standardised input, its autoregression: (inputs, INPUT_LAGS + 1)."""
+    """Each standardised input's autoregressions: (inputs, INPUT_LAGS + 1, INPUT_LAGS + 1)."""
     inputs = len(wiring.delays)
-    weights, recent = np.zeros((inputs, INPUT_LAGS + 1)), window.last(1_024)
+    weights, recent = np.zeros((inputs, INPUT_LAGS + 1, INPUT_LAGS + 1)), window.last(1_024)
     sound = recent.intact[INPUT_LAGS:] > INPUT_LAGS
-    weights[:, 0] = 1.0
+    weights[:, :, 0] = 1.0
     for i in range(-inputs, 0) if sound.sum() > INPUT_LAGS else ():
         v = (recent.values[:, i] - wiring.offset[i]) / wiring.scale[i]
         lagged = sliding_window_view(v, INPUT_LAGS + 1)[sound, ::-1]
-        weights[i] = autoregression(lagged, INPUT_LAGS)
+        weights[i, 1:] = autoregressions(lagged, INPUT_LAGS)[1:]
     return weights

@@ -10,9 +10,10 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.kernels.field import BALL, BELL, DRAG, SINE, Field, tabulate
 from streamer.models.contract import Setup
-from streamer.models.dynamics.plant import state_names, user_scales
+from streamer.models.dynamics.plant import state_names, state_shifts, user_scales
 from streamer.models.dynamics.tracker import Tracker
 from streamer.models.dynamics.verdict import Verdict
+from streamer.models.history import History
 from streamer.models.state import stateful
 
 NEWS = 0.1  # change in a coefficient, as a share of it, that makes the equations new
@@ -66,11 +67,12 @@ class Equations:
         return all(math.isclose(a, b, rel_tol=NEWS) for a, b in pairs)
 
 
-def describe(tracker: Tracker, setup: Setup, verdict: Verdict, dt: float) -> Equations:
+def describe(tracker: Tracker, setup: Setup, verdict: Verdict, history: History) -> Equations:
+    dt = history.dt
     learnt, wiring, m = tracker.model.field, tracker.model.wiring, len(setup.channels)
     n, order = learnt.states, learnt.states // m
     scale, names = user_scales(wiring, m, dt), (*state_names(setup, n), *setup.inputs)
-    factors = _factors(learnt, names, wiring.offset, scale)
+    factors = _factors(learnt, names, wiring.offset, state_shifts(wiring, history), scale)
     sds = np.sqrt(np.abs(tracker.reading.covariance.diagonal()))
     parts = tabulate(learnt, tracker.points)
     weights = _fold_kernels(learnt, parts)
@@ -116,14 +118,14 @@ def _fold_kernels(learnt: Field, parts: Floats) -> Floats:
 
 
 def _factors(
-    learnt: Field, names: tuple[str, ...], offset: Floats, scale: Floats
+    learnt: Field, names: tuple[str, ...], offset: Floats, shifts: Floats, scale: Floats
 ) -> list[tuple[str, float]]:
     """Each row of the field's table as text, and the number by which that is multiplied."""
     names = tuple(name if name.rstrip("'").isidentifier() else f"`{name}`" for name in names)
     factors = [("1", 1.0)]
-    for name, centre, size in zip(names, offset, scale, strict=True):
-        moved = f"({name} {'-' if centre > 0 else '+'} {abs(centre):.12g})"
-        factors.append((moved if centre else name, 1 / size))
+    for name, centre, size in zip(names, offset + shifts, scale, strict=True):
+        factors.append((_less(name, centre), 1 / size))
+    names = tuple(map(_less, names, shifts))
     for (kind, i), (gain, shift) in zip(learnt.atoms, learnt.shapes[:, :2], strict=True):
         if kind in (BELL, BALL):
             arguments = names[i] if kind == BELL else ", ".join(names[: learnt.states])
@@ -135,6 +137,10 @@ def _factors(
         else:
             factors.append((f"tanh({names[i]}/{scale[i] / gain:.3g})", 1.0))
     return factors
+
+
+def _less(name: str, amount: float) -> str:
+    return f"({name} {'-' if amount > 0 else '+'} {abs(amount):.12g})" if amount else name
 
 
 def _sum(named: list[Term], kernels: list[str]) -> str:

@@ -118,7 +118,7 @@ class Fitter:
         window, memory, m = self.window, packs(observer.MEMORY), model.channels
         observer.observe(
             model.field, model.wiring, model.noise, memory, self.trail,
-            window.values, window.intact, window.base, self.start, self.stop,
+            window.values, window.intact, window.sources, window.base, self.start, self.stop,
         )  # fmt: skip
         field = model.field
         self.work += (
@@ -153,10 +153,10 @@ class Fitter:
         origins = np.linspace((self.start + last) // 2, last, 64, dtype=np.int64)
         ahead = origins[:, None] - window.base + np.arange(1, horizon + 1)
         later = window.values.take(ahead, axis=0, mode="clip")
-        paths, unused = np.empty((len(origins), horizon, m)), np.zeros((model.field.inputs, 1))
+        paths, unused = np.empty((len(origins), horizon, m)), np.zeros((model.field.inputs, 1, 1))
         anywhere = np.outer([-np.inf, np.inf], np.ones(model.field.states))
         simulate(
-            model.field, model.wiring, unused, anywhere, self.trail, window.values,
+            model.field, model.wiring, unused, anywhere, self.trail, window.values, window.sources,
             window.base, origins, np.ones_like(origins), later[:, :, m:].copy(), paths,
         )  # fmt: skip
         units = model.wiring.scale[:m] ** 2

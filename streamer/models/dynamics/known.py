@@ -9,7 +9,7 @@ from streamer.arrays import Floats, Ints
 from streamer.errors import StreamerError
 from streamer.kernels.known_f import LEAD_IN, Filters, forecast_known, increments, recover
 from streamer.models.contract import SPLITS, Event, Member, PlainSplitter, Setup, Terms
-from streamer.models.dynamics.autoregression import autoregression
+from streamer.models.dynamics.autoregression import autoregressions
 from streamer.models.dynamics.equations import Equations
 from streamer.models.dynamics.filters import SIZES, SLOPE, STEP, TAPS, bank
 from streamer.models.dynamics.formula import Formula
@@ -71,7 +71,7 @@ class KnownF(PlainSplitter):
             scale = np.abs(lagged).max() or 1.0
             lagged = lagged / scale
             self._choose(channel, lagged.T @ lagged / len(lagged), scale)
-            self.filters.predictor[channel] = autoregression(lagged, TAPS)
+            self.filters.predictor[channel] = autoregressions(lagged, TAPS)[-1]
             self.filters.predictor[channel, -1] *= scale
         self.ready = True
 

@@ -51,10 +51,10 @@ class LearntPlant(Supervisor, Splitter, Compiled):
         return {1: 40 * step * self.setup.settings.horizon}
 
     def equations(self, history: History) -> Equations:
-        return self.describe(history.dt)
+        return self.describe(history)
 
     def plant(self, history: History) -> Plant:
         if self.tracker is None or not self.verdict.gives_numbers:
             split, reason = self.verdict
             raise StreamerError(f"There is no plant to give: the split is {split!r}.\n{reason}")
-        return Plant(self.tracker, self.setup, self.verdict, history.dt)
+        return Plant(self.tracker, self.setup, self.verdict, history)

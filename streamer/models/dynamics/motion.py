@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Floats, Ints
+from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.field import Wiring
 from streamer.kernels.geometry import filter_at
 from streamer.models.history import History
@@ -16,6 +16,8 @@ CLEAR = 40.0  # variance of an averaged derivative over that of its noise
 FEWEST = 40  # averaged rows
 FAR = 8.0  # a column is centred only if its mean is this many sd from 0, so x·y stays one term
 SIXTH = np.array([1.0, -6, 15, -20, 15, -6, 1]) / 924**0.5
+
+_NO_SOURCES = np.empty((0, 0), np.uint8)
 
 
 @stateful
@@ -31,13 +33,18 @@ class Window(NamedTuple):
     def stop(self) -> int:
         return self.base + len(self.intact)
 
+    @property
+    def sources(self) -> Codes:
+        """None are given, so that a model is fitted to whole rows alone."""
+        return _NO_SOURCES
+
     @classmethod
     def of(cls, history: History, start: int) -> "Window":
         start = max(start, history.oldest)
         span = history.span(start)
-        return cls(
-            history.values[span].copy(), history.intact[span].copy(), start, history.channels
-        )
+        intact = history.intact[span].copy()
+        intact[max(history.final - start, 0) :] = 0
+        return cls(history.values[span].copy(), intact, start, history.channels)
 
     def last(self, rows: int) -> "Window":
         skip = max(0, len(self.intact) - rows)

@@ -10,6 +10,7 @@ from streamer.kernels.plant import EDGE_DISTANCE
 from streamer.models.contract import Setup
 from streamer.models.dynamics.tracker import Tracker
 from streamer.models.dynamics.verdict import Verdict
+from streamer.models.history import History
 
 STEP = 1e-4  # of the central differences, in standard deviations
 
@@ -25,6 +26,11 @@ def user_scales(wiring: Wiring, channels: int, dt: float) -> Floats:
     return scale
 
 
+def state_shifts(wiring: Wiring, history: History) -> Floats:
+    """How far the user's range of each state and input has shifted from the one that was learnt."""
+    return np.pad(history.shift, (0, len(wiring.offset) - history.channels))
+
+
 class Plant:
     """x' = f(x) + g(x)u in the user's units and seconds. It does not change as the stream goes on.
 
@@ -32,15 +38,18 @@ class Plant:
     Every method takes one state or rows of states. Input i acts `delays[i]` seconds late.
     """
 
-    def __init__(self, tracker: Tracker, setup: Setup, verdict: Verdict, dt: float) -> None:
-        self._field, wiring = tracker.model.field, tracker.model.wiring
+    def __init__(self, tracker: Tracker, setup: Setup, verdict: Verdict, history: History) -> None:
+        self._field, wiring, dt = tracker.model.field, tracker.model.wiring, history.dt
         self.states, self.inputs = state_names(setup, self._field.states), setup.inputs
         self.order = len(self.states) // len(setup.channels)
         self.delays = wiring.delays * dt
         self.split, self.reason = verdict
-        self._dt, self._offset = dt, wiring.offset
+        self._dt, self._offset = dt, wiring.offset + state_shifts(wiring, history)
+        self._modulus = history.modulus.copy()
         self._scale = user_scales(wiring, len(setup.channels), dt)
         self._known, self._reach = tracker.known, EDGE_DISTANCE + tracker.reading.margin
+        n = len(self.states)
+        self._middle = self._offset[:n] + self._scale[:n] * tracker.bounds.mean(axis=0)
 
     def __repr__(self) -> str:
         return f"Plant(states={self.states}, inputs={self.inputs}, split={self.split!r})"
@@ -74,6 +83,9 @@ class Plant:
                 f"u of shape {inputs.shape} does not go with x of shape {states.shape}."
             )
         inputs = np.broadcast_to(inputs, (*states.shape[:-1], len(self.inputs)))
+        for c in np.flatnonzero(self._modulus):  # to the turn in which the plant was learnt
+            turns = np.rint((states[..., c] - self._middle[c]) / self._modulus[c])
+            states[..., c] -= turns * self._modulus[c]
         return np.concatenate([states, inputs], axis=-1)
 
     def _slope(self, points: Floats) -> Floats:

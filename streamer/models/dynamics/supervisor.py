@@ -46,7 +46,7 @@ class Supervisor(Learner):
         self.former: Tracker | None = None  # the model from before a change, while relearning
         self.surprise: Surprise | None = None
         self.suspected: tuple[int, float] | None = None  # an onset left to a search; the fit then
-        self.predictor = np.zeros((len(setup.inputs), 1))
+        self.predictor = np.zeros((len(setup.inputs), 1, 1))
         self.announced = Equations(*self.verdict)
         self.calm_since = 0  # the end of the last surprise that was more than a jolt
         self.refitted = self.checked = 0  # row counts at which each was last done
@@ -58,10 +58,10 @@ class Supervisor(Learner):
             self.keep = max(self.seen, self.reach + LEAD_IN)
             self.next_tick = self.agenda.due
 
-    def describe(self, dt: float) -> Equations:
+    def describe(self, history: History) -> Equations:
         if self.tracker is None or not self.verdict.gives_numbers:
             return Equations(*self.verdict)
-        return describe(self.tracker, self.setup, self.verdict, dt)
+        return describe(self.tracker, self.setup, self.verdict, history)
 
     def forget(self, since: int, history: History) -> None:
         """A model that is followed has its own alarm, so only the user's request moves it."""
@@ -119,6 +119,13 @@ class Supervisor(Learner):
         self._judge()
         self._plan(count)
         self._announce(history, events)
+
+    def abandon(self, history: History) -> bool:
+        self.agenda.finish(0)
+        self.suspected = None
+        self._await_more()
+        self._plan(history.count)
+        return True
 
     def _await_more(self) -> None:
         hopeful = self.tracker is not None or bool(self.evidence.excitation.any())
@@ -279,7 +286,7 @@ class Supervisor(Learner):
 
     def _announce(self, history: History, events: list[Event]) -> None:
         if self.former is None and self.verdict.gives_numbers:
-            now = self.describe(history.dt)
+            now = self.describe(history)
             if not now.resembles(self.announced):
                 self.announced = now
                 events.append(Event("equations", str(now), now.as_dict()))

@@ -76,7 +76,7 @@ class Tracker:
             model = self.model
             observer.observe(
                 model.field, model.wiring, model.noise, self.memory,
-                self.trail, rows.values, rows.intact, rows.base, self.cursor, stop,
+                self.trail, rows.values, rows.intact, rows.sources, rows.base, self.cursor, stop,
             )  # fmt: skip
 
     def learn(self, rows: History | Window, stop: int) -> None:

@@ -8,7 +8,7 @@ from streamer.kernels.simd import LANES, PAGE, aligned_zeros, padded
 from streamer.models.contract import Compiled, Event
 from streamer.models.forecast.fit import Fit
 from streamer.models.forecast.network import Network
-from streamer.models.forecast.window import LEAD, usable
+from streamer.models.forecast.window import usable
 from streamer.models.history import History
 from streamer.models.state import stateful
 
@@ -39,9 +39,9 @@ class Analog(Compiled):
             return
         if fit is not self.fit:
             self._start(fit, history)
-        mature = max(self.learnt, history.count - horizon)
+        mature = max(self.learnt, history.final - horizon)
         rows = np.arange(max(self.learnt, history.oldest) - base, mature - base)
-        rows = usable(history.intact, rows, horizon)
+        rows = usable(history.run, rows, horizon)
         boxes = lag_boxes(fit.design.bank, history.values, history.oldest - base, rows)
         shelve(self.library, boxes, rows + base, self.stored)
         self.learnt, self.stored = mature, self.stored + len(rows)
@@ -58,7 +58,7 @@ class Analog(Compiled):
             np.full(pages * PAGE, -(2**62)),
         )
         self.fit, self.stored = fit, 0
-        self.learnt = max(fit.design.start + LEAD, history.count - self.network.window)
+        self.learnt = max(fit.design.first_row, history.count - self.network.window)
 
     def judge(self, rests: bool, is_outclassed: bool) -> None:
         """It is judged after its network, whose design and ticks it needs while it is awake."""

@@ -9,6 +9,7 @@ from streamer.kernels.lags import Bank
 from streamer.kernels.network import Layer
 from streamer.kernels.products import product
 from streamer.kernels.simd import LANES, aligned_zeros, pad_columns, padded
+from streamer.models.forecast.window import LEAD
 from streamer.models.state import stateful
 
 OCTAVES = 7
@@ -108,3 +109,8 @@ class Design:
     hold_inputs: bool  # unplanned inputs are held, not forecast
     start: int  # the first row worth learning from
     range: Floats  # (2, D) of the rows searched, in scaled units
+
+    @property
+    def first_row(self) -> int:
+        """To train on. Where older rows were dropped, its lags must not reach back into them."""
+        return self.start + max(LEAD, int(self.bank.edges[-1]) if self.start else 0)

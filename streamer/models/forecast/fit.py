@@ -7,9 +7,10 @@ from streamer.kernels.lags import increments, lag_boxes
 from streamer.kernels.network import Readout, hidden_rows
 from streamer.kernels.products import product
 from streamer.kernels.simd import pad_columns
+from streamer.models.forecast.contest import Contest
 from streamer.models.forecast.design import Design
 from streamer.models.forecast.search import FEWEST_ROWS, SHORTEST_SEARCH
-from streamer.models.forecast.window import LEAD, scaled_range, thinned, usable
+from streamer.models.forecast.window import scaled_range, thinned, usable
 from streamer.models.gram import GramRing, solve_ridge
 from streamer.models.history import History
 from streamer.models.state import stateful
@@ -32,9 +33,10 @@ class Fit:
         self.step_ridge = design.linear.penalty(design.step_prior, norm)
         self.direct_ridge = design.linear.penalty(design.direct_prior, norm)
         self.ring = GramRing(len(self.step_ridge), self.inputs + horizon * self.channels, window)
-        self.learnt = max(design.start + LEAD, history.count - window - horizon)
+        self.learnt = max(design.first_row, history.count - window - horizon)
         self.direct = self.settled = EMPTY_2D
-        self.unused = 0  # rows in the ring that those two have not learnt from
+        self.contest = Contest(self.ring, horizon, self.channels)
+        self.unjudged = 0  # rows in the ring since the contest began
 
     def refit(self, history: History, thorough: bool, spacing: int) -> Readout | None:
         """New readouts, after taking in one row in `spacing`.
@@ -43,9 +45,14 @@ class Fit:
         """
         design, ring, C, U = self.design, self.ring, self.channels, self.inputs
         self._take_mature(history, spacing)
-        rows = usable(history.intact, np.arange(self.learnt, history.count - 1) - history.base, 1)
+        rows = usable(history.run, np.arange(self.learnt, history.final - 1) - history.base, 1)
         if ring.weight + len(rows) < min(FEWEST_ROWS, ring.window) / 2:
             return None
+        is_due = (
+            ring.weight >= FEWEST_ROWS and 8 * self.unjudged >= ring.weight / self.contest.haste
+        )
+        if is_due:
+            self.contest.decide()
         total, features = ring.total, self._features(history, rows)
         gram, moments = total[:, : len(total)], total[:, len(total) :]
         first = np.hstack([moments[:, U : U + C], moments[:, :U]])
@@ -54,9 +61,13 @@ class Fit:
         if design.hold_inputs:
             beta[:, C:] = 0
         step = design.linear.step_readout(beta)
-        if ring.weight >= FEWEST_ROWS and (thorough or 8 * self.unused >= ring.weight):
+        if is_due or (thorough and ring.weight >= FEWEST_ROWS):
             beta = solve_ridge(gram, moments[:, U:], self.direct_ridge)
-            self.direct, self.unused = pad_columns(design.linear.fold(beta)), 0
+            self.direct = pad_columns(design.linear.fold(beta))
+            if is_due:
+                self.unjudged = 0
+                if spacing == 1:
+                    self.contest.begin(beta, self.direct_ridge)
             if U:
                 self.settled = design.linear.step_readout(solve_ridge(gram, first, self.step_ridge))
         settled = self.settled if len(self.settled) else step
@@ -64,16 +75,17 @@ class Fit:
 
     def _take_mature(self, history: History, spacing: int) -> None:
         bank, values, H, C = self.design.bank, history.values, self.horizon, self.channels
-        mature = max(self.learnt, history.count - H)
+        mature = max(self.learnt, history.final - H)
         rows = thinned(np.arange(max(self.learnt, history.oldest), mature), 1 / spacing)
-        rows, self.learnt = usable(history.intact, rows - history.base, H), mature
+        rows, self.learnt = usable(history.run, rows - history.base, H), mature
         features = self._features(history, rows)
         moves = increments(bank, values, rows, np.arange(1, H + 1), C)
         if self.inputs:
             step = increments(bank, values, rows, ONE_STEP, C + self.inputs)
             moves = np.hstack([step[:, C:], moves])
+        self.contest.score(features, moves)
         self.ring.add(features, moves)
-        self.unused += len(rows)
+        self.unjudged += len(rows)
 
     def _features(self, history: History, rows: Ints) -> Floats:
         design = self.design
@@ -88,7 +100,7 @@ class Fit:
         """That of the window, with room for a steady rise to go on for the whole horizon."""
         bank, C = self.design.bank, self.channels
         start = max(self.design.start, history.count - max(self.ring.window, SHORTEST_SEARCH))
-        values = history.values[history.span(start)]
+        values = history.values[history.span(start, max(start + 1, history.final))]
         seen = scaled_range(bank, values)
         drift = (values[-1, :C] - values[0, :C]) * bank.gain[:C] * (self.horizon / len(values))
         seen[:, :C] += np.minimum(drift, 0), np.maximum(drift, 0)

@@ -38,6 +38,11 @@ class Network(Compiled):
         self.fit: Fit | None = None
         self.readout: Readout | None = None
 
+    @property
+    def start(self) -> int:
+        """The first row that its last search found worth learning from."""
+        return 0 if self.fit is None else self.fit.design.start
+
     def tick(self, history: History, events: list[Event]) -> Job | None:
         count, pacing = history.count, self.pacing
         self.ticks += 1
@@ -49,6 +54,7 @@ class Network(Compiled):
             if self._is_stale(self.fit.design):
                 pacing.search_soon(count)
         self.ready = self.readout is not None
+        pacing.haste = self.fit.contest.haste if self.fit else 1
         due = pacing.search_due(count)
         self.next_tick = pacing.next_tick(count)
         if due is None:
@@ -73,6 +79,10 @@ class Network(Compiled):
             memory = min(self.window, 2 * (history.count - design.start))
             self.fit, self.readout = Fit(design, history, self.horizon, memory), None
         self.next_tick = history.count
+
+    def abandon(self, history: History) -> bool:
+        self.pacing.abandoned(history.count)
+        return True
 
     def forget(self, since: int, history: History) -> None:
         self.pacing.restart(since, history.count)

@@ -13,6 +13,7 @@ PROVED = 800  # the age of the search by which a member can be judged
 YOUNG = 256  # until this age searches come at each doubling, and all start afresh
 MOST_CREDIT = 12.0
 ROWS_PER_CREDIT = 4096
+ROWS_PER_CHANGE_CREDIT = 256
 SPACING = 4
 
 
@@ -38,6 +39,7 @@ class Pacing:
         self.credit, self.credited = MOST_CREDIT, 0
         self.is_hurried = False  # the next search was asked for early
         self.rests = self.is_outclassed = False
+        self.haste = 1  # refits come this many times as often, while the signal drifts
         self.is_elastic = False  # whether the window and the refits are left to us
 
     def next_tick(self, count: int) -> int:
@@ -45,7 +47,7 @@ class Pacing:
         if every is None:
             age, effort = count - self.since, self.effort
             every = 1 << max(2, (min(age, 2 * self.window) // effort.refits).bit_length() - 1)
-            every = min(effort.slowest_refit, every)
+            every = max(4, min(effort.slowest_refit, every) // self.haste)
             if self.rests:
                 every = min(2 * effort.slowest_refit, SPACING * every)
         tick = (count // every + 1) * every
@@ -61,6 +63,7 @@ class Pacing:
         return self.is_outclassed and not self.is_hurried and self.searched - self.since >= PROVED
 
     def restart(self, since: int, count: int) -> None:
+        self.credit += max(since - self.since, 0) / ROWS_PER_CHANGE_CREDIT
         self.since, self.next_afresh = since, 0
         self.rests = self.is_outclassed = False
         self.next_search = max(count + 1, since + FIRST_AFTER_CHANGE)
@@ -86,6 +89,10 @@ class Pacing:
         if self.afresh and count - self.since >= YOUNG:
             self.next_afresh = self.since + int(AFRESH * (count - self.since))
         return count + max(4, min(count - self.since, self.window) // 16)
+
+    def abandoned(self, count: int) -> None:
+        """The search failed. The next one has half as many rows again."""
+        self.searching, self.next_search = False, count + (count - self.since) // 2
 
     def adopted(self, start: int | None) -> None:
         """Plan the next search, after one that kept the rows from `start` on, or found too few."""

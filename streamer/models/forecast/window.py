@@ -9,7 +9,7 @@ from streamer.kernels.lags import Bank
 from streamer.models.history import History
 from streamer.models.state import stateful
 
-LEAD = 8  # measured rows that must come before a training row
+LEAD = 8  # rows of its run that must come before a training row
 
 
 def box_edges(most: int, raw: int, wanted: int, limit: int) -> Ints:
@@ -25,9 +25,9 @@ def box_edges(most: int, raw: int, wanted: int, limit: int) -> Ints:
     return np.array([edge for edge in edges if edge <= max(limit, 1)])
 
 
-def usable(intact: Ints, rows: Ints, ahead: int) -> Ints:
-    """Those of the rows whose recent past and next `ahead` rows were all measured."""
-    return rows[intact[rows + ahead] > ahead + LEAD]
+def usable(run: Ints, rows: Ints, ahead: int) -> Ints:
+    """Those of the rows whose recent past and next `ahead` rows lie in one run."""
+    return rows[run[rows + ahead] > ahead + LEAD]
 
 
 def thinned(rows: Ints, share: float) -> Ints:
@@ -39,23 +39,21 @@ def thinned(rows: Ints, share: float) -> Ints:
 @dataclass
 class Window:
     values: Floats
-    intact: Ints
+    run: Ints
     first: int  # the row number of values[0]
     channels: int
 
     @classmethod
     def copy(cls, history: History, start: int) -> "Window":
-        span = history.span(start)
-        return cls(
-            history.values[span].copy(), history.intact[span].copy(), start, history.channels
-        )
+        span = history.span(start, max(start + 1, history.final))
+        return cls(history.values[span].copy(), history.run[span].copy(), start, history.channels)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def since(self, row: int) -> "Window":
         skip = max(0, row - self.first)
-        return Window(self.values[skip:], self.intact[skip:], self.first + skip, self.channels)
+        return Window(self.values[skip:], self.run[skip:], self.first + skip, self.channels)
 
     def bank(self, edges: Ints) -> Bank:
         """A bank that standardises the columns. A constant one is scaled by its size, or 1."""
@@ -71,7 +69,7 @@ class Window:
     def rows(self, ahead: int, most: int, start: int = 0, stop: int | None = None) -> Ints:
         """About `most` training rows at most, spread evenly."""
         rows = np.arange(start + LEAD, (len(self) if stop is None else stop) - ahead)
-        rows = usable(self.intact, rows, ahead)
+        rows = usable(self.run, rows, ahead)
         return rows[thinned(np.arange(len(rows)), most / max(len(rows), 1))]
 
 

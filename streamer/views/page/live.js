@@ -5,6 +5,7 @@ const STATE_NOTICES = {
   warming: () => "Warming up: there is no model yet, so the forecast is the last sample.",
   idle: ({ silence }) => `No samples have come for ${duration(Math.round(silence))}.`,
   ended: () => "The publisher has ended this stream.",
+  adapting: () => "Something new is happening. A simple forecast stands in until the models catch up.",
   degraded: () => "A member has failed, and is left out of the blend while it restarts.",
 };
 

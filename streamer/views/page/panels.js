@@ -2,7 +2,7 @@
 
 const TONES = {
   ok: "good", "known-f": "good", "no-input": "good",
-  warming: "warn", gap: "warn", weak: "warn", idle: "warn", unidentifiable: "warn",
+  warming: "warn", gap: "warn", adapting: "warn", weak: "warn", idle: "warn", unidentifiable: "warn",
   degraded: "bad", untrusted: "bad", disconnected: "bad", refused: "bad",
 };
 const hasValues = (values) => values.some((value) => value != null);

@@ -1,0 +1,118 @@
+"""Passes each sample to the columns that have jumped, and looks for causes between columns.
+
+A jump in a channel is real if a pulse in another column, or an unusual move of an input, came just
+before. And that pulse is real too: a dose is known from a spike only by what answers it.
+"""
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.core.column import Column
+from streamer.core.conditioner import Conditioner
+from streamer.core.forecaster import Forecaster
+from streamer.core.jumps import Jumps, Outlook
+from streamer.core.pulses import Pulse
+from streamer.core.runs import Runs
+from streamer.kernels import guard
+from streamer.models.history import History
+from streamer.models.state import stateful
+
+ANSWER = 8  # rows within which a jump counts as an answer
+STARTLED = 6.0  # times the usual one-step error: a channel that far off is answering an input
+UNUSUAL_MOVE, USUAL_MOVES = 8.0, 256  # times an input's mean move, over so many rows
+_JUMPS = guard.HELD | guard.FROZEN | guard.CROSSED
+
+
+@stateful
+class Explainer:
+    def __init__(
+        self, conditioner: Conditioner, history: History, forecaster: Forecaster, runs: Runs
+    ) -> None:
+        self._conditioner, self._history, self._forecaster = conditioner, history, forecaster
+        numbers = range(len(conditioner.names))
+        self._jumps = [Jumps(Column(number, conditioner, history, runs)) for number in numbers]
+        self._open: list[Jumps] = []  # those with a jump that is not yet explained
+        self._spike: tuple[Column, Pulse] | None = None  # the newest, while it may be answered
+        self.must_relearn = False  # a channel's past has been unwrapped
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it needs to see the next sample."""
+        return bool(self._open or self._spike)
+
+    @property
+    def followed(self) -> dict[int, float]:
+        """By channel, the readings that are held back and yet too lasting to be ignored."""
+        readings = ((jumps.column.number, jumps.followed) for jumps in self._open)
+        return {number: reading for number, reading in readings if reading is not None}
+
+    def take(self, unusual: list[int], expected: Floats) -> int:
+        """Take the newest sample, and the channels' forecasts of it.
+
+        `unusual` lists the columns with a verdict of the guard. Returns the oldest row changed.
+        """
+        history, fields = self._history, self._conditioner.guard
+        verdicts, C = self._conditioner.verdicts, history.channels
+        errors, is_accepted = self._forecaster.usual_errors, fields[:, guard.SINCE] == 0
+        misses = np.abs(fields[:C, guard.LAST] - expected) * is_accepted[:C]
+        is_startled = bool((misses > STARTLED * errors).any())
+        numbers = {c for c in unusual if verdicts[c] & _JUMPS}
+        numbers = numbers.union(jumps.column.number for jumps in self._open)
+        touched = [self._jumps[c] for c in sorted(numbers)]
+        changed = self._await_answer(is_startled)
+        for jumps in touched:
+            c, hold = jumps.column.number, jumps.hold
+            if not (is_accepted[c] or verdicts[c] & guard.HELD):
+                continue
+            if c < C:
+                has_cause = hold is not None and self._has_cause(c, hold.pulse.row)
+                outlook = Outlook(expected[c], errors[c], has_cause)
+            else:
+                is_answered = is_startled or any(other.trial for other in touched)
+                outlook = Outlook(fields[c, guard.LAST], 0.0, is_answered)
+            jumps.take(int(verdicts[c]), outlook)
+            if hold is not None and hold.pulse.is_spike:
+                self._spike = jumps.column, hold.pulse
+            elif hold is not None and hold.pulse.is_answered:
+                changed = min(changed, self._put_spike_back())
+            changed = min(changed, self._pass_on(jumps.column))
+        self._open = [jumps for jumps in touched if jumps.hold or jumps.trial]
+        doubted = (jumps.doubted for jumps in self._open)
+        history.doubted = min((row for row in doubted if row is not None), default=None)
+        return changed
+
+    def _pass_on(self, column: Column) -> int:
+        """Tell the forecaster how a column's past was corrected. Returns the oldest such row."""
+        row, (changed, is_torn, is_unwrapped) = self._history.count, column.take_corrections()
+        if is_torn:
+            self._forecaster.distrust(row)
+        elif is_unwrapped:
+            self._forecaster.void_forecasts(column.number)
+        self.must_relearn |= is_unwrapped
+        return changed
+
+    def _has_cause(self, channel: int, row: int) -> bool:
+        history, spike = self._history, self._spike
+        if spike and spike[0].number != channel and spike[1].row < row:
+            return True
+        rows = history.values[history.span(max(history.oldest, row - USUAL_MOVES), row + 1)]
+        moves = np.abs(np.diff(rows[:, history.channels :], axis=0))
+        if not moves.size:
+            return False
+        return bool((moves[-ANSWER:].max(axis=0) > UNUSUAL_MOVE * moves.mean(axis=0)).any())
+
+    def _await_answer(self, is_startled: bool) -> int:
+        """A plant may answer an input smoothly, with errors that are large but no jump."""
+        if self._spike and self._history.count > self._spike[1].row + ANSWER:
+            self._spike = None
+        if self._spike and self._spike[0].is_input and is_startled:
+            return self._put_spike_back()
+        return self._history.count
+
+    def _put_spike_back(self) -> int:
+        if self._spike is None:
+            return self._history.count
+        (column, pulse), self._spike = self._spike, None
+        pulse.is_answered = True
+        column.put_back_spike(pulse.row, pulse.reading)
+        return self._pass_on(column)

@@ -1,0 +1,325 @@
+"""What a jump in one column was. Only what follows it can tell.
+
+    a suspect value ─▶ held back ─┬─ the signal returns ───────────▶ spike, or retracted
+                                  ├─ it goes on at a new level ─▶ on trial ─┬─ returns ▶ retracted
+                                  │                                         ├─ as before ▶ shift
+                                  └─ it moves on in a new way ──▶ data ◀────┴─ otherwise
+
+A value that is held back is filled in, so no model sees it. On trial the models see the signal with
+the jump taken out, and learn nothing for good. `pulses` and `wraps` explain some jumps at once.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.core.column import Column
+from streamer.core.pulses import LARGER, Pulse, Pulses
+from streamer.core.wraps import Range, repeated_range, usual_range
+from streamer.kernels import guard, levels
+from streamer.models.state import stateful
+
+LONE = 2  # samples: up to this many are a spike, and no forecast follows them
+LONGEST = 64  # samples of an excursion; a level that lasts longer is the signal's own
+LONGEST_CODE = guard.DEAD_AFTER - 8  # samples at one value, which no live signal keeps
+JUDGED_FROM = 8  # samples on trial, before their errors say anything
+REMEASURED = (1, 6, 24)  # samples on trial at which the size of a shift is averaged afresh
+AS_BEFORE = 2.5  # times the usual one-step error, for a signal to have gone on as before
+CROSSING_PAUSE = 256  # rows, at most, between looks for a wrap in a signal that showed none
+
+
+class Outlook(NamedTuple):
+    """What the forecaster says of a column's newest sample."""
+
+    expected: float
+    error: float  # the usual size of that forecast's error
+    is_answered: bool  # some other channel has lately gone its own way
+
+
+@stateful
+@dataclass
+class Hold:
+    """Values that are held back."""
+
+    pulse: Pulse
+    fields: Floats  # of the guard, before the jump
+    ordinary: float  # the largest move that was not suspect then
+    wild: float  # the distance from the path beyond which a value is far outside the range
+    rows: list[int] = field(default_factory=list)
+    readings: list[float] = field(default_factory=list)
+    expected: list[float] = field(default_factory=list)  # the values that filled their places
+    offs: list[float] = field(default_factory=list)  # from those
+
+    @property
+    def is_frozen(self) -> bool:
+        return len(self.readings) > 1 and len(set(self.readings)) == 1
+
+    @property
+    def is_wild(self) -> bool:
+        return abs(self.offs[-1]) > self.wild
+
+
+@stateful
+@dataclass
+class Trial:
+    """A new level, or a frozen value, that may yet prove to be an excursion."""
+
+    pulse: Pulse  # of size 0 if the value froze where it was
+    fields: Floats
+    error: float  # the usual one, before the jump
+    is_wild: bool = False
+    shift: float = 0.0  # by which the jump is taken out
+    level: float | None = None  # at which the channel rested, if it did
+    samples: int = 0
+    drift: float = 0.0  # the sum of the one-step errors, and of their squares
+    squares: float = 0.0
+
+    @property
+    def fits(self) -> bool:
+        return self.squares <= self.samples * (AS_BEFORE * self.error) ** 2
+
+    def is_offset(self, value: float) -> bool:
+        """Whether the signal goes on as before. A real pulse heads back towards its old level."""
+        moved = np.array([self.drift, value - self.fields[guard.LAST]])
+        back = -(math.copysign(1, self.shift) * moved).max()
+        noise = 3 * self.error * math.sqrt(self.samples)
+        return (self.fits or self.is_wild) and back <= max(noise, 0.05 * abs(self.shift))
+
+
+@stateful
+class Jumps:
+    def __init__(self, column: Column) -> None:
+        self.column, self.pulses = column, Pulses()
+        self.hold: Hold | None = None
+        self.trial: Trial | None = None
+        self._last_shift: tuple[float, float] | None = None  # the reading expected, and that found
+
+    @property
+    def doubted(self) -> int | None:
+        """The first row that may yet be retracted. To rest at an end of the range is saturation."""
+        if (trial := self.trial) is None:
+            return None
+        low = min(trial.fields[guard.LOW], trial.fields[guard.OLD_LOW])
+        high = max(trial.fields[guard.HIGH], trial.fields[guard.OLD_HIGH])
+        return (
+            trial.pulse.row if trial.pulse.size or low < trial.fields[guard.LAST] < high else None
+        )
+
+    @property
+    def followed(self) -> float | None:
+        """The newest reading, if it is held back and yet too lasting to be ignored."""
+        if self.hold and self.column.fields[guard.SINCE] > LONE and not self.column.is_input:
+            return self.hold.readings[-1]
+        return None
+
+    def take(self, verdict: int, outlook: Outlook) -> None:
+        """Take the column's newest measured value, with the guard's verdict on it."""
+        column = self.column
+        value = column.value_of(column.reading, outlook.expected)
+        is_held = bool(verdict & guard.HELD)
+        if not is_held and column.is_beyond_wrap:
+            column.stop_wrapping()
+        if self.hold is not None:
+            self._go_on(self.hold, value, outlook)
+        elif self.trial is not None and self._has_returned(self.trial, value, is_held, outlook):
+            self._retract_trial(self.trial)
+        elif (is_held or verdict & guard.CROSSED) and (found := self._wrap(is_held, outlook)):
+            self.trial = None
+            column.wrap(found)
+            column.accept(column.value_of(column.reading, column.fields[guard.LAST]))
+        elif is_held:
+            self._begin(value, outlook)
+        elif self.trial is not None:
+            self._try(self.trial, value, outlook)
+        elif verdict & guard.FROZEN:
+            first = column.row + 1 - int(column.fields[guard.SAME])
+            self.trial = Trial(Pulse(first, 0.0, column.reading), column.fields.copy(), 0.0)
+
+    def _wrap(self, is_held: bool, outlook: Outlook) -> Range | None:
+        column = self.column
+        if column.is_input or column.level[levels.MODULUS]:
+            return None
+        found = usual_range(column.recent_readings())
+        if found is None and is_held and self._last_shift and (not self.trial or self.trial.fits):
+            jump = outlook.expected + column.level[levels.SHIFT], column.reading
+            found = repeated_range(self._last_shift, jump, outlook.error)
+        column.fields[guard.NEXT_CROSSING] = column.row + min(column.row // 4, CROSSING_PAUSE)
+        return found
+
+    def _begin(self, value: float, outlook: Outlook) -> None:
+        column, fields = self.column, self.column.fields
+        pulse = Pulse(column.row, value - outlook.expected, column.reading)
+        is_exact = fields[guard.SAME] > 0 and fields[guard.REPEATS] > 0.8
+        is_foreseen = abs(pulse.size) < 0.25 * abs(value - fields[guard.LAST])
+        if is_foreseen:
+            column.accept(value)
+            return
+        if self.pulses.is_expected(pulse, fields[guard.LAST], column.is_resting, is_exact):
+            column.accept(value)
+        else:
+            fields[guard.SINCE] -= 1
+            usual = column.usual(fields[guard.SINCE] + 1)
+            limits = column.limit * usual, column.limit * max(column.reach, usual)
+            self.hold = Hold(pulse, fields.copy(), *limits)
+            fields[guard.SINCE] += 1
+            self._keep(self.hold, value, outlook)
+        self.pulses.add(pulse)
+
+    def _keep(self, hold: Hold, value: float, outlook: Outlook) -> None:
+        hold.rows.append(self.column.row)
+        hold.readings.append(self.column.reading)
+        hold.expected.append(outlook.expected)
+        hold.offs.append(value - outlook.expected)
+
+    def _go_on(self, hold: Hold, value: float, outlook: Outlook) -> None:
+        """Decide by the next value what those held back were, or hold it back too."""
+        column, held = self.column, len(hold.rows)
+        column.fields[guard.SINCE] -= 1
+        off = min(column.surprise_of(value), abs(value - outlook.expected))
+        is_near = off <= column.limit * column.usual(column.fields[guard.SINCE] + 1)
+        move, size = column.reading - hold.readings[-1], max(map(abs, hold.offs))
+        is_steady = abs(move - hold.fields[guard.SLOPE]) <= min(hold.ordinary, size / 2)
+        is_wild = abs(value - outlook.expected) > hold.wild
+        if move == 0 and self._is_code(hold) and not (column.is_input and outlook.is_answered):
+            if held >= LONGEST_CODE:
+                self._end_code(hold, value)
+        elif move and ((is_near and off < size / 4) or (hold.is_frozen and not is_steady)):
+            self._retract_hold(hold)
+            if is_wild:
+                column.fields[guard.SINCE] += 1
+                self._begin(value, outlook)
+                return
+            column.accept(value)
+        elif is_steady or move == 0:
+            if held >= LONE or column.is_input or not hold.is_wild:
+                self._step(hold, value, outlook)
+        elif (is_near and not is_wild) or held >= LONGEST or _is_signal(hold, value, outlook):
+            self._put_back(hold, value)
+        if self.hold is not None:
+            column.fields[guard.SINCE] += 1
+            self._keep(hold, value, outlook)
+
+    def _is_code(self, hold: Hold) -> bool:
+        """One value again and again is an error code, unless the column is given to resting."""
+        return bool(hold.fields[guard.REPEATS] < 0.5 or self._is_absurd(hold))
+
+    def _is_absurd(self, hold: Hold) -> bool:
+        scale = max(self.column.reach, abs(hold.readings[0] - hold.offs[0]))
+        return abs(hold.offs[0]) > LARGER * scale
+
+    def _end_code(self, hold: Hold, value: float) -> None:
+        """An absurd value that stays is missing, like that of a dead sensor. Any other is data."""
+        if self._is_absurd(hold) and self.column.reach:
+            self._retract_hold(hold)
+            self.column.level[levels.CODE] = hold.readings[-1]
+            self.column.fields[[guard.IS_HOLDING, guard.SINCE]] = 0, len(hold.rows) + 1
+        else:
+            self._put_back(hold, value)
+
+    def _retract_hold(self, hold: Hold) -> None:
+        """The values were filled in as they came, so it remains only to say so."""
+        self.hold, samples = None, len(hold.rows)
+        reading = hold.readings[int(np.abs(hold.offs).argmax())]
+        hold.pulse.has_lasted = samples > LONE and not hold.is_frozen
+        hold.pulse.is_spike = samples == 1
+        if samples > LONE:
+            self.column.report("retracted", samples=samples, value=reading)
+        else:
+            self.column.report("spike", value=reading)
+
+    def _put_back(self, hold: Hold, value: float) -> None:
+        column, self.hold = self.column, None
+        column.put_back([*hold.rows, column.row], hold.readings, hold.fields[guard.LAST])
+        column.accept(value)
+        if not (column.is_input or (self.trial and self.trial.shift)):
+            column.tear()
+
+    def _step(self, hold: Hold, value: float, outlook: Outlook) -> None:
+        """The signal goes on at a new level. Take the jump out, if it may be the sensor's."""
+        column, pulse, fields = self.column, hold.pulse, hold.fields
+        pulse.has_lasted, pulse.is_answered = True, outlook.is_answered
+        if (last := self.trial) is not None:
+            self._close(last, fields[guard.LAST])
+        if column.is_input or outlook.is_answered or self.pulses.is_frequent(pulse):
+            self._put_back(hold, value)
+            return
+        if column.is_beyond_wrap:
+            column.stop_wrapping()
+        self.trial = Trial(pulse, fields, outlook.error, hold.is_wild)
+        # A channel that was not moving has no way of going on, by which to know an offset.
+        was_still = fields[guard.SAME] > max(8, 2 * fields[guard.LONGEST_SAME])
+        if not was_still and fields[guard.REPEATS] < 0.98:
+            if abs(hold.offs[-1] - hold.offs[0]) > hold.ordinary:  # it took a while to get there
+                del hold.rows[:-1], hold.readings[:-1], hold.expected[:-1]
+            reading, expected = hold.readings[0], hold.expected[0]
+            self.trial.shift = column.value_of(reading, expected) - expected
+            self._last_shift = reading - self.trial.shift, reading
+            self.trial.level = expected if column.is_resting else None
+            column.shift(self.trial.shift)
+        self._put_back(hold, column.value_of(column.reading, outlook.expected))
+
+    def _has_returned(self, trial: Trial, value: float, is_held: bool, outlook: Outlook) -> bool:
+        column, pulse = self.column, trial.pulse
+        if not pulse.size:  # a sensor that was stuck catches up with a jump
+            usual = max(trial.fields[guard.ENVELOPE], trial.fields[guard.OLD_ENVELOPE])
+            return abs(column.reading - pulse.reading) > usual + abs(trial.fields[guard.SLOPE])
+        jump = value - outlook.expected
+        is_sharp = is_held or column.surprise_of(value) > abs(pulse.size) / 2
+        return is_sharp and abs(jump + pulse.size) < abs(pulse.size) / 2
+
+    def _retract_trial(self, trial: Trial) -> None:
+        column, self.trial, self._last_shift = self.column, None, None
+        if trial.shift:
+            column.shift(-trial.shift)
+        value = column.value_of(column.reading, trial.fields[guard.LAST])
+        column.report("retracted", samples=column.row - trial.pulse.row, value=trial.pulse.reading)
+        column.retract(trial.pulse.row, trial.fields, value)
+        column.fields[guard.SAME] = 0
+        if abs(value - trial.fields[guard.LAST]) > column.limit * column.reach:
+            column.hold_back()
+            self._begin(value, Outlook(trial.fields[guard.LAST], trial.error, False))
+        else:
+            column.accept(value)
+
+    def _try(self, trial: Trial, value: float, outlook: Outlook) -> None:
+        miss = value - outlook.expected
+        trial.samples += 1
+        trial.drift, trial.squares = trial.drift + miss, trial.squares + miss * miss
+        is_thawed = not trial.pulse.size and self.column.reading != trial.pulse.reading
+        if is_thawed or trial.samples >= LONGEST:
+            self._close(trial, value)
+        elif trial.shift and trial.samples >= JUDGED_FROM and not trial.is_offset(value):
+            self._unshift(trial)
+        elif trial.shift and trial.level is not None and trial.samples in REMEASURED:
+            excess = self.column.mean_since(trial.pulse.row) - trial.level
+            if abs(excess) < 4 * trial.error:  # no more than the noise of one sample explains
+                self.column.shift_since(trial.pulse.row, excess)
+                trial.shift, trial.drift, trial.squares = trial.shift + excess, 0.0, 0.0
+
+    def _close(self, trial: Trial, value: float) -> None:
+        self.trial = None
+        if trial.shift and trial.is_offset(value):
+            ago = self.column.row - trial.pulse.row
+            self.column.report("level-shift", size=trial.shift, samples_ago=ago)
+        elif trial.shift:
+            self._unshift(trial)
+
+    def _unshift(self, trial: Trial) -> None:
+        self.column.unshift(trial.pulse.row, trial.shift)
+        trial.shift, self._last_shift = 0.0, None
+
+
+def _is_signal(hold: Hold, value: float, outlook: Outlook) -> bool:
+    """Whether four values that keep moving are a burst of the signal, and not a sensor's garbage.
+
+    Garbage is far outside the range from its first value on, and rough.
+    """
+    offs = np.array([*hold.offs[-3:], value - outlook.expected])
+    if len(offs) < 4:
+        return False
+    is_growing = (offs[1:] / offs[:-1] > 1).all()
+    is_smooth = np.abs(np.diff(offs, 2)).max() < 0.4 * np.abs(offs).max()
+    return bool(abs(hold.offs[0]) <= hold.wild or is_growing or is_smooth)

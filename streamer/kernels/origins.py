@@ -1,0 +1,60 @@
+"""Which rows are forecast from, how far, and what is learnt from each forecast.
+
+Every row is forecast one step ahead. Whole paths are made where they are wanted or kept. None but
+WANTED depends on the user, so asking for more or fewer forecasts changes no state.
+"""
+
+from streamer.arrays import Codes, Ints
+from streamer.kernels.jit import inner, kernel
+
+# The roles of an origin, as bits.
+WANTED = 1  # the user gets its result
+KEPT = 2  # until its outcomes come, for the fallback to learn from
+SCORED = 4  # and the intervals too: these origins are a fair sample, of hard and easy moments
+EXAMINED = 8  # and the weights too, so resting members forecast as well
+ALERT = 16  # the models are in trouble, so resting members forecast and may stand in
+WHOLE = WANTED | KEPT
+
+# The entries of the pace. One row in LEAST is scored from row SINCE, where the regime began, and
+# one in MOST later. One scored origin in SPARSE is examined, or all during an alert.
+LEAST, MOST, SPARSE, ALERT_FROM, ALERT_UNTIL, SINCE = range(6)
+STRETCH = 32  # rows whose origins are chosen together
+
+
+@inner
+def is_alert(pace: Ints, row: int) -> bool:
+    return bool(pace[ALERT_FROM] <= row < pace[ALERT_UNTIL])
+
+
+@kernel
+def raise_alert(pace: Ints, row: int) -> bool:
+    """From this row to the end of the next stretch. Returns whether that changes the row's role."""
+    is_news = pace[ALERT_UNTIL] <= row
+    if pace[ALERT_UNTIL] < row:
+        pace[ALERT_FROM] = row
+    pace[ALERT_UNTIL] = (row // STRETCH + 2) * STRETCH
+    return bool(is_news)
+
+
+@kernel
+def choose_origins(
+    pace: Ints, seq: Ints, base: int, start: int, stop: int, every: int, is_planned: bool,
+    origins: Ints, roles: Codes,
+) -> int:  # fmt: skip
+    """Write the rows to forecast from and the role of each, and return how many there are.
+
+    A golden-ratio sequence picks the scored ones, so that no cycle is always met in one phase.
+    With plans, only those are origins.
+    """
+    n = 0
+    for i in range(start, stop):
+        stride = max(pace[LEAST], min(pace[MOST], (i - pace[SINCE]) * pace[MOST] >> 11))
+        draw, count = ((i & 0x7FFFFFFF) * 0x9E3779B9 & 0xFFFFFFFF) * stride, seq[i - base] + 1
+        role = WANTED * (every > 0 and count > 0 and (every == 1 or count % every == 0))
+        if is_alert(pace, i):
+            role |= ALERT | KEPT * (pace[LEAST] == 1)  # at longer horizons there is no room
+        if draw < 1 << 32:
+            role |= KEPT | SCORED | EXAMINED * (role & ALERT > 0 or draw * pace[SPARSE] < 1 << 32)
+        origins[n], roles[n] = i, role
+        n += role > 0 or not is_planned
+    return n

@@ -1,0 +1,83 @@
+"""Write checkpoints with the code of release 0.1.0, and what that code went on to forecast.
+
+    PYTHONPATH=A_CHECKOUT_OF_0.1.0 python tests/formats/stored/released.py
+
+Never rewrite these files with other code.
+"""
+
+import gzip
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+
+import streamer
+from streamer.formats.checkpoint import Checkpoint
+
+HERE = Path(__file__).parent
+AFTER, HORIZON = 500, 4
+
+
+@streamer.stateful
+class Counting(streamer.Member):
+    """A user's own member, with a state that could not be learnt again from the window."""
+
+    __module__ = "tests.formats.stored.released"
+    names, follows_plan, next_tick = ("counting",), (False,), 10
+
+    def __init__(self, setup):
+        self.ticks = 0
+
+    def tick(self, history, events):
+        self.ticks, self.next_tick = self.ticks + 1, history.count + 10
+
+    def forecast(self, history, origins, plans, out):
+        raise AssertionError("It is never ready.")
+
+
+def samples(rows):
+    """A first-order plant that is excited for 1,500 rows and then left under feedback."""
+    k = np.arange(rows)
+    x, u = np.zeros(rows), np.sin(0.07 * k**1.1) + np.sign(np.sin(0.013 * k**1.2))
+    noise = 0.01 * np.sin(k * k * 0.7548)  # not from a generator, whose stream could change
+    for i in k[:-1]:
+        u[i] = u[i] if i < 1500 else -0.5 * (x[i] + noise[i])
+        x[i + 1] = 0.9 * x[i] + 0.2 * u[i]
+    return (x + noise)[:, None], u[:, None]
+
+
+SMALL = {"effort": "fast", "window": 256}
+CASES = {  # rows before the checkpoint, and the stream's arguments
+    "at-rest": (1900, SMALL | {"extra_members": [Counting]}),
+    "searching": (193, SMALL),
+    "known-f": (600, SMALL | {"known_f": ["-0.105*x1"]}),
+    "ccelm-paper": (600, {"model": "ccelm-paper", "window": 256}),
+    "lssvm-paper": (600, {"model": "lssvm-paper"}),
+}
+
+
+def go_on(stream, rows):
+    """What is compared between the releases."""
+    x, u = samples(rows + AFTER)
+    found = {"count": stream.count, "equations": str(stream.equations())}
+    found["what_if"] = stream.forecast(u=np.ones(HORIZON)).forecast[0, :, 0].tolist()
+    out = stream.push(x[rows:], u[rows:])
+    found["error"] = float(np.std(out.forecast[:-HORIZON, -1] - x[rows + HORIZON :]))
+    found["ticks"] = [
+        learner.ticks
+        for learner in stream._pipeline.schedule.learners
+        if isinstance(learner, Counting)
+    ]
+    return found, out
+
+
+if __name__ == "__main__":
+    expected = {}
+    for name, (rows, arguments) in CASES.items():
+        stream, file = streamer.Stream(1, 1, horizon=HORIZON, **arguments), io.BytesIO()
+        stream.push(*(part[:rows] for part in samples(rows + AFTER)))
+        Checkpoint.of(stream).write(file)
+        (HERE / f"0.1.0-{name}.npz.gz").write_bytes(gzip.compress(file.getvalue(), mtime=0))
+        expected[name] = go_on(stream, rows)[0]
+    (HERE / "0.1.0.json").write_text(json.dumps(expected, indent=1) + "\n")
