@@ -39,30 +39,37 @@ def peer_scores(case: Case, names: tuple[str, ...], kept: Path) -> np.ndarray:
 
 
 def our_scores(case: Case, **settings: object) -> np.ndarray:
-    """NRMSE and the coverage of the intervals, by horizon."""
+    """NRMSE, and the coverage and score of the 90% intervals, by horizon.
+
+    That score is the width plus 20 times the distance of a miss, over the channel's spread.
+    """
     out = streamer.Stream(horizon=LONGEST, **settings).push(case.x, case.u)
     origins, steps = scored_origins(len(case.rows)), np.array(HORIZONS)
     every = np.array(scored_origins(len(case.rows), stride=1))
     came = case.x[np.add.outer(every, steps)]
-    held = (out.lower[every][:, steps - 1] <= came) & (came <= out.upper[every][:, steps - 1])
-    return np.array([nrmse(out.forecast[origins], origins, case.truth), held.mean(axis=(0, 2))])
+    lower, upper = out.lower[every][:, steps - 1], out.upper[every][:, steps - 1]
+    beyond = np.maximum(np.maximum(lower - came, came - upper), 0)
+    score = (upper - lower + 20 * beyond) / case.x.std(axis=0)
+    errors = nrmse(out.forecast[origins], origins, case.truth)
+    return np.array([errors, (beyond == 0).mean(axis=(0, 2)), score.mean(axis=(0, 2))])
 
 
 def compare(cases: list[Case], names: tuple[str, ...], args: argparse.Namespace) -> None:
     def cells(values: np.ndarray, form: str) -> str:
         return " / ".join(format(value, form) for value in values)
 
-    print(f"\n| Case | NRMSE at h = {cells(HORIZONS, 'd')} | Over the best peer | Coverage |")
-    print("|---|---|---|---|")
+    print(
+        f"\n| Case | NRMSE at h = {cells(HORIZONS, 'd')} | Over the best peer | Coverage | Interval score |"
+    )
+    print("|---|---|---|---|---|")
     ratios, coverages = [], []
     for case in cases:
         theirs = peer_scores(case, names, args.peer_scores)
-        runs = [our_scores(case, seed=seed, effort=args.effort) for seed in range(args.seeds)]
-        ours, coverage = np.mean(runs, axis=0)
+        ours, coverage, score = our_scores(case, seed=args.seed, effort=args.effort)
         ratios.append(ours / theirs)
         coverages.append(coverage)
         row = cells(ours, ".2g"), cells(ours / theirs.min(axis=0), ".2f"), cells(coverage, ".1%")
-        print("|", " | ".join([case.name, *row]), "|", flush=True)
+        print("|", " | ".join([case.name, *row, cells(score, ".3g")]), "|", flush=True)
     by_peer, covered = np.array(ratios), np.array(coverages)  # (cases, peers, horizons)
     best = by_peer.max(axis=1)
     with np.errstate(divide="ignore"):
@@ -84,7 +91,7 @@ def main() -> None:
     parser.add_argument("--chaotic", action="store_true")
     parser.add_argument("--skip", nargs="*", default=[], help="recordings to leave out, by stem")
     parser.add_argument("--peer-scores", type=Path, default=Path("peer_scores.csv"))
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--effort", default="balanced")
     args = parser.parse_args()
     warnings.simplefilter("ignore")  # diverging peers overflow, and are scored inf

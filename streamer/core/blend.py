@@ -70,7 +70,7 @@ class Blend:
         self._plant: Box | None = None
         self._is_checked = False  # whether the crew is known to be up to date
         least = -(-H // MOST_WAITING)
-        self.state = BlendState(
+        self.state: BlendState = BlendState(
             np.array([least, max(least, stride), 1, 0, 0, 0]),
             new_waiting(H // least + 4, H, C, M),
             new_ledger(H, C, M),

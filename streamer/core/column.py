@@ -1,5 +1,7 @@
 """One channel or input of a stream, as the rules for jumps read it and correct it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from streamer.arrays import Floats
@@ -9,10 +11,21 @@ from streamer.core.wraps import Range
 from streamer.kernels import admit, guard, levels
 from streamer.kernels.sources import FILLED, MEASURED
 from streamer.models.contract import NEVER
+from streamer.models.dynamics.autoregression import bridge
 from streamer.models.history import History
 from streamer.models.state import stateful
 
+FITTED = 1024  # rows from which the path through an excursion is predicted
 REPLAYED = 256  # values from which the guard learns again what is ordinary, once they are unwrapped
+
+
+@stateful
+@dataclass
+class Corrections:
+    oldest: int = NEVER  # the first row whose value was changed
+    retracted: int | None = None  # the first row of an excursion that the models have seen
+    is_torn: bool = False
+    is_unwrapped: bool = False
 
 
 @stateful
@@ -23,13 +36,12 @@ class Column:
         self.number, self.name = number, conditioner.names[number]
         self.is_input = number >= history.channels
         self._conditioner, self._history, self._runs = conditioner, history, runs
-        self._changed, self._is_torn, self._is_unwrapped = NEVER, False, False
+        self._done = Corrections()
 
-    def take_corrections(self) -> tuple[int, bool, bool]:
-        """Since the last call: the oldest row changed, and if the past was torn or unwrapped."""
-        corrections = min(self._changed, self.row), self._is_torn, self._is_unwrapped
-        self._changed, self._is_torn, self._is_unwrapped = NEVER, False, False
-        return corrections
+    def take_corrections(self) -> Corrections:
+        """Those made since the last call."""
+        done, self._done = self._done, Corrections()
+        return done
 
     @property
     def fields(self) -> Floats:
@@ -110,7 +122,7 @@ class Column:
         for first, stop, reading in zip(rows, rows[1:], readings, strict=False):
             near = self.value_of(reading, near)
             self._write(first, stop, near, reading)
-            guard.accept(self._conditioner.guard, self.number, near, first, self.is_input)
+            self._conditioner.learn(self.number, near, first, self.is_input)
         self._runs.restore(rows[0])
 
     def put_back_spike(self, row: int, reading: float) -> None:
@@ -138,22 +150,23 @@ class Column:
 
     def tear(self) -> None:
         """The models now look back across a jump of a kind that they have not learnt."""
-        self._is_torn = True
+        self._done.is_torn = True
 
     def mean_since(self, first: int) -> float:
         history = self._history
         return float(history.values[history.span(first, history.stored), self.number].mean())
 
     def retract(self, first: int, fields: Floats, end: float) -> None:
-        """Fill the rows from `first` on with a line to `end`, and give the guard its old fields."""
+        """Fill the rows from `first` on, up to the value `end`. Give the guard its old fields."""
         history, first = self._history, max(first, self._history.oldest + 1)
-        values = self._span(first - 1, self.row)
-        values[:] = np.linspace(values[0], end, len(values) + 1)[:-1]
+        past = history.values[history.span(max(history.oldest, first - FITTED), first), self.number]
+        self._span(first, self.row)[:] = bridge(past, self.row - first, end)
         history.sources[history.span(first), self.number] = FILLED
         self.fields[:] = fields
         self.fields[guard.SINCE] = self.row - first
         self._runs.cut(first, self.row)
         self._runs.settle(self.row - 1)
+        self._done.retracted = first
         self.tear()
 
     def wrap(self, found: Range) -> None:
@@ -163,7 +176,7 @@ class Column:
         history.modulus[self.number] = modulus
         values = history.values[history.span(history.oldest), self.number]
         if (np.abs(np.diff(values)) > modulus / 2).any():
-            self._is_unwrapped = True
+            self._done.is_unwrapped = True
             self._span(history.oldest, self.row)[:] = np.unwrap(values, period=modulus)
         fields, ring = self.fields, self._conditioner.guard
         fields[[guard.SEEN, guard.SINCE, guard.QUANTUM, guard.MEAN, guard.OLD_ENVELOPE]] = 0
@@ -181,7 +194,7 @@ class Column:
     def _span(self, first: int, stop: int) -> Floats:
         """Values that are about to be changed."""
         first = max(first, self._history.oldest)
-        self._changed = min(self._changed, first)
+        self._done.oldest = min(self._done.oldest, first)
         return self._history.values[self._history.span(first, max(first, stop)), self.number]
 
     def _write(self, first: int, stop: int, value: float, reading: float) -> None:

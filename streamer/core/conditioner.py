@@ -102,6 +102,10 @@ class Conditioner:
         self.guard[column, guard.IS_HOLDING] = 0
         self.verdicts[column] &= ~(guard.HELD | guard.FILL)
         self.knots[(self.taken - 1) % KNOTS, column] = value
+        self.learn(column, value, row, is_input)
+
+    def learn(self, column: int, value: float, row: int, is_input: bool) -> None:
+        """Let the guard take a value as part of the signal."""
         verdict = guard.accept(self.guard, column, value, row, is_input)
         self._report_value(verdict, self.names[column], self.guard[column])
 

@@ -10,6 +10,7 @@ from streamer.arrays import Floats
 from streamer.core.column import Column
 from streamer.core.conditioner import Conditioner
 from streamer.core.forecaster import Forecaster
+from streamer.core.jobs import one_blas_thread
 from streamer.core.jumps import Jumps, Outlook
 from streamer.core.pulses import Pulse
 from streamer.core.runs import Runs
@@ -70,7 +71,8 @@ class Explainer:
             else:
                 is_answered = is_startled or any(other.trial for other in touched)
                 outlook = Outlook(fields[c, guard.LAST], 0.0, is_answered)
-            jumps.take(int(verdicts[c]), outlook)
+            with one_blas_thread():
+                jumps.take(int(verdicts[c]), outlook)
             if hold is not None and hold.pulse.is_spike:
                 self._spike = jumps.column, hold.pulse
             elif hold is not None and hold.pulse.is_answered:
@@ -83,13 +85,15 @@ class Explainer:
 
     def _pass_on(self, column: Column) -> int:
         """Tell the forecaster how a column's past was corrected. Returns the oldest such row."""
-        row, (changed, is_torn, is_unwrapped) = self._history.count, column.take_corrections()
-        if is_torn:
-            self._forecaster.distrust(row)
-        elif is_unwrapped:
+        done = column.take_corrections()
+        if done.retracted is not None:
+            self._forecaster.excuse(done.retracted)
+        if done.is_torn:
+            self._forecaster.distrust(column.row)
+        elif done.is_unwrapped:
             self._forecaster.void_forecasts(column.number)
-        self.must_relearn |= is_unwrapped
-        return changed
+        self.must_relearn |= done.is_unwrapped
+        return min(done.oldest, column.row)
 
     def _has_cause(self, channel: int, row: int) -> bool:
         history, spike = self._history, self._spike

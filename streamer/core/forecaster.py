@@ -15,7 +15,7 @@ from streamer.core.resting import rest_the_idle
 from streamer.core.results import Layout, Results
 from streamer.kernels import fallback, one_step
 from streamer.kernels.blend import DEGRADED, OK
-from streamer.kernels.change import ALARM, await_relearning
+from streamer.kernels.change import ALARM, CREST, EXCESS, ONSET, await_relearning
 from streamer.kernels.ledger import COUNT, SQUARE
 from streamer.kernels.origins import SPARSE, raise_alert
 from streamer.kernels.outcomes import discard
@@ -136,6 +136,13 @@ class Forecaster:
         fallback.distrust(self.watch.fallback, row)
         raise_alert(self.free.state.pace, row)
 
+    def excuse(self, since: int) -> None:
+        """The rows from `since` on were retracted, so their errors are no sign of a change."""
+        change = self.watch.change
+        is_excused = change[..., ONSET] >= since - 2 * self.horizon
+        for field in (EXCESS, CREST, ALARM):
+            change[..., field][is_excused] = 0
+
     def is_due(self, count: int) -> bool:
         """Whether a review now would do anything."""
         ledger, is_young = self.free.ledger, count < self._youth
@@ -157,7 +164,7 @@ class Forecaster:
             sparse = min(1 + (count - self.since) // ROWS_PER_SPARSE, SPARSEST)
             self.free.state.pace[SPARSE] = sparse
             self.next_rest = (count // REST_EVERY + sparse) * REST_EVERY
-        if self.watch.change[..., ALARM].any():
+        if self.watch.change[..., ALARM].any() and history.doubted is None:
             self._announce_change(history, learners, events)
         if self.failing or self.free.ledger.failed.any():
             self._restart_failed(history, events)

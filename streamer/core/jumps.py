@@ -25,6 +25,7 @@ from streamer.models.state import stateful
 LONE = 2  # samples: up to this many are a spike, and no forecast follows them
 LONGEST = 64  # samples of an excursion; a level that lasts longer is the signal's own
 LONGEST_CODE = guard.DEAD_AFTER - 8  # samples at one value, which no live signal keeps
+FARTHEST = 200.0  # times an input's range: beyond that it is a code, whatever the channels do
 JUDGED_FROM = 8  # samples on trial, before their errors say anything
 REMEASURED = (1, 6, 24)  # samples on trial at which the size of a shift is averaged afresh
 AS_BEFORE = 2.5  # times the usual one-step error, for a signal to have gone on as before
@@ -86,7 +87,7 @@ class Trial:
         moved = np.array([self.drift, value - self.fields[guard.LAST]])
         back = -(math.copysign(1, self.shift) * moved).max()
         noise = 3 * self.error * math.sqrt(self.samples)
-        return (self.fits or self.is_wild) and back <= max(noise, 0.05 * abs(self.shift))
+        return bool((self.fits or self.is_wild) and back <= max(noise, 0.05 * abs(self.shift)))
 
 
 @stateful
@@ -183,7 +184,10 @@ class Jumps:
         move, size = column.reading - hold.readings[-1], max(map(abs, hold.offs))
         is_steady = abs(move - hold.fields[guard.SLOPE]) <= min(hold.ordinary, size / 2)
         is_wild = abs(value - outlook.expected) > hold.wild
-        if move == 0 and self._is_code(hold) and not (column.is_input and outlook.is_answered):
+        is_answered = (
+            column.is_input and outlook.is_answered and not self._is_absurd(hold, FARTHEST)
+        )
+        if move == 0 and self._is_code(hold) and not is_answered:
             if held >= LONGEST_CODE:
                 self._end_code(hold, value)
         elif move and ((is_near and off < size / 4) or (hold.is_frozen and not is_steady)):
@@ -193,7 +197,7 @@ class Jumps:
                 self._begin(value, outlook)
                 return
             column.accept(value)
-        elif is_steady or move == 0:
+        elif move == 0 or (is_steady and (held <= LONE + 1 or hold.is_frozen)):
             if held >= LONE or column.is_input or not hold.is_wild:
                 self._step(hold, value, outlook)
         elif (is_near and not is_wild) or held >= LONGEST or _is_signal(hold, value, outlook):
@@ -206,9 +210,9 @@ class Jumps:
         """One value again and again is an error code, unless the column is given to resting."""
         return bool(hold.fields[guard.REPEATS] < 0.5 or self._is_absurd(hold))
 
-    def _is_absurd(self, hold: Hold) -> bool:
+    def _is_absurd(self, hold: Hold, times: float = LARGER) -> bool:
         scale = max(self.column.reach, abs(hold.readings[0] - hold.offs[0]))
-        return abs(hold.offs[0]) > LARGER * scale
+        return abs(hold.offs[0]) > times * scale
 
     def _end_code(self, hold: Hold, value: float) -> None:
         """An absurd value that stays is missing, like that of a dead sensor. Any other is data."""
@@ -265,10 +269,10 @@ class Jumps:
         column, pulse = self.column, trial.pulse
         if not pulse.size:  # a sensor that was stuck catches up with a jump
             usual = max(trial.fields[guard.ENVELOPE], trial.fields[guard.OLD_ENVELOPE])
-            return abs(column.reading - pulse.reading) > usual + abs(trial.fields[guard.SLOPE])
+            return bool(abs(column.reading - pulse.reading) > usual)
         jump = value - outlook.expected
-        is_sharp = is_held or column.surprise_of(value) > abs(pulse.size) / 2
-        return is_sharp and abs(jump + pulse.size) < abs(pulse.size) / 2
+        is_sharp = is_held or column.fields[guard.RECENT] > abs(pulse.size) / 2
+        return bool(is_sharp and abs(jump + pulse.size) < abs(pulse.size) / 2)
 
     def _retract_trial(self, trial: Trial) -> None:
         column, self.trial, self._last_shift = self.column, None, None
@@ -313,13 +317,14 @@ class Jumps:
 
 
 def _is_signal(hold: Hold, value: float, outlook: Outlook) -> bool:
-    """Whether four values that keep moving are a burst of the signal, and not a sensor's garbage.
+    """Whether values that keep moving are a burst of the signal, and not a sensor's garbage.
 
-    Garbage is far outside the range from its first value on, and rough.
+    Garbage is far outside the range from its first value on, and rough. By chance, one run of four
+    such values in 200 grows steadily, and about as few runs of six are smooth.
     """
-    offs = np.array([*hold.offs[-3:], value - outlook.expected])
+    offs = np.array([*hold.offs, value - outlook.expected])
     if len(offs) < 4:
         return False
-    is_growing = (offs[1:] / offs[:-1] > 1).all()
-    is_smooth = np.abs(np.diff(offs, 2)).max() < 0.4 * np.abs(offs).max()
+    is_growing = (offs[1:4] * offs[:3] > offs[:3] ** 2).all()
+    is_smooth = len(offs) >= 6 and np.abs(np.diff(offs, 2)).max() < 0.4 * np.abs(offs).max()
     return bool(abs(hold.offs[0]) <= hold.wild or is_growing or is_smooth)

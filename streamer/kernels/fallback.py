@@ -21,8 +21,9 @@ from streamer.kernels.one_step import MODELS, OUTLIER, SIMPLE, USUAL, robust_mea
     STEP_ODDS, STEP_SIMPLE,  # the odds at one step, and the simple forecast's recent squared error
     ONSET,  # the row at which those odds last began to count
     WARY_UNTIL,
+    UNPROVED_UNTIL,  # when the first few outcomes since a shock will have come
     CHANNEL_FIELDS,
-) = range(5)  # fmt: skip
+) = range(6)  # fmt: skip
 (
     ODDS,
     CLEARED,  # the factor by which outcomes since the onset have lowered the odds from one step
@@ -40,7 +41,8 @@ RECENT_RATE = 0.17  # of forgetting, for each row or outcome
 WARY_AT_FIRST, WARY_AFTER_SHOCK = 384, 128  # rows
 IN_DOUBT = 0.25  # of persistence's squared error: with this much, the models are hedged by half
 REACH = 3.0  # times its own error: how far wary forecasts may lie from the simple one…
-PROVED = 0.03  # …unless the models' recent squared error is under this share of persistence's
+PROVED = 0.03  # …unless the models' recent squared error is under this share of persistence's.
+# Then it is twice as far, and only until the first outcomes after a shock.
 
 
 class Fallback(NamedTuple):
@@ -99,17 +101,24 @@ def become_wary(fallback: Fallback, c: int, until: int) -> None:
     fallback.channel[c, WARY_UNTIL] = max(fallback.channel[c, WARY_UNTIL], until)
 
 
+@inner
+def startle(fallback: Fallback, c: int, row: int) -> None:
+    """Something new has begun in a channel, so the models' record no longer proves them."""
+    become_wary(fallback, c, row + WARY_AFTER_SHOCK)
+    fallback.channel[c, UNPROVED_UNTIL] = row + fallback.cell.shape[1] // len(fallback.channel) + 8
+
+
 def distrust(fallback: Fallback, row: int) -> None:
     """From this row on, the simple forecast stands in until the models prove themselves."""
     fallback.channel[:, STEP_ODDS] = CEILING
     for c in range(len(fallback.channel)):
         _begin_doubting(fallback, c, row)
-        become_wary(fallback, c, row + WARY_AFTER_SHOCK)
+        startle(fallback, c, row)
 
 
 @inner
 def is_far_ahead(fallback: Fallback, j: int, c: int, models: float) -> bool:
-    """Whether the models are so good in a cell, now and lately, that nothing else is in question."""
+    """Whether the models are so good in a cell, now and lately, that nothing could stand in."""
     cell = fallback.cell
     is_trusted = max(cell[ODDS, j], fallback.channel[c, STEP_ODDS]) == 1
     worst = max(models, cell[RECENT_MODELS, j], 4 * cell[USUAL_PUBLISHED, j])
@@ -150,12 +159,15 @@ def share_of(odds: float) -> float:
 
 
 @inner
-def hedged(cell: Floats, j: int, models: float, simple: float) -> tuple[float, float]:
+def hedged(
+    fallback: Fallback, j: int, c: int, origin: int, models: float, simple: float
+) -> tuple[float, float]:
     """A wary channel's forecast of the models, kept within reach, and the simple one's share."""
+    cell = fallback.cell
     recent, held = cell[RECENT_MODELS, j], cell[USUAL_HELD, j]
     odds = min(recent / (cell[RECENT_SIMPLE, j] + IN_DOUBT * held + 1e-300), 1e6) ** 2
     square = max(cell[RECENT_SIMPLE, j], held)
-    if recent > PROVED * square:
-        reach = REACH * math.sqrt(square)
+    if recent > PROVED * square or origin < fallback.channel[c, UNPROVED_UNTIL]:
+        reach = REACH * math.sqrt(square) * (1 if recent > PROVED * square else 2)
         models = min(max(models, simple - reach), simple + reach)
     return models, odds / (1 + odds)

@@ -36,13 +36,14 @@ BROKEN, UNKNOWN, UNBROKEN = range(3)
     QUANTUM,  # the smallest move ever
     IS_HOLDING,  # every value is held back, until a jump has been explained
     REPEATS,  # the recent share of values that equal the last
+    ACROSS_HOLE,  # values still to come whose median is bent by a hole before them
     NEXT_CROSSING,  # the first row at which CROSSED is told again
     SAME, LONGEST_SAME, IS_STUCK, IS_DEAD,
     ABSENCE,  # the recent share of missing values
     KICK,  # the row at which an input last moved as it never had before
     ODD,  # which of the opening values was a spike
     VALUES,  # where the opening values start; their row numbers follow
-) = range(27)  # fmt: skip
+) = range(28)  # fmt: skip
 GUARD_FIELDS = VALUES + 2 * OPENING
 
 
@@ -189,7 +190,11 @@ def _measure(guard: Floats, c: int, x: float, since: float, is_input: bool) -> N
         slope = median - guard[c, MEDIAN]
         bend = abs(slope - guard[c, MEDIAN_SLOPE]) / since
         guard[c, MEDIAN], guard[c, MEDIAN_SLOPE] = median, slope
-        guard[c, ENVELOPE] = max(guard[c, ENVELOPE], bend)
+        guard[c, ACROSS_HOLE] = (
+            3 if since > 2 and guard[c, ABSENCE] < 0.5 else guard[c, ACROSS_HOLE] - 1
+        )
+        if guard[c, ACROSS_HOLE] <= 0:
+            guard[c, ENVELOPE] = max(guard[c, ENVELOPE], bend)
         guard[c, LOW], guard[c, HIGH] = min(guard[c, LOW], median), max(guard[c, HIGH], median)
         guard[c, RECENT] = abs(move / since - guard[c, SLOPE])
         guard[c, MEAN] += (guard[c, RECENT] - guard[c, MEAN]) / min(seen - 1, 256)

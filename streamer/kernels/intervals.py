@@ -31,13 +31,13 @@ from streamer.kernels.simd import LANES
     OUTLOOK_ROWS,
 ) = range(12)  # fmt: skip
 # θ_far and θ_near before any outcome: what most signals come to.
-PRIOR = np.array([[0, 0.2, 0.1, 0.1, 0.1, 0, 0, 0], [0, 0, 0.2, 0, 0, 0, 0, 0]], float)
+PRIOR = np.array([[0, 0.2, 0.1, 0.1, 0.1, 0, 0, 0], [0, -0.1, -0.05, 0, -0.1, 0, 0, 0]], float)
 PRIOR_ORIGINS = 50.0  # the scored origins that it is worth
 MEMORY = 330.0  # scored origins, of the regression
 REFIT_EVERY = 32  # rows
 OUTLIER = 3.0  # times the size foreseen: no error pulls the regression harder
 USUAL_RATE, RECENT_RATE = 0.02, 0.25  # of forgetting, for each outcome
-FIRST_STEP, LAST_STEP = 0.15, 0.012  # of the log of the factor; the first falls as 1 / √outcomes
+FIRST_STEP, LAST_STEP = 0.3, 0.024  # of the log of the factor; the first falls as 1 / √outcomes
 FEWEST = 4  # outcomes, before there are bounds
 SETTLED = 64  # rows: until then errors change by nature, as the first models arrive
 
@@ -122,9 +122,9 @@ def learn_error(
     half, scale, usual = outlook[HALF_WIDTH, j], outlook[SCALE, j], cell[USUAL, j]
     cell[COUNT, j] = count = cell[COUNT, j] + 1
     if half >= 0 and half + miss > 0 and origin >= SETTLED:
-        # Late feedback must be gentler. At a high coverage a step takes long to undo, so none is
-        # taken for a miss that has already been made up for.
-        pace = max(LAST_STEP, FIRST_STEP / math.sqrt(count)) * (1 + cell[NEARNESS, j])
+        # At a high coverage a step takes long to undo, so none is taken for a miss that has
+        # already been made up for.
+        pace = max(LAST_STEP, FIRST_STEP / math.sqrt(count))
         if not half < miss < (1 - 10 * (1 - coverage)) * cell[FACTOR, j] * scale:
             factor = cell[FACTOR, j] * (1 + pace * ((miss > half) - 1 + coverage))
             cell[FACTOR, j] = min(max(factor, 0.002), 100.0)
@@ -156,11 +156,11 @@ def _add_outcome(sums: Floats, outlook: Floats, j: int, target: float, near: flo
 def refit_intervals(intervals: Intervals) -> None:
     """A few sweeps of Gauss-Seidel are enough to follow the normal equations."""
     C, N = len(intervals.regression), intervals.cell.shape[1]
-    ridge = PRIOR_ORIGINS * (N // C)
     for c in range(C):
         sums = intervals.regression[c]
         for turn in range(3 * 2 * LANES):
             part, i = turn // LANES & 1, turn % LANES
+            ridge = PRIOR_ORIGINS * (math.sqrt(N // C) if part else N // C)
             rest = sums[MOMENTS + part, i] + ridge * (PRIOR[part, i] - sums[THETA + part, i])
             for b in range(LANES):
                 rest -= sums[part * LANES + i, b] * sums[THETA, b]

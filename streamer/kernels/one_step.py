@@ -21,6 +21,7 @@ from streamer.kernels.jit import inner
 MEMORY = 128  # rows
 FEWEST = 8  # errors, before any is called unusual
 OUTLIER = 25.0  # times the usual squared error: five standard deviations
+UNHEARD_OF = 6.0  # times the peak: normal errors would have to reach seven standard deviations
 PEAK_MEMORY = 0.997  # a row, so that a heartbeat every few hundred rows is no shock
 
 
@@ -47,9 +48,9 @@ def next_shock(shock: float, ratio: float) -> float:
 
 @inner
 def follow_errors(own: Floats, x: float, row: int) -> bool:
-    """Take a channel's value. Returns whether it is the second shock within three rows.
+    """Take a channel's value. Returns whether something new has begun.
 
-    One shock may be a pulse, after which all is as before. Two mean that something new has begun.
+    One shock may be just a hard moment. It takes two within three rows, or an UNHEARD_OF one.
     """
     miss, square, usual = abs(own[PUBLISHED] - x), (own[MODELS] - x) ** 2, own[USUAL]
     own[SEEN] = seen = min(own[SEEN] + 1, MEMORY)
@@ -63,7 +64,7 @@ def follow_errors(own: Floats, x: float, row: int) -> bool:
 
     is_shock = seen > FEWEST and square > max(OUTLIER * usual, own[PEAK])
     own[SHOCK] = next_shock(own[SHOCK], square / (usual + 1e-300) if is_shock else 0.0)
+    is_new = is_shock and (row <= own[SHOCKED] + 2 or square > UNHEARD_OF * own[PEAK])
     own[PEAK] = max(PEAK_MEMORY * own[PEAK], min(square, 2 * max(own[PEAK], usual)))
-    is_second = is_shock and row <= own[SHOCKED] + 2
     own[SHOCKED] = row if is_shock else own[SHOCKED]
-    return bool(is_second)
+    return bool(is_new)

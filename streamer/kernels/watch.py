@@ -7,12 +7,12 @@ import numpy as np
 from streamer.arrays import Codes, Floats
 from streamer.kernels.change import CHANGE_FIELDS, watch_for_change
 from streamer.kernels.fallback import (
-    WARY_AFTER_SHOCK,
     Fallback,
     become_wary,
     is_troubled,
     judge_step,
     new_fallback,
+    startle,
 )
 from streamer.kernels.jit import inner
 from streamer.kernels.one_step import MODELS, OUTLIER, PUBLISHED, SHOCK, follow_errors, new_one_step
@@ -58,7 +58,7 @@ def watch_row(watch: Watch, values: Floats, sources: Codes, is_in_run: bool, row
             follow_members(watch.trust, c, x)
             if follow_errors(own, x, row):
                 restart_trends(watch.trends, c)
-                become_wary(fallback, c, row + WARY_AFTER_SHOCK)
+                startle(fallback, c, row)
             if is_in_run:
                 become_wary(
                     fallback, c, row + watch_for_change(watch.change[c, 0], size, move, row)

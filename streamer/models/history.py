@@ -85,6 +85,6 @@ class History:
         place = self.span(self.stored, self.stored + len(t))
         sources = np.asarray(intact == 0, np.uint8)[:, None]
         rows = Rows(values, values, sources, f, t, seq, intact, intact)
-        for array, new in zip(self.arrays, rows, strict=True):
-            array[place] = new
+        for name, new in rows._asdict().items():
+            getattr(self, name)[place] = new
         self.stored += len(t)

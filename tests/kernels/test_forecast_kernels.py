@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose
 
 from streamer.kernels import analog
 from streamer.kernels.activations import exp_in_place, tanh_in_place
-from streamer.kernels.blend import EXAMINED, SCORED, choose_origins
 from streamer.kernels.lags import Bank, increments, lag_boxes
 from streamer.kernels.network import Net, Readout, forecast_paths
+from streamer.kernels.origins import EXAMINED, KEPT, SCORED, choose_origins
 from streamer.kernels.simd import LANES, PAGE, matvec, pad_columns
 from streamer.models.forecast.design import Hidden
 from tests.naive import forecast as naive
@@ -104,9 +104,10 @@ def test_analogs_equal_a_plain_search_and_ridge_fit():
 
 @pytest.mark.parametrize("cycle", [2, 4, 5, 8, 12])
 def test_scored_and_examined_rows_meet_every_phase_of_a_cycle_alike(cycle):
-    origins, roles, pace = np.empty(48_000, int), np.empty(48_000, np.uint8), np.array([1, 4, 3, 0])
-    n = choose_origins(pace, np.arange(52_000), 0, 4_000, 52_000, 0, origins, roles)
-    assert set(roles[:n]) == {SCORED, SCORED + EXAMINED}
-    for rows, count in [(origins[:n], 12_000), (origins[:n][roles[:n] > SCORED], 4_000)]:
+    origins, roles = np.empty(48_000, int), np.empty(48_000, np.uint8)
+    pace = np.array([1, 4, 3, 0, 0, 0])
+    n = choose_origins(pace, np.arange(52_000), 0, 4_000, 52_000, 0, True, origins, roles)
+    assert set(roles[:n]) == {KEPT + SCORED, KEPT + SCORED + EXAMINED}
+    for rows, count in [(origins[:n], 12_000), (origins[:n][roles[:n] > EXAMINED], 4_000)]:
         assert_allclose(np.bincount(rows % cycle), count / cycle, rtol=0.05)
         assert len(rows) == pytest.approx(count, rel=0.01)

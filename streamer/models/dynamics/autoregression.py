@@ -1,4 +1,4 @@
-"""Linear prediction of what a forecast cannot be told: future inputs, or a future g·u."""
+"""Linear prediction of what cannot be told: future inputs, a future g·u, or a lost stretch."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -30,6 +30,20 @@ def autoregressions(lagged: Floats, size: int) -> Floats:
         L[: best + 1, : best + 1].T, L[-1, : best + 1, None] * is_used, check_finite=False
     )
     return np.vstack([w[1:], np.zeros((size - best, size + 1)), w[:1]]).T
+
+
+def bridge(past: Floats, rows: int, end: float) -> Floats:
+    """Values for some rows between a past and the value `end`: its own prediction, bent to fit."""
+    centre, size = past.mean(), np.ptp(past)
+    path = np.append(past, np.full(rows + 1, past[-1]))
+    if size and len(past) > 4 * INPUT_LAGS:
+        z = (path - centre) / size
+        lagged = sliding_window_view(z[: len(past)], 2 * INPUT_LAGS + 1)[:, ::-1]
+        weights = autoregressions(lagged, 2 * INPUT_LAGS)[-1]
+        for k in range(len(past), len(z)):
+            z[k] = np.clip(weights[-2::-1] @ z[k - 2 * INPUT_LAGS : k] + weights[-1], -1.5, 1.5)
+        path = centre + size * z
+    return path[len(past) : -1] + (end - path[-1]) * np.arange(1, rows + 1) / (rows + 1)
 
 
 def input_predictor(window: Window, wiring: Wiring) -> Floats:

@@ -258,6 +258,10 @@ class Supervisor(Learner):
             recent = history.values[history.span(max(history.oldest, count - tracker.window))]
             roused |= bool((ROUSED * np.ptp(recent, axis=0) < self.ranges).any())
         if roused or count - self.checked >= wait:
+            since = history.values[history.span(max(history.oldest, self.checked))]
+            if evidence.unexcited and not np.ptp(since[:, history.channels :], axis=0).any():
+                self.checked = count  # inputs that have not moved cannot have become exciting
+                return
             window = Window.of(history, max(self.agenda.since, count - tracker.window))
             self.checked, self.ranges = count, np.ptp(window.values, axis=0)
             motion = Motion(window, evidence.order, evidence.factor)

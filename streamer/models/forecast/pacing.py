@@ -13,7 +13,9 @@ PROVED = 800  # the age of the search by which a member can be judged
 YOUNG = 256  # until this age searches come at each doubling, and all start afresh
 MOST_CREDIT = 12.0
 ROWS_PER_CREDIT = 4096
-ROWS_PER_CHANGE_CREDIT = 256
+# A regime that lasted this many rows was worth learning, so it pays for the searches of the next:
+# about five credits for 2,000 rows, as a new stream spends.
+LASTING, ROWS_PER_CHANGE_CREDIT = 1024, 256
 SPACING = 4
 
 
@@ -63,7 +65,8 @@ class Pacing:
         return self.is_outclassed and not self.is_hurried and self.searched - self.since >= PROVED
 
     def restart(self, since: int, count: int) -> None:
-        self.credit += max(since - self.since, 0) / ROWS_PER_CHANGE_CREDIT
+        if since - self.since >= LASTING:
+            self.credit += (since - self.since) / ROWS_PER_CHANGE_CREDIT
         self.since, self.next_afresh = since, 0
         self.rests = self.is_outclassed = False
         self.next_search = max(count + 1, since + FIRST_AFTER_CHANGE)
