@@ -58,9 +58,8 @@ def compare(cases: list[Case], names: tuple[str, ...], args: argparse.Namespace)
     def cells(values: np.ndarray, form: str) -> str:
         return " / ".join(format(value, form) for value in values)
 
-    print(
-        f"\n| Case | NRMSE at h = {cells(HORIZONS, 'd')} | Over the best peer | Coverage | Interval score |"
-    )
+    steps = cells(HORIZONS, "d")
+    print(f"\n| Case | NRMSE at h = {steps} | Over the best peer | Coverage | Interval score |")
     print("|---|---|---|---|---|")
     ratios, coverages = [], []
     for case in cases:

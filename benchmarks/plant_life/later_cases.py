@@ -1,6 +1,7 @@
 """Cases that were written, with their limits, after the design was settled.
 
-Three of them showed faults, which were then mended: loose_wire, code_in_an_input, garbled_frames.
+Four of them showed faults, which were then mended: loose_wire, sensor_freezes, code_in_an_input
+and garbled_frames.
 """
 
 import numpy as np

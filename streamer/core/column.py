@@ -23,7 +23,7 @@ REPLAYED = 256  # values from which the guard learns again what is ordinary, onc
 @dataclass
 class Corrections:
     oldest: int = NEVER  # the first row whose value was changed
-    retracted: int | None = None  # the first row of an excursion that the models have seen
+    is_retracted: bool = False  # an excursion that the models have seen
     is_torn: bool = False
     is_unwrapped: bool = False
 
@@ -166,7 +166,7 @@ class Column:
         self.fields[guard.SINCE] = self.row - first
         self._runs.cut(first, self.row)
         self._runs.settle(self.row - 1)
-        self._done.retracted = first
+        self._done.is_retracted = True
         self.tear()
 
     def wrap(self, found: Range) -> None:

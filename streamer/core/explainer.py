@@ -34,6 +34,7 @@ class Explainer:
         self._jumps = [Jumps(Column(number, conditioner, history, runs)) for number in numbers]
         self._open: list[Jumps] = []  # those with a jump that is not yet explained
         self._spike: tuple[Column, Pulse] | None = None  # the newest, while it may be answered
+        self._before: list[Floats] = []  # what the blend had learnt before the rows in doubt
         self.must_relearn = False  # a channel's past has been unwrapped
 
     @property
@@ -81,13 +82,18 @@ class Explainer:
         self._open = [jumps for jumps in touched if jumps.hold or jumps.trial]
         doubted = (jumps.doubted for jumps in self._open)
         history.doubted = min((row for row in doubted if row is not None), default=None)
+        if history.doubted is None:
+            self._before = []
+        elif not self._before:
+            self._before = [array.copy() for array in self._forecaster.learnt()]
         return changed
 
     def _pass_on(self, column: Column) -> int:
         """Tell the forecaster how a column's past was corrected. Returns the oldest such row."""
         done = column.take_corrections()
-        if done.retracted is not None:
-            self._forecaster.excuse(done.retracted)
+        if done.is_retracted and self._before:
+            for array, before in zip(self._forecaster.learnt(), self._before, strict=True):
+                array[:] = before
         if done.is_torn:
             self._forecaster.distrust(column.row)
         elif done.is_unwrapped:

@@ -15,7 +15,7 @@ from streamer.core.resting import rest_the_idle
 from streamer.core.results import Layout, Results
 from streamer.kernels import fallback, one_step
 from streamer.kernels.blend import DEGRADED, OK
-from streamer.kernels.change import ALARM, CREST, EXCESS, ONSET, await_relearning
+from streamer.kernels.change import ALARM, await_relearning
 from streamer.kernels.ledger import COUNT, SQUARE
 from streamer.kernels.origins import SPARSE, raise_alert
 from streamer.kernels.outcomes import discard
@@ -136,12 +136,13 @@ class Forecaster:
         fallback.distrust(self.watch.fallback, row)
         raise_alert(self.free.state.pace, row)
 
-    def excuse(self, since: int) -> None:
-        """The rows from `since` on were retracted, so their errors are no sign of a change."""
-        change = self.watch.change
-        is_excused = change[..., ONSET] >= since - 2 * self.horizon
-        for field in (EXCESS, CREST, ALARM):
-            change[..., field][is_excused] = 0
+    def learnt(self) -> list[Floats]:
+        """The arrays in which the blend keeps what it has learnt from its errors."""
+        _, _, ledger, intervals, watch = self.free.state
+        return [
+            ledger.weight, ledger.squares, ledger.loss, ledger.cell, *intervals[:3],
+            watch.one_step, watch.trust, *watch.fallback, watch.saturation, watch.change,
+        ]  # fmt: skip
 
     def is_due(self, count: int) -> bool:
         """Whether a review now would do anything."""
