@@ -184,6 +184,9 @@ class Jumps:
         move, size = column.reading - hold.readings[-1], max(map(abs, hold.offs))
         is_steady = abs(move - hold.fields[guard.SLOPE]) <= min(hold.ordinary, size / 2)
         is_wild = abs(value - outlook.expected) > hold.wild
+        # Values that lie on both sides of the path may land on it once by chance.
+        is_chance = min(hold.offs) < -size / 8 and size / 8 < max(hold.offs) and held > LONE + 1
+        is_near &= not is_chance or abs(hold.offs[-1]) <= off + hold.ordinary
         is_answered = (
             column.is_input and outlook.is_answered and not self._is_absurd(hold, FARTHEST)
         )
@@ -325,6 +328,6 @@ def _is_signal(hold: Hold, value: float, outlook: Outlook) -> bool:
     offs = np.array([*hold.offs, value - outlook.expected])
     if len(offs) < 4:
         return False
-    is_growing = (offs[1:4] * offs[:3] > offs[:3] ** 2).all()
+    is_growing = (np.diff(offs[:4]) * np.sign(offs[0]) > 0).all()
     is_smooth = len(offs) >= 6 and np.abs(np.diff(offs, 2)).max() < 0.4 * np.abs(offs).max()
     return bool(abs(hold.offs[0]) <= hold.wild or is_growing or is_smooth)

@@ -26,7 +26,16 @@ from streamer.kernels.intervals import HALF_WIDTH, OUTLOOK_ROWS, Intervals, fore
 from streamer.kernels.jit import inner, kernel
 from streamer.kernels.ledger import Ledger
 from streamer.kernels.one_step import MODELS, OUTLIER, PUBLISHED, SHOCK, SIMPLE
-from streamer.kernels.origins import ALERT, EXAMINED, KEPT, SCORED, WANTED, WHOLE, raise_alert
+from streamer.kernels.origins import (
+    ALERT,
+    EXAMINED,
+    KEPT,
+    SCORED,
+    WANTED,
+    WHOLE,
+    raise_alert,
+    stride_at,
+)
 from streamer.kernels.outcomes import OUTLOOK, Rows, Waiting, keep, learn_outcomes
 from streamer.kernels.saturation import saturate
 from streamer.kernels.sheet import STATUS
@@ -72,8 +81,9 @@ def blend_rows(
             if is_live:
                 calls = watch_row(watch, rows.values[at], rows.sources[at], rows.run[at] > 0, row)
             calls |= learn_outcomes(
-                waiting, ledger, intervals, watch, rows, at, row, awake, is_planned
-            )
+                waiting, ledger, intervals, watch, rows, at, row, stride_at(pace, row), awake,
+                is_planned,
+            )  # fmt: skip
             row += 1
         if k == K:
             break

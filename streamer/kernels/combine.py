@@ -11,7 +11,7 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.kernels.jit import inner
 
-DISPUTE = 30.0  # times a member's usual error, between it and the blend
+DISPUTE = 12.0  # times a member's usual error, between it and the blend
 FAR = 3.0  # times a member's usual error and persistence's, for it to object to a large move
 OBJECTING = 0.4, 0.7  # shares of the members at which such a move is first and wholly dropped
 

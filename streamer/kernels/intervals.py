@@ -1,10 +1,12 @@
 """How wide each interval is: a regression for the size of the error, times a calibrated factor.
 
-    half-width = factor · usual |error| · 2^(θ·φ)        θ = θ_far + θ_near / √h
+    half-width = factor · usual |error| · 2^(e + slope · clip(e, −1, 1))
+    e = (θ_far + θ_near / √h) · φ
 
 The clues φ are what is known at the origin. θ is fitted for each channel by gamma regression, on
-the outcomes of all its horizons. Each miss raises the factor and each hit lowers it, so that the
-share of hits tends to the coverage whatever the errors' distribution (Gibbs and Candès).
+the outcomes of all its horizons. Each cell fits its own slope, which cancels small changes of width
+where they foretell nothing. Each miss raises the factor and each hit lowers it, so that the share
+of hits tends to the coverage whatever the errors' distribution (Gibbs and Candès).
 """
 
 import math
@@ -37,11 +39,15 @@ MEMORY = 330.0  # scored origins, of the regression
 REFIT_EVERY = 32  # rows
 OUTLIER = 3.0  # times the size foreseen: no error pulls the regression harder
 USUAL_RATE, RECENT_RATE = 0.02, 0.25  # of forgetting, for each outcome
-FIRST_STEP, LAST_STEP = 0.3, 0.024  # of the log of the factor; the first falls as 1 / √outcomes
+SLOPE_MEMORY, SLOPE_PRIOR = 0.995, 7.0  # for each outcome; and as if the slope were 0 ± 0.4
+# Steps in the log of the factor. The first falls as 1 / √outcomes. The last grows as the root of
+# the rows that an outcome stands for, so that early, dense outcomes do not wind the factor up.
+FIRST_STEP, LAST_STEP = 0.3, 0.012
+MADE_UP = 0.8  # of the width that a forecast would get now: a smaller miss needs no further step
 FEWEST = 4  # outcomes, before there are bounds
 SETTLED = 64  # rows: until then errors change by nature, as the first models arrive
 
-COUNT, USUAL, RECENT, FACTOR, NEARNESS, CELL_FIELDS = range(6)
+COUNT, USUAL, RECENT, FACTOR, NEARNESS, SLOPE, SLOPE_WEIGHT, CELL_FIELDS = range(8)
 # The packs of a channel's regression: Σ φφᵀ times 1, 1/√h and 1/h; then each pair is far and near.
 MOMENTS, THETA, CLUES, ORIGINS, REGRESSION_PACKS = (3 * LANES + i for i in (0, 2, 4, 5, 6))
 
@@ -107,6 +113,7 @@ def foresee_errors(
             outlook[EXPONENT, j] += theta[i, j] * outlook[i, j]
     for j in range(N):
         outlook[EXPONENT, j] = exponent = min(max(outlook[EXPONENT, j], -6.0), 10.0)
+        exponent += cell[SLOPE, j] * min(max(exponent, -1.0), 1.0)
         outlook[SCALE, j] = max(cell[USUAL, j] * _exp2(exponent), least[j])
     for j in range(N):
         half = cell[FACTOR, j] * outlook[SCALE, j]
@@ -115,22 +122,26 @@ def foresee_errors(
 
 @inner
 def learn_error(
-    intervals: Intervals, outlook: Floats, h: int, c: int, miss: float, origin: int
+    intervals: Intervals, outlook: Floats, h: int, c: int, miss: float, origin: int, stride: int
 ) -> None:
     """Learn from the absolute error h + 1 steps after an origin, whose outlook is given."""
     cell, coverage, j = intervals.cell, intervals.coverage, h * len(intervals.regression) + c
     half, scale, usual = outlook[HALF_WIDTH, j], outlook[SCALE, j], cell[USUAL, j]
+    slight = min(max(outlook[EXPONENT, j], -1.0), 1.0)
+    exponent = outlook[EXPONENT, j] + cell[SLOPE, j] * slight
+    foreseen = usual * _exp2(exponent)
     cell[COUNT, j] = count = cell[COUNT, j] + 1
     if half >= 0 and half + miss > 0 and origin >= SETTLED:
-        # At a high coverage a step takes long to undo, so none is taken for a miss that has
-        # already been made up for.
-        pace = max(LAST_STEP, FIRST_STEP / math.sqrt(count))
-        if not half < miss < (1 - 10 * (1 - coverage)) * cell[FACTOR, j] * scale:
+        pace = math.sqrt(max(LAST_STEP**2 * min(stride, 8), FIRST_STEP**2 / count))
+        if not half < miss < MADE_UP * cell[FACTOR, j] * max(scale, foreseen):
             factor = cell[FACTOR, j] * (1 + pace * ((miss > half) - 1 + coverage))
             cell[FACTOR, j] = min(max(factor, 0.002), 100.0)
-    if half > 0 and scale <= 4 * usual * _exp2(outlook[EXPONENT, j]):  # else `least` set its size
-        target = outlook[EXPONENT, j] + (min(miss / scale, OUTLIER) - 1) / math.log(2)
-        _add_outcome(intervals.regression[c], outlook, j, target, cell[NEARNESS, j])
+    if half > 0 and scale <= 4 * foreseen:  # else `least` set its size
+        residual = (min(miss / scale, OUTLIER) - 1) / math.log(2)
+        _add_outcome(intervals.regression[c], outlook, j, exponent + residual, cell[NEARNESS, j])
+        cell[SLOPE_WEIGHT, j] = weight = SLOPE_MEMORY * cell[SLOPE_WEIGHT, j] + slight * slight
+        slope = cell[SLOPE, j] + slight * residual / (weight + SLOPE_PRIOR)
+        cell[SLOPE, j] = min(max(slope, -1.0), 0.5)
     cell[RECENT, j] += max(RECENT_RATE, 1 / count) * (miss - cell[RECENT, j])
     if count > 8 and usual:  # one absurd forecast must not widen the intervals for long
         miss = min(miss, 10 * max(usual, scale))

@@ -26,6 +26,12 @@ def is_alert(pace: Ints, row: int) -> bool:
     return bool(pace[ALERT_FROM] <= row < pace[ALERT_UNTIL])
 
 
+@inner
+def stride_at(pace: Ints, row: int) -> int:
+    """One origin in so many is scored."""
+    return int(max(pace[LEAST], min(pace[MOST], (row - pace[SINCE]) * pace[MOST] >> 11)))
+
+
 @kernel
 def raise_alert(pace: Ints, row: int) -> bool:
     """From this row to the end of the next stretch. Returns whether that changes the row's role."""
@@ -48,8 +54,8 @@ def choose_origins(
     """
     n = 0
     for i in range(start, stop):
-        stride = max(pace[LEAST], min(pace[MOST], (i - pace[SINCE]) * pace[MOST] >> 11))
-        draw, count = ((i & 0x7FFFFFFF) * 0x9E3779B9 & 0xFFFFFFFF) * stride, seq[i - base] + 1
+        draw = ((i & 0x7FFFFFFF) * 0x9E3779B9 & 0xFFFFFFFF) * stride_at(pace, i)
+        count = seq[i - base] + 1
         role = WANTED * (every > 0 and count > 0 and (every == 1 or count % every == 0))
         if is_alert(pace, i):
             role |= ALERT | KEPT * (pace[LEAST] == 1)  # at longer horizons there is no room

@@ -89,7 +89,7 @@ def keep(
 @inner
 def learn_outcomes(
     waiting: Waiting, ledger: Ledger, intervals: Intervals, watch: Watch, rows: Rows,
-    at: int, row: int, awake: int, is_planned: bool,
+    at: int, row: int, stride: int, awake: int, is_planned: bool,
 ) -> bool:  # fmt: skip
     """Learn from each forecast for this row, in the channels that were measured.
 
@@ -109,7 +109,7 @@ def learn_outcomes(
             j, truth, peak = h * C + c, rows.values[at, c], watch.one_step[c, PEAK]
             miss = min(abs(kept[M + PUBLISHED, j] - truth), 1e150)
             if role & SCORED:
-                learn_error(intervals, kept[M + OUTLOOK :], h, c, miss, origin)
+                learn_error(intervals, kept[M + OUTLOOK :], h, c, miss, origin, stride)
                 if rows.run[at - 1 - h]:
                     published, is_examined = kept[M + PUBLISHED, j], role & EXAMINED > 0
                     learn_weights(

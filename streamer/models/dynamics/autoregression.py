@@ -43,7 +43,8 @@ def bridge(past: Floats, rows: int, end: float) -> Floats:
         for k in range(len(past), len(z)):
             z[k] = np.clip(weights[-2::-1] @ z[k - 2 * INPUT_LAGS : k] + weights[-1], -1.5, 1.5)
         path = centre + size * z
-    return path[len(past) : -1] + (end - path[-1]) * np.arange(1, rows + 1) / (rows + 1)
+    bend: Floats = (end - path[-1]) * np.arange(1, rows + 1) / (rows + 1)
+    return bend + path[len(past) : -1]
 
 
 def input_predictor(window: Window, wiring: Wiring) -> Floats:

@@ -144,6 +144,8 @@ class Supervisor(Learner):
         current, found, evidence = self.tracker, result.tracker, result.evidence
         proven = self.former is not None or self.evidence.rows >= FEWEST_ROWS
         healthy = current and current.drives_all and current.fit.min() >= GOOD_FIT
+        if current and self._stays_unexcited(history, history.count - current.window):
+            evidence.excitation = self.evidence.excitation  # the search also saw older rows
         barren = evidence.fit.min() < GOOD_FIT or evidence.unexcited
         if proven and healthy and (barren or result.is_beaten) and self.surprise is None:
             self.evidence.excitation, self.evidence.rows = evidence.excitation, evidence.rows
@@ -258,9 +260,8 @@ class Supervisor(Learner):
             recent = history.values[history.span(max(history.oldest, count - tracker.window))]
             roused |= bool((ROUSED * np.ptp(recent, axis=0) < self.ranges).any())
         if roused or count - self.checked >= wait:
-            since = history.values[history.span(max(history.oldest, self.checked))]
-            if evidence.unexcited and not np.ptp(since[:, history.channels :], axis=0).any():
-                self.checked = count  # inputs that have not moved cannot have become exciting
+            if self._stays_unexcited(history, self.checked):
+                self.checked = count
                 return
             window = Window.of(history, max(self.agenda.since, count - tracker.window))
             self.checked, self.ranges = count, np.ptp(window.values, axis=0)
@@ -271,6 +272,11 @@ class Supervisor(Learner):
                 self._judge()
             elif not now.unexcited:
                 self.agenda.hasten(count)
+
+    def _stays_unexcited(self, history: History, since: int) -> bool:
+        """Inputs that have not moved since a row cannot have become exciting."""
+        inputs = history.values[history.span(max(history.oldest, since)), history.channels :]
+        return bool(self.evidence.unexcited and not np.ptp(inputs, axis=0).any())
 
     def _plan(self, count: int) -> None:
         pace = self.pace if self.tracker is not None else IDLE_PACE

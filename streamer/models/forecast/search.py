@@ -30,6 +30,7 @@ SCOUTED_ROWS = 1024  # the chaos search and the choice of memory fit to no more
 MOST_LINEAR = 132  # boxes × columns
 RECURSION = 0.3  # its share in the error by which a hidden layer is chosen
 CUT_GAIN = 0.15  # in log error, for the older half to be dropped with no change announced
+LUCK = 0.1  # in log error: a random draw's lead over the starts, if smaller, is lost in the polish
 
 
 class Found(NamedTuple):
@@ -162,7 +163,9 @@ class NetworkSearch(Job):
             trial = candidates.trial(thinned, point)
             prior = np.minimum(_best(found).prior, 1) if found else sample.vague_prior()
             factors = (1, 100) if aim.recursion else (1,)
-            found.append(Found(*trial.tune(prior, aim, 1 if found else 3, factors), trial.hidden))
+            size, prior = trial.tune(prior, aim, 1 if found else 3, factors)
+            is_drawn = len(found) >= len(candidates.starts)
+            found.append(Found(size + LUCK * is_drawn, prior, trial.hidden))
             return found[-1].error
 
         chaos_search(error, candidates.starts, self.recipe.draws, rng)

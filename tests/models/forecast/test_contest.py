@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from streamer.models.forecast.contest import Contest
+from streamer.models.gram import GramRing, solve_ridge
+
+
+def haste_by_round(drifts):
+    """Fit y = w·a for 256 rows a round, while w wanders by so much in each."""
+    rng, ring, ridge = np.random.default_rng(0), GramRing(4, 1, 2048), 1e-6 * np.eye(4)
+    contest, w, hastes = Contest(ring, 1, 1), np.ones((4, 1)), []
+    for drift in drifts:
+        w = w + drift * rng.normal(size=(4, 1))
+        a = rng.normal(size=(256, 4))
+        y = a @ w + 0.1 * rng.normal(size=(256, 1))
+        contest.score(a, y)
+        ring.add(a, y)
+        if len(contest.readouts):
+            contest.decide()
+        contest.begin(solve_ridge(ring.total[:, :4], ring.total[:, 4:], ridge), ridge)
+        hastes.append(contest.haste)
+    return hastes
+
+
+@pytest.mark.parametrize("steady", [10, 100])
+def test_memory_is_short_only_while_the_signal_drifts(steady):
+    hastes = haste_by_round([0] * steady + [0.3] * 20 + [0] * 20)
+
+    assert set(hastes[:steady]) == {1}
+    assert min(hastes[steady + 10 : steady + 20]) > 1
+    assert hastes[-1] == 1
