@@ -138,6 +138,7 @@ class Jumps:
         elif verdict & guard.FROZEN:
             first = column.row + 1 - int(column.fields[guard.SAME])
             self.trial = Trial(Pulse(first, 0.0, column.reading), column.fields.copy(), 0.0)
+            column.tear()
 
     def _wrap(self, is_held: bool, outlook: Outlook) -> Range | None:
         column = self.column

@@ -167,7 +167,7 @@ def _fall_back(
             if share or is_wary:
                 simple = simple_forecast(trends, trends.state, c, j // C)
                 if is_wary:
-                    own, hedge = hedged(watch.fallback, j, c, origin, own, simple)
+                    own, hedge = hedged(watch.fallback, j, c, origin, own, simple, work[SPREAD, j])
                     share = max(share, hedge)
                 published[j] = simple + (1 - share) * (own - simple)
                 least[j] = share * math.sqrt(2 / math.pi * cell[RECENT_SIMPLE, j])

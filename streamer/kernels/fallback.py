@@ -35,7 +35,10 @@ from streamer.kernels.one_step import MODELS, OUTLIER, SIMPLE, USUAL, robust_mea
 # ceiling. Their logs are spaced so that one very bad row is enough, and a few good ones undo it.
 BEGINS, WHOLLY, CEILING = 3.0, 30.0, 300.0
 UNEASY = 5.0  # the odds in a cell that raise an alert
-STEP_FADING, FADING = 0.6, 0.8  # of the odds when errors are alike: for a row, and for an outcome
+# Odds fade when errors are alike: for each row, and for each outcome at the first or a later step.
+STEP_FADING, FIRST_FADING, FADING = 0.6, 0.7, 0.8
+CALM = 0.03  # of the recent squared error: one normal error in seven is that small
+SPREAD_TO_ERROR = 3.0  # the members share most of their error, so it exceeds their variance
 HARMLESS = 0.05  # of persistence's squared error: smaller ones are no reason to fall back
 RECENT_RATE = 0.17  # of forgetting, for each row or outcome
 WARY_AT_FIRST, WARY_AFTER_SHOCK = 384, 128  # rows
@@ -132,9 +135,13 @@ def judge_outcome(
 ) -> bool:  # fmt: skip
     """Move a cell's odds by four squared errors. Returns whether the odds call for an alert."""
     cell = fallback.cell
-    usual, recent = cell[USUAL_PUBLISHED, j], cell[RECENT_SIMPLE, j]
-    ratio = _likelihood_ratio(models, simple, 2 * usual, recent, cell[USUAL_HELD, j])
-    ratio = FADING * math.sqrt(ratio)  # the errors of neighbouring origins overlap
+    usual, recent, moves = cell[USUAL_PUBLISHED, j], cell[RECENT_SIMPLE, j], cell[USUAL_HELD, j]
+    if j == c:  # a wrong turn here costs one row, so the first step can follow a sudden calm
+        ordinary, moves = 2 * min(usual, recent), min(moves, 10 * recent)
+        ratio = FIRST_FADING * _likelihood_ratio(models, simple, ordinary, recent, moves)
+        recent *= 0.6 if simple < CALM * recent else 1.0
+    else:  # the errors of neighbouring origins overlap, so each counts for half
+        ratio = FADING * math.sqrt(_likelihood_ratio(models, simple, 2 * usual, recent, moves))
     cell[USUAL_PUBLISHED, j] = robust_mean(usual, published, count, peak)
     cell[USUAL_HELD, j] = robust_mean(cell[USUAL_HELD, j], held, count, peak)
     cell[RECENT_SIMPLE, j] = _recent(recent, simple, usual)
@@ -160,11 +167,14 @@ def share_of(odds: float) -> float:
 
 @inner
 def hedged(
-    fallback: Fallback, j: int, c: int, origin: int, models: float, simple: float
+    fallback: Fallback, j: int, c: int, origin: int, models: float, simple: float, spread: float
 ) -> tuple[float, float]:
-    """A wary channel's forecast of the models, kept within reach, and the simple one's share."""
+    """A wary channel's forecast of the models, kept within reach, and the simple one's share.
+
+    The members' variance, `spread`, shows that the models are lost before their outcomes can.
+    """
     cell = fallback.cell
-    recent, held = cell[RECENT_MODELS, j], cell[USUAL_HELD, j]
+    recent, held = max(cell[RECENT_MODELS, j], SPREAD_TO_ERROR * spread), cell[USUAL_HELD, j]
     odds = min(recent / (cell[RECENT_SIMPLE, j] + IN_DOUBT * held + 1e-300), 1e6) ** 2
     square = max(cell[RECENT_SIMPLE, j], held)
     if recent > PROVED * square or origin < fallback.channel[c, UNPROVED_UNTIL]:
