@@ -103,7 +103,9 @@ class Pipeline:
             if results is not None and parts is not None:
                 if start < self._caveats.until:
                     self._caveats.apply(results)
-                parts.append(self._in_range(results) if self._answered is None else results)
+                if self._is_shifted and self._answered is None:
+                    self._in_range(results)
+                parts.append(results)
 
     def _answer(self, stop: int, taken: int, every: int, parts: list[Results]) -> None:
         """As `_reveal`, when samples fall between the rows: each is answered from the newest."""

@@ -23,7 +23,7 @@ from streamer.kernels.fallback import (
     share_of,
 )
 from streamer.kernels.intervals import HALF_WIDTH, OUTLOOK_ROWS, Intervals, foresee_errors
-from streamer.kernels.jit import inner, kernel
+from streamer.kernels.jit import inner
 from streamer.kernels.ledger import Ledger
 from streamer.kernels.one_step import MODELS, OUTLIER, PUBLISHED, SHOCK, SIMPLE
 from streamer.kernels.origins import (
@@ -57,10 +57,11 @@ class BlendState(NamedTuple):
     watch: Watch
 
 
-@kernel
+@inner
 def blend_rows(
     state: BlendState, rows: Rows, base: int, start: int, stop: int, is_planned: bool,
-    origins: Ints, roles: Codes, ready: int, awake: int, paths: Floats, sheet: Floats, bands: int,
+    origins: Ints, roles: Codes, ready: int, awake: int, paths: Floats, work: Floats,
+    sheet: Floats, bands: int,
 ) -> int:  # fmt: skip
     """Learn from rows start…stop − 1, and blend paths[:, k] at each origin k on the way.
 
@@ -71,7 +72,7 @@ def blend_rows(
     pace, waiting, ledger, intervals, watch = state
     M, room, H, C = paths.shape
     N, K = H * C, len(origins)
-    flat, work = paths.reshape(M, room, N), np.empty((WEIGHTS + M, N))
+    flat = paths.reshape(M, room, N)
     row, written, is_live = start, 0, start < stop and not is_planned
     is_present = is_live or start == stop  # plans are learnt from in hindsight
     for k in range(K + 1):

@@ -37,6 +37,7 @@ PRIOR = np.array([[0, 0.2, 0.1, 0.1, 0.1, 0, 0, 0], [0, -0.1, -0.05, 0, -0.1, 0,
 PRIOR_ORIGINS = 50.0  # the scored origins that it is worth
 MEMORY = 330.0  # scored origins, of the regression
 REFIT_EVERY = 32  # rows
+THINNED = 4  # from this step on neighbours err alike, so the regression takes one in so many
 OUTLIER = 3.0  # times the size foreseen: no error pulls the regression harder
 USUAL_RATE, RECENT_RATE = 0.02, 0.25  # of forgetting, for each outcome
 SLOPE_MEMORY, SLOPE_PRIOR = 0.995, 7.0  # for each outcome; and as if the slope were 0 ± 0.4
@@ -138,7 +139,12 @@ def learn_error(
             cell[FACTOR, j] = min(max(factor, 0.002), 100.0)
     if half > 0 and scale <= 4 * foreseen:  # else `least` set its size
         residual = (min(miss / scale, OUTLIER) - 1) / math.log(2)
-        _add_outcome(intervals.regression[c], outlook, j, exponent + residual, cell[NEARNESS, j])
+        if h < THINNED or (int(count) + h) % THINNED == 0:
+            # Near horizons are few, so they count for more.
+            weight = (1 + 3 / (h + 1)) * (1 if h < THINNED else THINNED)
+            sums = intervals.regression[c]
+            _add_outcome(sums, outlook, j, exponent + residual, cell[NEARNESS, j], weight)
+        intervals.regression[c, ORIGINS, 0] += 1
         cell[SLOPE_WEIGHT, j] = weight = SLOPE_MEMORY * cell[SLOPE_WEIGHT, j] + slight * slight
         slope = cell[SLOPE, j] + slight * residual / (weight + SLOPE_PRIOR)
         cell[SLOPE, j] = min(max(slope, -1.0), 0.5)
@@ -149,10 +155,12 @@ def learn_error(
 
 
 @inner
-def _add_outcome(sums: Floats, outlook: Floats, j: int, target: float, near: float) -> None:
+def _add_outcome(
+    sums: Floats, outlook: Floats, j: int, target: float, near: float, weight: float
+) -> None:
     for i in range(LANES):
         sums[CLUES, i] = outlook[i, j]
-    weighted = load(sums, CLUES) * (1 + 3 * near * near)  # near horizons are few, so count more
+    weighted = load(sums, CLUES) * weight
     for i in range(LANES):
         product = weighted * outlook[i, j]
         store(sums, i, load(sums, i) + product)
@@ -160,7 +168,6 @@ def _add_outcome(sums: Floats, outlook: Floats, j: int, target: float, near: flo
         store(sums, 2 * LANES + i, load(sums, 2 * LANES + i) + near * near * product)
     store(sums, MOMENTS, load(sums, MOMENTS) + target * weighted)
     store(sums, MOMENTS + 1, load(sums, MOMENTS + 1) + near * target * weighted)
-    sums[ORIGINS, 0] += 1
 
 
 @inner

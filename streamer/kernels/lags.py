@@ -42,17 +42,20 @@ def cumulate(bank: Bank, values: Floats, first: int, at: int, n: int, S: Floats)
 def read_boxes(edges: Ints, D: int, S: Floats, now: int, out: Floats, j: int) -> None:
     """out[g, j + k·D + d] for the row that ends at S[g, now], then a 1."""
     count, rows, wide = S.shape
-    for k in range(len(edges) - 1):
-        near, far = (now - edges[k]) * wide, (now - edges[k + 1]) * wide
-        share = 1.0 if far + wide == near else 1 / (edges[k + 1] - edges[k])
-        for d in range(0, D, LANES):
-            for g in range(count):
-                at = g * rows * wide + d
-                box = (read(S, at + near) - read(S, at + far)) * share
-                write_some(out, g * out.shape[1] + j + d, D - d, box)
-        j += D
+    boxes = len(edges) - 1
     for g in range(count):
-        out[g, np.uintp(j)] = 1.0
+        for d in range(0, D, LANES):
+            at, to = (g * rows + now) * wide + d, g * out.shape[1] + j + d
+            near = read(S, at - edges[0] * wide)
+            for k in range(boxes):
+                far = read(S, at - edges[k + 1] * wide)
+                box = (near - far) * (1 / (edges[k + 1] - edges[k]))
+                if D <= LANES <= (boxes - k) * D:
+                    write(out, to + k * D, box)  # quicker; the next boxes cover its spare lanes
+                else:
+                    write_some(out, to + k * D, D - d, box)
+                near = far
+        out[g, np.uintp(j + boxes * D)] = 1.0
 
 
 @kernel

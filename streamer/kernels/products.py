@@ -21,8 +21,11 @@ ROWS, VECTORS = (8, 3) if HAS_AVX512 else (6, 1)  # of a tile: as many as there 
 DEPTH = 128  # terms summed at a time, so that a tile's columns of B stay in the nearest cache
 
 
-def _tile(height: int, vectors: int) -> Any:
-    """C ← keep·C + sign·A·B, on up to `height` rows from i and `vectors` vectors from column j."""
+def _tile(height: int, vectors: int, is_whole: bool = False) -> Any:
+    """C ← keep·C + sign·A·B, on up to `height` rows from i and `vectors` vectors from column j.
+
+    Unless the tile `is_whole`, its last vector is cut off at the last column.
+    """
 
     @intrinsic  # type: ignore[untyped-decorator]
     def tile(typing: Any, A: Any, B: Any, C: Any, i: Any, j: Any, keep: Any, sign: Any) -> Any:
@@ -38,7 +41,7 @@ def _tile(height: int, vectors: int) -> Any:
             read_rows = [b.select(b.icmp_signed("<", row, last), row, last) for row in band]
             starts = [b.add(j, j.type(k * LANES)) for k in range(vectors)]
             masks = [first_lanes(b, j.type(LANES))] * (vectors - 1)
-            masks.append(first_lanes(b, b.sub(columns, starts[-1])))
+            masks.append(first_lanes(b, j.type(LANES) if is_whole else b.sub(columns, starts[-1])))
 
             def at(array: Any, row: Any, column: Any) -> Any:
                 down, along = cgutils.unpack_tuple(b, array.strides)
@@ -72,8 +75,9 @@ def _add_product(b: Any, total: Any, x: Any, y: Any) -> Any:
 
 
 _one, _two, _three = (_tile(ROWS, vectors) for vectors in (1, 2, 3))
+_full = _tile(ROWS, VECTORS, True)
 _WIDE = 8 if HAS_AVX512 else 4  # vectors of a lone row: enough sums in flight to hide their latency
-_short_row, _long_row = _tile(1, 2), _tile(1, _WIDE)
+_short_row, _long_row = _tile(1, 2, True), _tile(1, _WIDE, True)
 
 
 @inner
@@ -94,7 +98,9 @@ def multiply(A: Floats, B: Floats, C: Floats, keep: bool, sign: float, upper: bo
         for j in range(whole, columns, VECTORS * LANES):
             width = min(VECTORS * LANES, columns - j)
             for i in range(0, min(rows, j + width) if upper else rows, ROWS):
-                if width > 2 * LANES:
+                if width == VECTORS * LANES:
+                    _full(a, b, C, i, j, adds, sign)
+                elif width > 2 * LANES:
                     _three(a, b, C, i, j, adds, sign)
                 elif width > LANES:
                     _two(a, b, C, i, j, adds, sign)

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.analog import forecast_analogs
-from streamer.kernels.blend import BlendState, blend_rows
+from streamer.kernels.blend import WEIGHTS, BlendState, blend_rows
 from streamer.kernels.box import Box, box
 from streamer.kernels.field import simulate
 from streamer.kernels.jit import inner, kernel
@@ -74,7 +74,7 @@ def serve(
         wanted += (rows.seq[i] + 1) % every == 0
     sheet = np.empty((wanted, columns.members + show * M * N))
     paths, (origins, asked) = np.empty((M, most, N // C, C)), np.empty((2, most), np.int64)
-    roles = np.empty(most, np.uint8)
+    roles, work = np.empty(most, np.uint8), np.empty((WEIGHTS + M, N))
     catch_up(plant, rows.values, rows.intact, rows.sources, base, stop)
 
     done = written = 0
@@ -97,15 +97,21 @@ def serve(
             if not ever:
                 continue
             out = paths if is_whole else np.empty((M, n, 1, C))
-            _ask(crew, members, plant, base, oldest, origins[:n], asked[:n], plans[done:], out)
+            _ask(
+                crew.seats, rows, members, plant, base, oldest, origins[:n], asked[:n],
+                plans[done:], out,
+            )  # fmt: skip
             if not is_whole:
                 _take_first_steps(crew.seats, asked[:n], out, paths)
         rest = sheet[written:]
         taken = blend_rows(
             crew.state, rows, base, start, end, is_planned, origins[:n], roles[:n],
-            crew.ready, crew.awake, paths, rest, columns.bands,
+            crew.ready, crew.awake, paths, work, rest, columns.bands,
         )  # fmt: skip
-        written += _note(crew, base, dt, origins[:taken], roles[:taken], paths, is_planned, rest)
+        written += _note(
+            rows, columns, crew.ready, base, dt, origins[:taken], roles[:taken], paths, is_planned,
+            rest,
+        )  # fmt: skip
         start, done = end if taken == n else origins[taken], done + taken
         if start == stop:
             read_terms(plant, rows.values, base, dt, sheet[:written], columns)
@@ -125,20 +131,20 @@ def _take_first_steps(seats: Ints, asked: Ints, steps: Floats, paths: Floats) ->
 
 @kernel
 def _ask(
-    crew: Crew, members: tuple[Box, Box], plant: Followed, base: int, oldest: int,
+    seats: Ints, rows: Rows, members: tuple[Box, Box], plant: Followed, base: int, oldest: int,
     origins: Ints, asked: Ints, plans: Floats, paths: Floats,
 ) -> None:  # fmt: skip
     """Have each compiled member forecast from the origins at which it is asked."""
     own = np.empty_like(asked)
-    for seat in range(len(crew.seats)):
-        kind, place, first = crew.seats[seat, 0], crew.seats[seat, 1], crew.seats[seat, 2]
+    for seat in range(len(seats)):
+        kind, place, first = seats[seat, 0], seats[seat, 1], seats[seat, 2]
         ever = 0
         for k in range(len(asked)):
             own[k] = asked[k] >> first & (1 if kind == PLANT else 3)
             ever |= own[k]
         if not ever:
             continue
-        values, out = crew.rows.values, paths[first:]
+        values, out = rows.values, paths[first:]
         if kind == NETWORK:
             net = members[NETWORK].content[place].content
             forecast_paths(net, values, base, oldest, origins, own, plans, out)
@@ -151,33 +157,33 @@ def _ask(
         else:
             simulate(
                 plant.field, plant.wiring, plant.predictor, plant.bounds, plant.trail,
-                values, crew.rows.sources, base, origins, own, plans, out[0],
+                values, rows.sources, base, origins, own, plans, out[0],
             )  # fmt: skip
 
 
-@kernel
+@inner
 def _note(
-    crew: Crew, base: int, dt: float, origins: Ints, roles: Codes, paths: Floats,
-    is_planned: bool, sheet: Floats,
+    rows: Rows, columns: Columns, ready: int, base: int, dt: float, origins: Ints, roles: Codes,
+    paths: Floats, is_planned: bool, sheet: Floats,
 ) -> int:  # fmt: skip
     """Write each wanted origin's sample and the members' own forecasts. Returns how many."""
-    columns, N, written = crew.columns, len(crew.state.ledger.cell), 0
+    N, written = paths.shape[2] * paths.shape[3], 0
     for k in range(len(origins)):
         if roles[k] & WANTED:
             row, at = sheet[written], origins[k] - base
-            row[ROW], row[SEQ] = origins[k], np.int64(crew.rows.seq[at]).view(np.float64)
-            row[DT], row[TIME], row[PLANNED] = dt, crew.rows.t[at], is_planned
+            row[ROW], row[SEQ] = origins[k], np.int64(rows.seq[at]).view(np.float64)
+            row[DT], row[TIME], row[PLANNED] = dt, rows.t[at], is_planned
             row[SPLIT] = row[REASON] = 0
-            _copy(crew.rows.values[at], row[VALUES:])
+            _copy(rows.values[at], row[VALUES:])
             row[columns.terms :].fill(np.nan)
             for a in range((len(row) - columns.members) // N):
-                if crew.ready >> a & 1:
+                if ready >> a & 1:
                     _copy(paths[a, k].reshape(N), row[columns.members + a * N :])
             written += 1
     return written
 
 
-@kernel
+@inner
 def _copy(source: Floats, target: Floats) -> None:
     """Assigning a slice takes seconds to compile."""
     for j in range(len(source)):

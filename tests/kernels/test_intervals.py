@@ -14,8 +14,9 @@ def regress(fitted, clues, targets):
     sums = fitted.regression[0]
     for k in range(len(clues)):
         for h in range(targets.shape[1]):
-            intervals._add_outcome(sums, clues[k], h, targets[k, h], (h + 1) ** -0.5)
-    sums[intervals.ORIGINS, 0] = 0  # so that nothing fades between the sweeps
+            intervals._add_outcome(
+                sums, clues[k], h, targets[k, h], (h + 1) ** -0.5, 1 + 3 / (h + 1)
+            )
     for _ in range(500):
         intervals.refit_intervals(fitted)
 
