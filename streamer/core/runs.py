@@ -42,7 +42,7 @@ class Runs:
             is_cut = self._lost[is_long] < AFFORDABLE[is_long]
             if is_long and (is_cut or self.ages[: history.channels].min() > SHORT):
                 is_cut = True
-                self.settle(row)
+                self._pause(row)  # values that are held back may yet close this hole
         if is_break:
             self._joined = max(self._joined, row + 1)
         tally[RUN] = run = min(tally[RUN], 0) if is_break or is_cut else tally[RUN] + 1
@@ -50,11 +50,15 @@ class Runs:
         history.intact[row - history.base] = 0 if is_holed else max(run, 0)
 
     def settle(self, row: int) -> None:
-        """Learn nothing for a while after the signal was torn, at a cost of an eighth at most."""
+        """The signal was torn at this row, for good."""
+        self._pause(row)
+        self._joined = max(self._joined, row - int(self._tally[RUN]))
+
+    def _pause(self, row: int) -> None:
+        """Learn nothing for a while, at a cost of an eighth of the rows at most."""
         if not self._tally[IS_RAW]:
             rows = min(SETTLING, (row - self._torn) // 8)
             self._tally[RUN], self._torn = min(self._tally[RUN], -rows), row
-            self._joined = row - int(self._tally[RUN])
 
     def restore(self, first: int) -> None:
         """Values from row `first` on that were held back have been put back."""

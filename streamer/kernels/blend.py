@@ -167,6 +167,8 @@ def _fall_back(
             published[j], least[j] = own, 0.0
             if share or is_wary:
                 simple = simple_forecast(trends, trends.state, c, j // C)
+                if math.isnan(simple):  # the trends were restarted, and no row has come since
+                    simple = paths[0, k, j]
                 if is_wary:
                     own, hedge = hedged(watch.fallback, j, c, origin, own, simple, work[SPREAD, j])
                     share = max(share, hedge)

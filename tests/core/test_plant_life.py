@@ -15,6 +15,6 @@ def test_a_case_stays_within_its_limits(case):
     assert {name: value for name, (value, most) in figures.items() if not value <= most} == {}
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(1, 13), ids=lambda seed: f"mix {seed}")
 def test_no_stretch_of_a_mix_is_far_behind_persistence(seed):
     assert mixes.score_seed(seed).worst <= mixes.PROMISE

@@ -25,7 +25,10 @@ def excitation(motion: Motion, delays: Ints) -> Floats:
     """
     m, v, lag = motion.window.channels, motion.v, motion.factor
     rows = np.arange(max(motion.reach, lag, delays.max(initial=0)), len(v) - max(motion.reach, lag))
-    rows = rows[motion.window.intact[rows] > 0]
+    # A long rest would leave too few points to the rows that were driven, so it gets half at most.
+    inputs = motion.window.values[:, m:]
+    first_move = (inputs != inputs[0]).any(axis=1).argmax()
+    rows = rows[(motion.window.intact[rows] > 0) & (rows >= 2 * first_move - len(v))]
     rows = rows[:: -(-len(rows) // POINTS) or 1]
     shares = np.zeros(v.shape[1])
     if len(rows) < 3 * CENTRES:
