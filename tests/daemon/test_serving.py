@@ -43,6 +43,19 @@ def test_lossless_gives_the_numbers_of_push_however_the_rows_are_cut(rig):
     assert daemon.next(lambda message: True) == {"end": True, "seq": len(x)}
 
 
+def test_an_error_code_and_a_shift_are_named_on_the_wire(rig):
+    x, daemon = wave(1_500), rig(lossless=True)
+    x[900:910, 0] = -9999
+    x[1_200:, 1] += 50
+    daemon.publisher.send("a", x)
+    daemon.publisher.end("a")
+    rows = daemon.results_to_end("a")
+    assert daemon.event("retracted")["data"]["samples"] == 10
+    assert daemon.event("level-shift")["data"]["channel"] == "x2"
+    assert {row["status"] for row in rows[902:910]} == {"adapting"}
+    assert np.abs(column(rows, "forecast")[1_204:-1, 0] - x[1_205:]).max() < 0.1
+
+
 def test_lossless_learns_nothing_until_it_has_a_subscriber(rig):
     daemon = rig(lossless=True, listen=False)
     daemon.publisher.send("a", wave(10))
