@@ -118,7 +118,7 @@ def faster(rng, x, channel, size):
 def gust(rng, x, channel, size):
     rows = rng.integers(20, 300)
     channel[:rows] += 0.1 * size * rng.normal(size=rows)
-    return [0]
+    return [0, rows]
 
 
 def vibration(rng, x, channel, size):

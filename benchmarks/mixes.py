@@ -1,6 +1,6 @@
 """The blend's promise, on random mixes of happenings. Exits with 1 if a stretch breaks it.
 
-    python -m benchmarks.mixes [--first 1000] [--count 200]
+    python -m benchmarks.mixes [--first 2000] [--count 200]
 
 Every stretch of 100 rows is scored at horizons 1 and 10, in each channel, against the samples as
 they were sent. Its error is divided by that of persistence: on the same stretch, or on the whole
@@ -66,7 +66,7 @@ def score_seed(seed: int) -> Outcome:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--first", type=int, default=1000, help="earlier seeds served the design")
+    parser.add_argument("--first", type=int, default=2000, help="earlier seeds served the design")
     parser.add_argument("--count", type=int, default=200)
     args = parser.parse_args()
     streamer.warm_up()

@@ -20,6 +20,7 @@ from streamer.kernels.fallback import (
     USUAL_HELD,
     WARY_UNTIL,
     hedged,
+    share_if_behind,
     share_of,
 )
 from streamer.kernels.intervals import HALF_WIDTH, OUTLOOK_ROWS, Intervals, foresee_errors
@@ -162,6 +163,8 @@ def _fall_back(
             own, held = models[j], cell[USUAL_HELD, j]
             odds = step_odds if is_planned else max(step_odds * cell[CLEARED, j], cell[ODDS, j])
             share = share_of(odds)
+            if not is_planned:
+                share = max(share, share_if_behind(watch.fallback, j))
             if (own - paths[0, k, j]) ** 2 > 4 * held and not is_planned:
                 share = max(share, objection(ledger.squares, asked, paths, k, j, own, held))
             published[j], least[j] = own, 0.0

@@ -41,6 +41,8 @@ CALM = 0.03  # of the recent squared error: one normal error in seven is that sm
 SPREAD_TO_ERROR = 3.0  # the members share most of their error, so it exceeds their variance
 HARMLESS = 0.05  # of persistence's squared error: smaller ones are no reason to fall back
 RECENT_RATE = 0.17  # of forgetting, for each row or outcome
+SLIGHT_GAIN = 0.4  # of persistence's squared error: with more, a hedge has little to lose
+BEHIND = 1.3  # times the simple forecast's recent squared error, which chance often gives
 WARY_AT_FIRST, WARY_AFTER_SHOCK = 384, 128  # rows
 IN_DOUBT = 0.25  # of persistence's squared error: with this much, the models are hedged by half
 REACH = 3.0  # times its own error: how far wary forecasts may lie from the simple one…
@@ -166,15 +168,25 @@ def share_of(odds: float) -> float:
 
 
 @inner
+def share_if_behind(fallback: Fallback, j: int) -> float:
+    """Where the models gain little at the best of times, a slight lag is enough to hedge them."""
+    cell = fallback.cell
+    excess = cell[RECENT_MODELS, j] - BEHIND * cell[RECENT_SIMPLE, j]
+    is_slight = cell[USUAL_PUBLISHED, j] > SLIGHT_GAIN * cell[USUAL_HELD, j]
+    return float(excess / cell[RECENT_MODELS, j]) if excess > 0 and is_slight else 0.0
+
+
+@inner
 def hedged(
     fallback: Fallback, j: int, c: int, origin: int, models: float, simple: float, spread: float
 ) -> tuple[float, float]:
     """A wary channel's forecast of the models, kept within reach, and the simple one's share.
 
-    The members' variance, `spread`, shows that the models are lost before their outcomes can.
+    An unusual variance of the members, `spread`, shows that the models are lost before their outcomes can.
     """
     cell = fallback.cell
-    recent, held = max(cell[RECENT_MODELS, j], SPREAD_TO_ERROR * spread), cell[USUAL_HELD, j]
+    feared = SPREAD_TO_ERROR * (spread - cell[USUAL_PUBLISHED, j])
+    recent, held = max(cell[RECENT_MODELS, j], feared), cell[USUAL_HELD, j]
     odds = min(recent / (cell[RECENT_SIMPLE, j] + IN_DOUBT * held + 1e-300), 1e6) ** 2
     square = max(cell[RECENT_SIMPLE, j], held)
     if recent > PROVED * square or origin < fallback.channel[c, UNPROVED_UNTIL]:
