@@ -182,7 +182,7 @@ def hedged(
 ) -> tuple[float, float]:
     """A wary channel's forecast of the models, kept within reach, and the simple one's share.
 
-    An unusual variance of the members, `spread`, shows that the models are lost before their outcomes can.
+    An unusual `spread` of the members shows that they are lost before their outcomes can.
     """
     cell = fallback.cell
     feared = SPREAD_TO_ERROR * (spread - cell[USUAL_PUBLISHED, j])
