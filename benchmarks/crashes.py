@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import streamer
-from streamer.formats.journal import replay_journal
+from streamer.storage.journal import replay_journal
 from tests.daemon.rig import Process, wave
 
 

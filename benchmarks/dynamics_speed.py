@@ -13,11 +13,11 @@ import numpy as np
 import streamer
 from sims import simulate
 from streamer.models import dynamics
-from streamer.models.dynamics.learnt import LearntPlant
-from streamer.models.dynamics.search import Search
+from streamer.models.dynamics.identify.job import PlantSearch
+from streamer.models.dynamics.track.estimator import LearntPlant
 
 ROWS = 50_000
-PARTS = {"run": Search, **dict.fromkeys(("adopt", "tick", "split", "forecast"), LearntPlant)}
+PARTS = {"run": PlantSearch, **dict.fromkeys(("adopt", "tick", "split", "forecast"), LearntPlant)}
 
 
 def measure(x: np.ndarray, u: np.ndarray | None, effort: str) -> tuple[Counter, str]:

@@ -17,8 +17,8 @@ import pandas as pd
 from benchmarks.files_decoders import reading_seconds
 from sims import Simulator
 from streamer import Stream, warm_up
-from streamer.cli.replay_jobs import Job
-from streamer.cli.replaying import replay_unattended
+from streamer.replay.find_files import ReplayTask
+from streamer.replay.one import replay_unattended
 
 
 def frames(rows: int) -> Iterator[pd.DataFrame]:
@@ -56,7 +56,7 @@ def overheads(path: Path) -> None:
         api = time.process_time() - began
         said = [f"fast, every={every}: push {1e6 * api / len(x):.2f} µs a row. Replay adds"]
         for out in (None, "out.parquet", "out.csv"):
-            job = Job(path, settings=settings, out=out and path.with_name(out))
+            job = ReplayTask(path, settings=settings, out=out and path.with_name(out))
             began = time.process_time()
             assert not replay_unattended(job, lambda done: None).get("error")
             said.append(f"{(time.process_time() - began) / api - 1:.0%} with {out or 'no --out'};")

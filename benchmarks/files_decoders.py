@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 from scipy.io import savemat, wavfile
 
-from streamer.formats import wire
+from streamer.formats.decoders.decoder import SourceDecoder
 from streamer.formats.decoders.options import Decoding, Format
-from streamer.formats.decoders.pipeline import Pipeline
 from streamer.formats.tables.recording import open_recording
+from streamer.formats.wire import samples as wire
 from tests.formats.decoders.messages import open_ephys, tagged
 
 Messages = list[list[bytes]]
@@ -95,7 +95,7 @@ def decoding_cost(options: dict[str, object], encode: Encode, rows: int) -> floa
     messages = [frames for k in range(count) for frames in encode(x, k * rows)]
     costs = []
     for _ in range(3):
-        decode, began = Pipeline(Decoding(**options)), time.process_time()
+        decode, began = SourceDecoder(Decoding(**options)), time.process_time()
         decoded = sum(block.rows for frames in messages for _, block in decode(frames))
         costs.append(time.process_time() - began)
         assert decoded >= 0.9 * count * rows / options.get("decimate", 1)

@@ -41,7 +41,7 @@ def streams() -> Iterator[tuple[str, dict, dict]]:
 def main() -> None:
     for name, settings, samples in streams():
         out, digest = streamer.Stream(**settings).push(**samples), hashlib.sha256()
-        for array in (*(getattr(out, field) for field in FIELDS), *out.members.values()):
+        for array in (*(getattr(out, field) for field in FIELDS), *(out.members or {}).values()):
             digest.update(repr(array.tolist()).encode())
         digest.update(repr([(event.kind, event.seq) for event in out.events]).encode())
         print(digest.hexdigest()[:16], name, flush=True)

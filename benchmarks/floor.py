@@ -12,10 +12,10 @@ from unittest.mock import patch
 import numpy as np
 
 import streamer
-from streamer.kernels import products
-from streamer.kernels.analog import Past
-from streamer.kernels.network import DIRECT, RECURSIVE, Net
-from streamer.kernels.simd import aligned_zeros
+from streamer.kernels.members.neighbours import NeighbourArguments
+from streamer.kernels.members.network import DIRECT, RECURSIVE, NetworkArguments
+from streamer.kernels.simd import matmul
+from streamer.kernels.simd.matvec import aligned_zeros
 from streamer.models import gram
 
 
@@ -25,7 +25,7 @@ def peak_rate() -> float:
     best = np.inf
     for _ in range(200):
         start = time.perf_counter()
-        products.product(A, B, C)
+        matmul.product(A, B, C)
         best = min(best, time.perf_counter() - start)
     return A.size * len(C) / best
 
@@ -37,13 +37,13 @@ def forecasting(stream: streamer.Stream) -> float:
         if not (awake := (seat.mask & blend.ready & ~blend.resting) >> seat.first):
             continue
         match seat.member.parts():
-            case Net(_, layer, readout):
+            case NetworkArguments(_, layer, readout):
                 inputs, units = layer.hidden.shape
                 features = (len(layer.project) * (inputs - 2) + inputs * units) * (units > 0)
                 step = features + len(readout.step) * (len(layer.project) + units)
                 total += stream.settings.horizon * step if awake & RECURSIVE else features
                 total += readout.direct.size * bool(awake & DIRECT)
-            case Past(_, library, stored):  # in single precision, so at twice the rate
+            case NeighbourArguments(_, library, stored):  # single precision is twice as fast
                 total += min(stored, len(library.row)) * library.pages.shape[1] / 2
     return total
 
@@ -51,7 +51,7 @@ def forecasting(stream: streamer.Stream) -> float:
 def count(x: np.ndarray, block: int = 250) -> Counter[str]:
     """Multiply-adds for each sample of a default stream."""
     work: Counter[str] = Counter()
-    multiply, solve = products._any_layout(), gram.solver()
+    multiply, solve = matmul._any_layout(), gram.solver()
 
     def counted_product(A, B, C, add, symmetric):
         work["learning"] += A.shape[1] * (C.size - symmetric * len(C) ** 2 / 2) / len(x)
@@ -63,7 +63,7 @@ def count(x: np.ndarray, block: int = 250) -> Counter[str]:
 
     stream = streamer.Stream()
     with (
-        patch.object(products, "_any_layout", lambda: counted_product),
+        patch.object(matmul, "_any_layout", lambda: counted_product),
         patch.object(gram, "solver", lambda: counted_solve),
     ):
         for first in range(0, len(x), block):

@@ -21,10 +21,11 @@ import msgpack
 import numpy as np
 
 from streamer import Publisher, Stream, StreamerError
-from streamer.formats import journal, wire
-from streamer.formats.checkpoint import Checkpoint
-from streamer.models.dynamics.formula import Formula
+from streamer.formats.wire import samples as wire
+from streamer.models.dynamics.known.formula import Formula
 from streamer.sockets import FREE_PORT
+from streamer.storage import journal
+from streamer.storage.checkpoint import Checkpoint
 from tests.daemon.rig import Process, wave
 
 SPARE_BYTES = 512 << 20  # of address space, beyond what the process holds when it is capped
@@ -100,7 +101,9 @@ def fuzz_readers(cases: int, seed: int = 0, before: Callable[[], None] = lambda:
     original.write(saved)
     segment = journal.start_of_segment("a", original, deferred=False)
     for rows in np.split(wave(40), 20):
-        segment += journal.push_record(wire.Block(rows), "last", stream.push(rows, report="last"))
+        segment += journal.push_record(
+            wire.WireBlock(rows), "last", stream.push(rows, report="last")
+        )
 
     def read_checkpoint(data: bytes) -> None:
         read = Checkpoint.read(io.BytesIO(data), "case")  # a change to padding does no harm

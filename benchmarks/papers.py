@@ -16,9 +16,9 @@ import numpy as np
 
 import streamer
 from sims import Samples, simulate
-from streamer.core.jobs import one_blas_thread
-from streamer.models.ccelm_fit import fit_ccelm
-from streamer.models.lssvm_fit import fit_lssvm
+from streamer.core.schedule import one_blas_thread
+from streamer.models.papers.ccelm import fit_ccelm
+from streamer.models.papers.lssvm import fit_lssvm
 
 DISCARD, TRAIN, TEST = 10_000, 5_000, 1_000
 SEEDS = range(5)

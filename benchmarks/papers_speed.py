@@ -13,11 +13,11 @@ import numpy as np
 
 import streamer
 from sims import Samples, simulate
-from streamer.core.jobs import one_blas_thread
-from streamer.kernels.paper_lssvm import Tuning
-from streamer.models.ccelm_fit import fit_ccelm
+from streamer.core.schedule import one_blas_thread
+from streamer.kernels.papers.lssvm import Tuning
 from streamer.models.history import History
-from streamer.models.lssvm_slider import RING, Slider
+from streamer.models.papers.ccelm import fit_ccelm
+from streamer.models.papers.lssvm_sliding import RING, Slider
 from tests.naive import papers as naive
 
 HORIZON = 20

@@ -23,7 +23,7 @@ from numpy.typing import ArrayLike
 
 from streamer import sockets
 from streamer.errors import DataError, StreamerError
-from streamer.formats import wire
+from streamer.formats.wire import samples as wire
 
 Keys = str | os.PathLike[str] | None  # a client's folder from `streamer keys`
 _QUEUED_FOR_EACH, _MOST_TOPICS = 10, 100_000

@@ -40,7 +40,7 @@ class RunningDaemon(ExitStack):
     def _start(self, config: Path | None, chosen: dict[str, Any]) -> None:
         from streamer.client import Controller, Publisher, Subscriber
         from streamer.daemon.config import load_config
-        from streamer.daemon.loop import Daemon
+        from streamer.daemon.daemon import Daemon
         from streamer.daemon.options import Options
         from streamer.sockets import FREE_PORT
 

@@ -6,11 +6,11 @@ from typing import Any
 from cyclopts import Group
 
 from streamer import sockets
-from streamer.cli.flags import flags_from, with_settings
-from streamer.cli.serving import Service
 from streamer.cluster.connection import TlsFlags
+from streamer.console.flags import flags_from, with_settings
+from streamer.console.service import Service
 from streamer.daemon.config import load_config
-from streamer.daemon.network import check_exposure
+from streamer.daemon.net.security import check_exposure
 from streamer.daemon.options import Options
 from streamer.errors import SettingsError
 
@@ -54,11 +54,11 @@ def command(
         raise SettingsError(f"The workers connect to --link, so it needs an address, not {link}.")
     service = Service(chosen.options.log_json)
 
-    from streamer.cluster.engine import DaskEngine
-    from streamer.daemon.loop import check_config
+    from streamer.cluster.launcher import DaskLauncher
+    from streamer.daemon.daemon import check_config
     from streamer.daemon.workers.front import Front
 
     check_config(chosen)
     service.open_log()
-    engine = DaskEngine(scheduler, tls)
+    engine = DaskLauncher(scheduler, tls)
     service.serve(Front(chosen, engine, chosen.options.workers or engine.count_threads(), link))

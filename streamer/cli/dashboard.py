@@ -14,7 +14,7 @@ from cyclopts import Parameter, validators
 from streamer import sockets
 
 if TYPE_CHECKING:
-    from streamer.views.board import Board
+    from streamer.views.data.subscriber import LiveData
 
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65_535))]
 Topics = Annotated[list[str] | None, Parameter(negative=())]
@@ -48,12 +48,12 @@ def command(
     browser
         Open the page, when run from a terminal.
     """
-    from streamer.views.board import Board
+    from streamer.views.data.subscriber import LiveData
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
-        Board(endpoint, control, topic, keys) as board,
+        LiveData(endpoint, control, topic, keys) as board,
         dashboard(board, port, browser),
     ):
         while True:
@@ -61,9 +61,9 @@ def command(
 
 
 @contextmanager
-def dashboard(board: "Board", port: int | None, browser: bool) -> Iterator[str]:
+def dashboard(board: "LiveData", port: int | None, browser: bool) -> Iterator[str]:
     """Serves the page, says where, and opens it."""
-    from streamer.views.server import serve
+    from streamer.views.web.server import serve
 
     with serve(board, port) as address:
         print(f"The dashboard is at {address} (Ctrl-C stops it).", flush=True)

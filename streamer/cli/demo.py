@@ -12,13 +12,13 @@ from cyclopts import Parameter, validators
 
 from streamer import sockets
 from streamer.cli.dashboard import Port, dashboard
-from streamer.cli.flags import with_settings
-from streamer.cli.reading import Switch, console
 from streamer.client import Publisher
+from streamer.console.files import Switch, console
+from streamer.console.flags import with_settings
 from streamer.daemon.config import Config, load_config
 from streamer.errors import StreamerError
-from streamer.views.board import Board
-from streamer.views.terminal import Terminal
+from streamer.views.data.subscriber import LiveData
+from streamer.views.terminal.app import Terminal
 
 if TYPE_CHECKING:
     from sims import Simulator
@@ -68,7 +68,7 @@ def command(
             simulator = Simulator(system, noise=noise)
             simulator.take(0)
         endpoints = stack.enter_context(_daemon(config))
-        board = stack.enter_context(Board(endpoints["publish"], endpoints["control"]))
+        board = stack.enter_context(LiveData(endpoints["publish"], endpoints["control"]))
         footer = f"Learning {system} from nothing. Results are on {endpoints['publish']}."
         print(footer, flush=True)
         if web:
@@ -111,7 +111,7 @@ def _daemon(config: Config) -> Iterator[dict[str, str]]:
     """A daemon on a thread, so that it cannot outlive the demo. Yields its endpoints."""
     doing = "Compiling the models for this machine: up to a minute the first time, then seconds"
     with _busy(doing):
-        from streamer.daemon.loop import Daemon, check_config
+        from streamer.daemon.daemon import Daemon, check_config
 
         check_config(config)
         daemon = Daemon(config)

@@ -10,9 +10,9 @@ from cyclopts import Group
 from rich import box
 from rich.table import Table
 
-from streamer.cli import reading as read
-from streamer.cli.flags import flags_from
-from streamer.cli.reading import FileFlags, Seconds, Switch, console
+from streamer.console import files as read
+from streamer.console.files import FileFlags, Seconds, Switch, console
+from streamer.console.flags import flags_from
 from streamer.errors import DataError
 from streamer.formats.decoders.options import Encoding
 from streamer.text import printable
@@ -75,10 +75,10 @@ def command(
 def _listen(
     endpoint: str, subscribe: list[str] | None, bind: bool, seconds: float, given: dict[str, Any]
 ) -> dict[str, Any]:
-    from streamer.daemon.listening import listen
-    from streamer.daemon.relay import shown_endpoint
+    from streamer.daemon.sources.schemes import listen
+    from streamer.daemon.sources.threaded import shown_endpoint
+    from streamer.formats.decoders.describe import first_messages, survey
     from streamer.formats.decoders.guess import as_flags
-    from streamer.formats.decoders.survey import first_messages, survey
 
     options, patience = (
         read.source_options(endpoint, subscribe, bind, given),

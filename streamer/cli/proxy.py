@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from streamer import sockets
-from streamer.cli.serving import Service
+from streamer.console.service import Service
 from streamer.daemon.config import load_config
-from streamer.daemon.proxy import Proxy
+from streamer.daemon.net.proxy import Proxy
 
 GATHER = "tcp://127.0.0.1:5574"
 

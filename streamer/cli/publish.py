@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamer import sockets
-from streamer.cli.reading import (
+from streamer.console.files import (
     FileFlags,
     Seconds,
     Switch,
@@ -70,8 +70,8 @@ def _publish_recording(
     recording: "Recording", bind: str, topic: str, speed: float, loop: bool, lossless: bool
 ) -> None:
     from streamer.client import Publisher
-    from streamer.daemon.playback import play_recording
-    from streamer.formats.wire import decode_topic
+    from streamer.formats.wire.samples import decode_topic
+    from streamer.replay.playback import play_recording
 
     topic = decode_topic(topic.encode(errors="replace"))
     with Publisher(bind, lossless=lossless) as publisher:
@@ -93,8 +93,8 @@ def _publish_capture(
     file: Path, bind: str, topic: str | None, speed: float, loop: bool, lossless: bool
 ) -> None:
     from streamer.client import Publisher
-    from streamer.daemon.playback import play_capture
     from streamer.formats.capture import Capture
+    from streamer.replay.playback import play_capture
 
     if topic is not None:
         raise SettingsError("A capture is sent byte for byte, with its own topics. Drop --topic.")

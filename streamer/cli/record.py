@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter, validators
 
 from streamer import sockets
-from streamer.cli.flags import flags_from
-from streamer.cli.reading import Seconds, Switch, Texts, say, source_options
+from streamer.console.files import Seconds, Switch, Texts, say, source_options
+from streamer.console.flags import flags_from
 from streamer.errors import SettingsError
 from streamer.formats.decoders.options import Decoding
 
@@ -47,7 +47,7 @@ def command(
     join
         STREAM=TOPIC: when it is replayed, the topic's samples are inputs of the stream.
     """
-    from streamer.daemon.listening import listen
+    from streamer.daemon.sources.schemes import listen
     from streamer.formats import capture
     from streamer.formats.decoders.join import check_join
 

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter, validators
 
-from streamer.cli import reading as read
-from streamer.cli.flags import with_settings
-from streamer.cli.importing import without_collecting
-from streamer.cli.reading import FileFlags, Switch, Texts
-from streamer.cli.replay_jobs import NAME, Job, Summary, find_files
 from streamer.cluster.connection import TlsFlags
+from streamer.console import files as read
+from streamer.console.files import FileFlags, Switch, Texts
+from streamer.console.flags import with_settings
+from streamer.console.importing import without_collecting
 from streamer.errors import DataError, SettingsError
+from streamer.replay.find_files import NAME, ReplayTask, Summary, find_files
 
 _CHECKS = Group("Checks (exit status 1 if one fails)", sort_key=0.5)
 Limit = Annotated[float, Parameter(validator=validators.Number(gte=0), group=_CHECKS)]
@@ -76,18 +76,20 @@ def command(
     if workers and scheduler is not None:
         raise SettingsError("--workers is for this machine. A cluster has its own: drop it.")
     found, pairs = find_files(files), tuple(join or ())
-    job = Job(files[0], reading, settings, topic, skip, out, expect, tolerance, report, pairs)
+    job = ReplayTask(
+        files[0], reading, settings, topic, skip, out, expect, tolerance, report, pairs
+    )
     is_alone = found.is_one and scheduler is None and NAME not in f"{out}{report}{expect}"
     if is_alone and found.refused:
         raise DataError(found.refused[found.files[0]])
     if is_alone:
         summaries = [_replay_alone(job, quiet=json)]
     else:
-        from streamer.cli.replay_many import replay_many
+        from streamer.replay.many import replay_many
 
         summaries = replay_many(found, job, workers, scheduler, tls)
 
-    from streamer.cli import replay_summary as show
+    from streamer.replay import summary as show
 
     for summary in summaries:
         if not summary.get("error"):
@@ -103,9 +105,9 @@ def command(
     return max(2 if each.get("error") else int(bool(each["failures"])) for each in summaries)
 
 
-def _replay_alone(job: Job, quiet: bool) -> Summary:
+def _replay_alone(job: ReplayTask, quiet: bool) -> Summary:
     with without_collecting():
-        from streamer.cli.replaying import replay
+        from streamer.replay.one import replay
 
     told = 0
 

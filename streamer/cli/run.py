@@ -5,10 +5,10 @@ from typing import Any
 
 from cyclopts import Group
 
-from streamer.cli.flags import flags_from, with_settings
-from streamer.cli.serving import Service
+from streamer.console.flags import flags_from, with_settings
+from streamer.console.service import Service
 from streamer.daemon.config import load_config
-from streamer.daemon.network import check_exposure
+from streamer.daemon.net.security import check_exposure
 from streamer.daemon.options import Options
 
 
@@ -34,9 +34,9 @@ def command(
     check_exposure(chosen.options)
     service = Service(chosen.options.log_json)
 
-    from streamer.daemon.loop import Daemon, check_config
-    from streamer.daemon.workers.engine import LocalEngine
+    from streamer.daemon.daemon import Daemon, check_config
     from streamer.daemon.workers.front import Front
+    from streamer.daemon.workers.launcher import LocalLauncher
 
     check_config(chosen)
     if check:
@@ -44,4 +44,4 @@ def command(
         return
     service.open_log()
     workers = chosen.options.workers or 1
-    service.serve(Daemon(chosen) if workers == 1 else Front(chosen, LocalEngine(), workers))
+    service.serve(Daemon(chosen) if workers == 1 else Front(chosen, LocalLauncher(), workers))

@@ -37,10 +37,10 @@ def command(
     seconds
         How long to watch. Until q or Ctrl-C if unset.
     """
-    from streamer.views.board import Board
-    from streamer.views.terminal import Terminal
+    from streamer.views.data.subscriber import LiveData
+    from streamer.views.terminal.app import Terminal
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Board(endpoint, control, topic, keys) as board:
+    with LiveData(endpoint, control, topic, keys) as board:
         end = time.monotonic() + (seconds or math.inf)
         Terminal(board).run(lambda: time.monotonic() >= end)

@@ -3,7 +3,7 @@
 import time
 from importlib.metadata import version
 
-from streamer.daemon.workers.engine import SAVING_SECONDS, Assignment, Child
+from streamer.daemon.workers.launcher import SAVING_SECONDS, Assignment, Child
 
 
 def host(assignment: Assignment, release: str) -> str:

@@ -11,22 +11,22 @@ from row n - 1, so that this forecast has learnt from its own row.
 import numpy as np
 
 from streamer.arrays import Floats, Ints
-from streamer.core.caveats import Caveats
-from streamer.core.conditioner import Conditioner
-from streamer.core.faults import FaultLog
-from streamer.core.forecaster import Forecaster
-from streamer.core.intake import Block
-from streamer.core.jobs import Schedule, one_blas_thread
-from streamer.core.mender import Mender
+from streamer.core.arguments import Block
+from streamer.core.blend.forecaster import Forecaster
+from streamer.core.ingest.amend_results import ResultAmendments
+from streamer.core.ingest.fault_log import FaultLog
+from streamer.core.ingest.repair import Repair
+from streamer.core.ingest.stage import Ingest
+from streamer.core.ingest.uneven import for_samples
 from streamer.core.results import Results
-from streamer.core.uneven import for_samples
-from streamer.kernels.admit import LATE, NEW_IDLE, NEW_RATE, REPEATED
-from streamer.kernels.guard import STUCK_AFTER
-from streamer.kernels.levels import to_readings
+from streamer.core.schedule import Schedule, one_blas_thread
+from streamer.kernels.ingest.levels import to_readings
+from streamer.kernels.ingest.loop import LATE, NEW_IDLE, NEW_RATE, REPEATED
+from streamer.kernels.ingest.screening import STUCK_AFTER
 from streamer.models.catalog import Models
 from streamer.models.contract import Event, Setup
 from streamer.models.history import History
-from streamer.models.state import stateful
+from streamer.models.snapshot import stateful
 
 LOSS_PAUSE = 4096  # rows between searches for a dead channel: a slow sensor dies again and again
 
@@ -35,61 +35,61 @@ LOSS_PAUSE = 4096  # rows between searches for a dead channel: a slow sensor die
 class Pipeline:
     def __init__(self, setup: Setup, models: Models, log: FaultLog, defer_jobs: bool) -> None:
         self.log, self._formula = log, models.formula
-        self.conditioner = Conditioner(setup, log)
+        self.ingest = Ingest(setup, log)
         self.forecaster = Forecaster(setup, models)
         self.schedule = Schedule(models.learners, defer_jobs)
         keep = max([self.forecaster.keep, *(learner.keep for learner in models.learners)])
         self.history = History(len(setup.channels), len(setup.inputs), keep)
-        self.history.dt = self.conditioner.dt
-        self._caveats = Caveats(setup)
-        self._mender = Mender(self.conditioner, self.history, self.forecaster, self._caveats)
+        self.history.dt = self.ingest.dt
+        self._amendments = ResultAmendments(setup)
+        self._repair = Repair(self.ingest, self.history, self.forecaster, self._amendments)
         self._answered: int | None = None  # samples so far, while they have no rows of their own
         self._next_loss = 0
         self._is_shifted = False  # whether readings may differ from the values that models see
 
     def learn(self, block: Block, every: int, parts: list[Results]) -> None:
         """Take a block, and add to `parts` the results where (seq + 1) % every == 0, if any."""
-        conditioner, k = self.conditioner, 0
+        ingest, k = self.ingest, 0
         while k < len(block.x):
-            k, plain, found = conditioner.admit(block, k, self.history)
+            k, plain, found = ingest.take(block, k, self.history)
             is_dropped = found & (REPEATED | LATE)
             if self._answered is None:
-                self._reveal(plain, every, parts)
+                self._learn_rows(plain, every, parts)
             else:
-                self._answer(
-                    plain, conditioner.taken - bool(found and not is_dropped), every, parts
+                self._answer_between_rows(
+                    plain, ingest.taken - bool(found and not is_dropped), every, parts
                 )
             if found:
-                conditioner.report(found, block, k - 1, self.history.dt)
+                ingest.report(found, block, k - 1, self.history.dt)
                 if not is_dropped:
-                    self._attend(found, every, parts)
+                    self._handle_fault(found, every, parts)
 
-    def _attend(self, found: int, every: int, parts: list[Results]) -> None:
+    def _handle_fault(self, found: int, every: int, parts: list[Results]) -> None:
         """Serve the sample at which the conditioner stopped."""
-        history, conditioner = self.history, self.conditioner
-        dead = len(self._caveats.dead)
-        changed = self._mender.mend(found, self._reveal, self._read_row)
+        history, ingest = self.history, self.ingest
+        dead = len(self._amendments.dead)
+        changed = self._repair.complete(found, self._learn_rows, self._read_row)
         self._apply_formula(changed, history.count)
-        history.dt = conditioner.dt
-        is_waking = found & NEW_IDLE and not conditioner.is_idle
-        explainer = self._mender.explainer
-        must_relearn, explainer.must_relearn = explainer.must_relearn, False
+        history.dt = ingest.dt
+        is_waking = found & NEW_IDLE and not ingest.is_idle
+        causes = self._repair.causes
+        must_relearn, causes.must_relearn = causes.must_relearn, False
         self._is_shifted = bool(
-            history.shift.any() or history.modulus.any() or self._caveats.followed
+            history.shift.any() or history.modulus.any() or self._amendments.followed
         )
         if found & NEW_RATE or must_relearn or (is_waking and history.count < 2 * STUCK_AFTER):
             self.forget(history.count)  # a stream that began idle has learnt nothing of use
-        elif len(self._caveats.dead) > dead and history.count >= self._next_loss:
+        elif len(self._amendments.dead) > dead and history.count >= self._next_loss:
             self.forget(history.count)  # the models lean on the channel that has gone
             self._next_loss = history.count + LOSS_PAUSE
-        has_own_rows = not (conditioner.is_uneven or conditioner.is_idle)
-        self._answered = None if has_own_rows else conditioner.taken - 1
+        has_own_rows = not (ingest.is_uneven or ingest.is_idle)
+        self._answered = None if has_own_rows else ingest.taken - 1
         if self._answered is None:
-            self._reveal(history.stored, every, parts)
+            self._learn_rows(history.stored, every, parts)
         else:
-            self._answer(history.stored, conditioner.taken, every, parts)
+            self._answer_between_rows(history.stored, ingest.taken, every, parts)
 
-    def _reveal(self, stop: int, every: int = 0, parts: list[Results] | None = None) -> None:
+    def _learn_rows(self, stop: int, every: int = 0, parts: list[Results] | None = None) -> None:
         """Let the models learn from the rows below `stop`, and gather the results asked for."""
         history, schedule = self.history, self.schedule
         if self._formula is not None:
@@ -101,29 +101,29 @@ class Pipeline:
             history.count = min(stop, schedule.next_tick - 1)
             results = self.forecaster.advance(history, start, every)
             if results is not None and parts is not None:
-                if start < self._caveats.until:
-                    self._caveats.apply(results)
+                if start < self._amendments.until:
+                    self._amendments.apply(results)
                 if self._is_shifted and self._answered is None:
                     self._in_range(results)
                 parts.append(results)
 
-    def _answer(self, stop: int, taken: int, every: int, parts: list[Results]) -> None:
-        """As `_reveal`, when samples fall between the rows: each is answered from the newest."""
+    def _answer_between_rows(self, stop: int, taken: int, every: int, parts: list[Results]) -> None:
+        """As `_learn_rows`, for samples between the rows: each is answered from the newest."""
         first = self._answered or 0
-        rows, seq, t, values = self.conditioner.samples(first, taken)
+        rows, seq, t, values = self.ingest.samples(first, taken)
         own = [self._read_row()] if every and len(rows) and rows[0] < self.history.count else []
-        self._reveal(stop, min(every, 1), own)
+        self._learn_rows(stop, min(every, 1), own)
         self._answered = taken
         if every and len(wanted := np.flatnonzero((seq + 1) % every == 0)):
             results = Results.join(own)[np.unique(rows, return_inverse=True)[1][wanted]]
-            readings = self.conditioner.readings_of(first, taken)
+            readings = self.ingest.readings_of(first, taken)
             samples = seq[wanted], t[wanted], values[wanted], readings[wanted]
             parts.append(self._for_samples(results, *samples))
 
     def _for_samples(
         self, rows: Results, seq: Ints, t: Floats, values: Floats, readings: Floats
     ) -> Results:
-        results = for_samples(rows, seq, t, values, self._caveats.is_idle)
+        results = for_samples(rows, seq, t, values, self._amendments.is_idle)
         return self._in_range(results, np.where(np.isnan(values), np.nan, readings))
 
     def _in_range(self, results: Results, readings: Floats | None = None) -> Results:
@@ -133,7 +133,7 @@ class Pipeline:
             own = history.readings[results.origins - history.base]
             if readings is not None:
                 own = np.where(np.isnan(readings), own, readings)
-            to_readings(self.conditioner.levels, own, results.sheet, self.forecaster.layout.columns)
+            to_readings(self.ingest.levels, own, results.sheet, self.forecaster.layout.columns)
         return results
 
     def _apply_formula(self, start: int, stop: int) -> None:
@@ -167,14 +167,14 @@ class Pipeline:
 
     def _read_row(self, plan: Floats | None = None) -> Results:
         results = self.forecaster.read(self.history, plan)
-        self._caveats.apply(results)
+        self._amendments.apply(results)
         return results
 
     def read_newest(self, plan: Floats | None) -> Results:
         if (taken := self._answered) is None:
             return self._in_range(self._read_row(plan))
-        _, seq, t, values = self.conditioner.samples(taken - 1, taken)
-        readings = self.conditioner.readings_of(taken - 1, taken)
+        _, seq, t, values = self.ingest.samples(taken - 1, taken)
+        readings = self.ingest.readings_of(taken - 1, taken)
         return self._for_samples(self._read_row(plan), seq, t, values, readings)
 
     def nothing(self) -> Results:

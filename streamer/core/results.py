@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.arrays import Floats, Ints
-from streamer.kernels import sheet as at
+from streamer.kernels import result_table as at
 from streamer.models.contract import SPLITS, Event, Terms
-from streamer.models.state import stateful
+from streamer.models.snapshot import stateful
 
 Words = NDArray[np.str_]
 STATUSES = ("warming", "ok", "gap", "degraded", "adapting")
@@ -21,7 +21,7 @@ _STATUS_WORDS, _SPLIT_WORDS = np.array(STATUSES), np.array(SPLITS)
 
 
 @stateful
-class Layout(NamedTuple):
+class ResultLayout(NamedTuple):
     """The names along the axes of results, and where each part lies in their sheet."""
 
     channels: tuple[str, ...]
@@ -42,14 +42,14 @@ class Results:
     The arrays of numbers are views of one table, `sheet`.
     """
 
-    layout: Layout
+    layout: ResultLayout
     dt: float  # the newest
     sheet: Floats
     reasons: list[tuple[str, ...]]  # for each row, those that its column REASON picks from
     events: list[Event] = field(default_factory=list)
 
     @classmethod
-    def empty(cls, layout: Layout, dt: float) -> "Results":
+    def empty(cls, layout: ResultLayout, dt: float) -> "Results":
         return cls(layout, dt, np.empty((0, layout.width)), [])
 
     @classmethod

@@ -51,7 +51,7 @@ class _Pending(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scores:
+class HorizonScores:
     """Each array is (horizon, channels), and NaN where nothing could be scored."""
 
     count: Floats  # forecasts whose outcome is known
@@ -147,13 +147,13 @@ class Scorer:
         self._x, self._t = self._x[:0], self._t[:0]
         self._first = self._summed_at = self.skip = 0
 
-    def scores(self) -> Scores:
+    def scores(self) -> HorizonScores:
         """The scores so far, counting forecasts of which only the first steps are known."""
         sums = self._sums
         if self._pending is not None:
             sums = self._faded() + self._sum(self._pending)
         mean = _ratio(sums, sums[_COUNT])
-        return Scores(
+        return HorizonScores(
             count=sums[_COUNT],
             rmse=np.sqrt(mean[_ERROR]),
             persistence_rmse=np.sqrt(mean[_PERSISTENCE]),

@@ -5,15 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from streamer.core.faults import FaultLog
-from streamer.core.forecaster import Scores
-from streamer.core.intake import Names, as_block, as_names, as_plan, infer_names
+from streamer.core.arguments import Names, as_block, as_names, as_plan, infer_names
+from streamer.core.blend.forecaster import Scores
+from streamer.core.ingest.fault_log import FaultLog
 from streamer.core.pipeline import Pipeline
 from streamer.core.results import Results
 from streamer.errors import DataError, SettingsError
 from streamer.models import catalog
 from streamer.models.contract import Event, Job, Member, Setup
-from streamer.models.state import flatten, rebuild, stateful
+from streamer.models.snapshot import flatten, rebuild, stateful
 from streamer.settings import check_settings
 
 Report = Literal["every", "last", "none"]
@@ -63,7 +63,7 @@ class Stream:
         models = catalog.build(setup, self._extra_members)
         self._pipeline = Pipeline(setup, models, self._log, self._deferred)
         self.channels, self.inputs = channels, inputs
-        self.history, self.splitter = self._pipeline.history, models.splitter
+        self.history, self.estimator = self._pipeline.history, models.estimator
 
     @property
     def dt(self) -> float:
@@ -81,7 +81,7 @@ class Stream:
 
     def restart(self) -> None:
         """The publisher began a new run: keep what was learnt, and learn nothing over the join."""
-        self._pipeline.conditioner.restart()
+        self._pipeline.ingest.restart()
         self._log.sample = self._log.sample[0], None, None
         self._log.report("restart")
 
@@ -116,9 +116,9 @@ class Stream:
         pipeline = self._pipeline
         parts: list[Results] = []
         if report == "last":
-            taken = pipeline.conditioner.taken
+            taken = pipeline.ingest.taken
             pipeline.learn(block, 0, parts)
-            if pipeline.conditioner.taken > taken:
+            if pipeline.ingest.taken > taken:
                 parts.append(pipeline.read_newest(plan))
         else:
             pipeline.learn(block, self.settings.every if report == "every" else 0, parts)
@@ -174,8 +174,8 @@ class Stream:
 
     def equations(self) -> Any:
         """The learnt equations; `str()` gives them in words, or the reason why there are none."""
-        return self.splitter.equations(self.history)
+        return self.estimator.equations(self.history)
 
     def plant(self) -> Any:
         """The learnt plant: f(x), g(x) and its linearisation at any state."""
-        return self.splitter.plant(self.history)
+        return self.estimator.plant(self.history)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streamer.core.resting import rest_the_idle
+from streamer.core.blend.resting import rest_the_idle
 from streamer.core.stream import Stream
 from streamer.models import dynamics
 from streamer.settings import check_settings

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from streamer import sockets
-from streamer.daemon.share import Part
+from streamer.daemon.sharding import Part
 from streamer.formats.decoders.options import Decoding, Pairs
 
 MAX_WORKERS = 512

@@ -11,12 +11,12 @@ from typing import IO, Any, NamedTuple
 import msgpack
 
 from streamer.errors import DataError
-from streamer.formats import wire
+from streamer.formats.wire import samples as wire
 
 MAGIC = b"streamer capture 1\n"
 
 
-class Message(NamedTuple):
+class CapturedMessage(NamedTuple):
     elapsed: float  # seconds since the first
     frames: list[bytes]
 
@@ -25,7 +25,7 @@ def write_start(file: IO[bytes], options: dict[str, Any]) -> None:
     file.write(MAGIC + wire.pack(options))
 
 
-def write_message(file: IO[bytes], message: Message) -> None:
+def write_message(file: IO[bytes], message: CapturedMessage) -> None:
     file.write(msgpack.packb(message))
 
 
@@ -49,13 +49,13 @@ class Capture:
             raise DataError(f"{path} is truncated or damaged before its first message.")
         self.options: dict[str, Any] = options
 
-    def __iter__(self) -> Iterator[Message]:
+    def __iter__(self) -> Iterator[CapturedMessage]:
         values = self._values()
         next(values)
         for value in values:
             match value:
                 case [float(elapsed), list(frames)] if _is_sound(elapsed, frames):
-                    yield Message(elapsed, frames)
+                    yield CapturedMessage(elapsed, frames)
                 case _:
                     raise DataError(f"{self.path} is damaged, {self.done:.0%} of the way through.")
 

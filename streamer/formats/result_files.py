@@ -15,7 +15,7 @@ from streamer.arrays import Floats
 from streamer.core.results import Results
 from streamer.errors import DataError, SettingsError
 from streamer.formats.names import partial_name
-from streamer.formats.tables.timeline import Clock
+from streamer.formats.tables.time.timeline import Clock
 
 _GROUP_BYTES = 8 << 20
 _TENS, _SIZES = 10.0 ** np.arange(23), 10.0 ** np.arange(-8, 15)

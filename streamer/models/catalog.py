@@ -5,54 +5,57 @@ from typing import NamedTuple
 
 from streamer.errors import SettingsError
 from streamer.models import dynamics
-from streamer.models.ccelm_paper import PaperCcelm
-from streamer.models.contract import Contributor, Learner, Member, Setup, Splitter
-from streamer.models.dynamics.formula import Formula
-from streamer.models.forecast.analog import Analog
-from streamer.models.forecast.network import Network
-from streamer.models.forecast.recipe import EFFORTS, recipe_alone
-from streamer.models.lssvm_paper import PaperLssvm
+from streamer.models.contract import BlendMember, Learner, Member, Setup, TermEstimator
+from streamer.models.dynamics.known.formula import Formula
+from streamer.models.members.efforts import EFFORTS, recipe_alone
+from streamer.models.members.neighbours import Neighbours
+from streamer.models.members.network import Network
+from streamer.models.papers.ccelm_member import PaperCcelm
+from streamer.models.papers.lssvm_member import PaperLssvm
 from streamer.settings.forecast import MAX_CELLS, MAX_COLUMNS
 
 MOST_FORECASTS = 60  # sets of them are 64-bit masks
 
 
 class Models(NamedTuple):
-    members: list[Contributor]
-    splitter: Splitter
+    members: list[BlendMember]
+    estimator: TermEstimator
     formula: Formula | None
 
     @property
     def learners(self) -> list[Learner]:
-        others = [member for member in self.members if id(member) != id(self.splitter)]
-        return [*others, self.splitter]
+        others = [member for member in self.members if id(member) != id(self.estimator)]
+        return [*others, self.estimator]
 
 
 def build(setup: Setup, extra_members: Sequence[Callable[[Setup], Member]]) -> Models:
     _check_size(setup)
     settings = setup.settings
     formula = None if settings.known_f is None else Formula(settings.known_f, setup.channels)
-    splitter = PaperLssvm(setup) if settings.model == "lssvm-paper" else dynamics.build(setup)
+    estimator = PaperLssvm(setup) if settings.model == "lssvm-paper" else dynamics.build(setup)
     members = _members(setup)
     # A learnt plant costs more than a fast stream can spend; a formula costs little.
     blended = settings.model == "auto" and (settings.effort != "fast" or formula is not None)
-    if isinstance(splitter, Contributor) and (blended or settings.model == "lssvm-paper"):
-        members.append(splitter)
+    if isinstance(estimator, BlendMember) and (blended or settings.model == "lssvm-paper"):
+        members.append(estimator)
     members += [make(setup) for make in extra_members]
     names = ["persistence", "blend", *(name for member in members for name in member.names)]
     if name := _repeated(names):
         raise SettingsError(f"Two members are named {name!r}. Give yours another name.")
     if len(names) > MOST_FORECASTS:
         raise SettingsError(f"The members offer over {MOST_FORECASTS} forecasts, the limit.")
-    return Models(members, splitter, formula)
+    return Models(members, estimator, formula)
 
 
-def _members(setup: Setup) -> list[Contributor]:
+def _members(setup: Setup) -> list[BlendMember]:
     settings = setup.settings
     match settings.model:
         case "auto":
             networks = [Network(setup, recipe) for recipe in EFFORTS[settings.effort].recipes]
-            return [*networks, *(Analog(network) for network in networks if network.recipe.analog)]
+            return [
+                *networks,
+                *(Neighbours(network) for network in networks if network.recipe.analog),
+            ]
         case "ccelm" | "lssvm":
             return [Network(setup, recipe_alone(settings.model, settings.effort))]
         case "ccelm-paper":

@@ -14,13 +14,13 @@ import numpy as np
 from streamer.arrays import Codes, Floats, Ints
 from streamer.errors import StreamerError
 from streamer.models.history import History
-from streamer.models.state import stateful
+from streamer.models.snapshot import stateful
 from streamer.settings import Settings
 
 if TYPE_CHECKING:  # reading results must not import numba
-    from streamer.kernels.analog import Past
-    from streamer.kernels.network import Net
-    from streamer.kernels.plant import Followed
+    from streamer.kernels.dynamics.terms import PlantArguments
+    from streamer.kernels.members.neighbours import NeighbourArguments
+    from streamer.kernels.members.network import NetworkArguments
 
 NEVER = 2**62
 SPLITS = ("warming", "known-f", "ok", "weak", "no-input", "unidentifiable", "untrusted")
@@ -79,7 +79,7 @@ class Learner:
         """The forecasts say that a new regime began at row `since`, or the user asked to search."""
 
 
-class Contributor(Learner):
+class BlendMember(Learner):
     """A model that offers the blend one or more forecasts."""
 
     names: tuple[str, ...]  # of its forecasts
@@ -87,11 +87,11 @@ class Contributor(Learner):
     ready = False  # may change only on a tick; it is not asked until then
 
 
-class Compiled(Contributor, ABC):
+class CompiledMember(BlendMember, ABC):
     """One that the serving kernel runs itself, with no call from Python."""
 
     @abstractmethod
-    def parts(self) -> "Net | Past | Followed":
+    def parts(self) -> "NetworkArguments | NeighbourArguments | PlantArguments":
         """What its kernel needs until the next tick."""
 
     @abstractmethod
@@ -102,7 +102,7 @@ class Compiled(Contributor, ABC):
         """Hear whether all its forecasts rest, and whether they are hopelessly behind too."""
 
 
-class Member(Contributor, ABC):
+class Member(BlendMember, ABC):
     """One that is asked from Python."""
 
     @abstractmethod
@@ -135,7 +135,7 @@ class Terms(NamedTuple):
         return cls(f, gu, settled, f_sd, gu_sd, g, np.zeros(rows, np.uint8), [reason] * rows)
 
 
-class Splitter(Learner):
+class TermEstimator(Learner):
     """A model that tells f from g·u. A stream has one, which may be a member as well."""
 
     def equations(self, history: History) -> Any:
@@ -147,7 +147,7 @@ class Splitter(Learner):
         raise StreamerError("This model learns no plant. Use model='auto' with a measured input.")
 
 
-class PlainSplitter(Splitter, ABC):
+class PythonTermEstimator(TermEstimator, ABC):
     """One that is asked from Python. The serving kernel reads a learnt plant's terms itself."""
 
     @abstractmethod

@@ -7,10 +7,10 @@ one closes. So an outlier leaves no trace once its block has gone.
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.kernels.cholesky import solver
-from streamer.kernels.products import add_scaled, product
-from streamer.kernels.time_kernel import OLDEST_WEIGHT
-from streamer.models.state import stateful
+from streamer.kernels.papers.time_kernel import OLDEST_WEIGHT
+from streamer.kernels.simd.cholesky import solver
+from streamer.kernels.simd.matmul import add_scaled, product
+from streamer.models.snapshot import stateful
 
 
 @stateful

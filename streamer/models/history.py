@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
-from streamer.models.state import stateful
+from streamer.models.snapshot import stateful
 
 MAX_APPEND = 512
 
 
-class Rows(NamedTuple):
+class HistoryArrays(NamedTuple):
     """The arrays of a history, with an entry for each row."""
 
     values: Floats  # (rows, channels + inputs)
@@ -68,8 +68,8 @@ class History:
         return slice(start - self.base, (self.count if stop is None else stop) - self.base)
 
     @property
-    def arrays(self) -> Rows:
-        return Rows._make(getattr(self, name) for name in Rows._fields)
+    def arrays(self) -> HistoryArrays:
+        return HistoryArrays._make(getattr(self, name) for name in HistoryArrays._fields)
 
     def make_room(self) -> None:
         """Make sure that MAX_APPEND more rows fit."""
@@ -84,7 +84,7 @@ class History:
         self.make_room()
         place = self.span(self.stored, self.stored + len(t))
         sources = np.asarray(intact == 0, np.uint8)[:, None]
-        rows = Rows(values, values, sources, f, t, seq, intact, intact)
+        rows = HistoryArrays(values, values, sources, f, t, seq, intact, intact)
         for name, new in rows._asdict().items():
             getattr(self, name)[place] = new
         self.stored += len(t)

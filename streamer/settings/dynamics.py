@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from streamer.settings.group import Group
+from streamer.settings.group import SettingsGroup
 
 MAX_DELAY = 256
 MAX_AVERAGING = 64
 
 
-class DynamicsSettings(Group):
+class DynamicsSettings(SettingsGroup):
     known_f: tuple[str, ...] | None = None
     """A formula for f per channel, in the channels' names and t."""
     order: Literal["auto", 1, 2] = "auto"

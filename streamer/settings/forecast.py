@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from streamer.settings.group import Group
+from streamer.settings.group import SettingsGroup
 
 MAX_HORIZON = 2_000
 MAX_WINDOW = 200_000
@@ -12,7 +12,7 @@ MAX_COLUMNS = 256  # channels and inputs together
 MAX_CELLS = 32_000  # channels × horizon
 
 
-class ForecastSettings(Group):
+class ForecastSettings(SettingsGroup):
     horizon: int = Field(default=20, ge=1, le=MAX_HORIZON)
     """Steps ahead."""
     window: int | None = Field(default=None, ge=4, le=MAX_WINDOW)

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict
 
 
-class Group(BaseModel):
+class SettingsGroup(BaseModel):
     """Flat, frozen and checked. The string under a field is its help text."""
 
     model_config = ConfigDict(

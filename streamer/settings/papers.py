@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from streamer.settings.group import Group
+from streamer.settings.group import SettingsGroup
 
 MAX_DIMENSION = 64
 MAX_HIDDEN_UNITS = 1_000
@@ -13,7 +13,7 @@ Dimension = Annotated[int, Field(ge=1, le=MAX_DIMENSION)]
 Delay = Annotated[int, Field(ge=1)]
 
 
-class PaperSettings(Group):
+class PaperSettings(SettingsGroup):
     embedding_dimension: Dimension | tuple[Dimension, ...] | None = None
     """ccelm-paper: taps m, for all or for each channel and input. By Cao's method if unset."""
     embedding_delay: Delay | tuple[Delay, ...] | None = None

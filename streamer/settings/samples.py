@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from streamer.settings.group import Group
+from streamer.settings.group import SettingsGroup
 
 
-class SampleSettings(Group):
+class SampleSettings(SettingsGroup):
     dt: float | None = Field(default=None, gt=0)
     """Seconds between samples. Taken from the times if unset, else 1."""
     spike_limit: float = Field(default=5.0, ge=0)

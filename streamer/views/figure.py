@@ -9,10 +9,10 @@ from streamer.core.results import Results
 from streamer.core.scoring import Scorer
 from streamer.errors import DataError, SettingsError, StreamerError
 from streamer.text import printable
-from streamer.views import picture
+from streamer.views.data import picture
+from streamer.views.data.picture import Picture
+from streamer.views.data.recent import ResultColumns, SampleColumns, Trace, TraceShape
 from streamer.views.frame import check_horizon, places
-from streamer.views.picture import Picture
-from streamer.views.trace import Said, Samples, Shape, Trace
 
 MEASURED, FORECAST, INPUT, OWN, PLAIN = "#1c5fb8", "#d9620f", "#8a3fc7", "#0b8577", "#7b8494"
 MOST_CHANNELS = 4  # unless they are named
@@ -30,13 +30,13 @@ def plot(
     chosen, steps = _choose(results, channels), results.forecast.shape[1]
     ahead = steps if horizon is None else horizon
     check_horizon(ahead, steps)
-    said = Said.of(results)._replace(seq=places(results))
+    said = ResultColumns.of(results)._replace(seq=places(results))
     if not len(results):
         raise DataError("These results have no rows to plot.")
-    trace = Trace(Shape(results.channels, results.inputs, steps))
+    trace = Trace(TraceShape(results.channels, results.inputs, steps))
     trace.is_uneven = any(event.kind == "uneven" for event in results.events)
     scorer = Scorer(int(said.seq[min(len(results) // 4, 2_000)]), reach=int(said.seq[-1]))
-    trace.add(Samples(said.seq, results.values), said, rows=len(results), scorer=scorer)
+    trace.add(SampleColumns(said.seq, results.values), said, rows=len(results), scorer=scorer)
     past = trace.past
     assert past is not None
     drawn = picture.stretch(past, chosen, [ahead], past.start, past.end, POINTS)

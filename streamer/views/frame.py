@@ -7,8 +7,8 @@ import numpy as np
 from streamer.core.results import Results
 from streamer.errors import SettingsError
 from streamer.formats.result_files import result_table
-from streamer.formats.tables.timeline import Clock
-from streamer.views.trace import meets
+from streamer.formats.tables.time.timeline import Clock
+from streamer.views.data.recent import meets
 
 
 def to_frame(results: Results, horizon: int | None = None) -> Any:

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from streamer import Stream
 from streamer.cli import main
 from streamer.daemon.options import SourceOptions
-from streamer.formats.capture import Message, write_message, write_start
+from streamer.formats.capture import CapturedMessage, write_message, write_start
 from streamer.sockets import FREE_PORT
 from streamer.testing import RunningDaemon
 from tests.daemon.rig import PATIENCE, STREAMER, wave
@@ -286,7 +286,7 @@ def test_a_capture_is_joined_as_the_daemon_joins_it(run, tmp_path):
         with path.open("wb") as file:
             write_start(file, recorded)
             for k, frames in enumerate(messages[:-1]):
-                write_message(file, Message(0.5 * k, frames))
+                write_message(file, CapturedMessage(0.5 * k, frames))
         assert run("replay", path, "--json", "--out", out, *flags, *QUICK)["inputs"] == ["heat"]
         assert_array_equal(pd.read_parquet(out)["forecast_x1"], live)
     assert "STREAM=TOPIC" in run("replay", path, "--join", "oven", status=2)

@@ -6,7 +6,7 @@ import pytest
 from cyclopts import App
 
 from streamer.cli import _commands, main, run_app
-from streamer.cli.flags import with_settings
+from streamer.console.flags import with_settings
 
 
 def test_no_help_page_imports_numba():

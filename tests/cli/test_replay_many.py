@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streamer.cli import main, replay_pool
-from streamer.cli.replay_jobs import Job, find_files, jobs_for
+from streamer.cli import main
 from streamer.errors import SettingsError
+from streamer.replay import pool
+from streamer.replay.find_files import ReplayTask, find_files, jobs_for
 from tests.daemon.rig import PATIENCE, STREAMER, until, wave
 
 QUICK = ["--effort", "fast", "--horizon", "3"]
@@ -95,7 +96,9 @@ def test_no_result_overwrites_another_or_an_input():
     files = list(map(Path, names))
 
     def outs(out, **more):
-        return [job.out.as_posix() for job in jobs_for(files, Job(Path(), out=Path(out), **more))]
+        return [
+            job.out.as_posix() for job in jobs_for(files, ReplayTask(Path(), out=Path(out), **more))
+        ]
 
     assert len({name.lower() for name in outs("o")}) == len(files)
     assert outs("o")[-2:] == ["o/b.csv", "o/e/b.csv"]
@@ -119,7 +122,7 @@ def test_a_worker_that_dies_loses_only_its_own_file():
     write(Path("long.csv"), 20_000)
     write(Path("short.csv"), 300)
     jobs = [
-        Job(Path(f"{name}.csv"), settings={"effort": "fast"}, out=Path(f"{name}.parquet"))
+        ReplayTask(Path(f"{name}.csv"), settings={"effort": "fast"}, out=Path(f"{name}.parquet"))
         for name in ("long", "short")
     ]
 
@@ -127,7 +130,7 @@ def test_a_worker_that_dies_loses_only_its_own_file():
         for part in Path().glob(".long.*.part"):
             os.kill(int(part.name.split(".")[-2]), signal.SIGKILL)
 
-    first, second = replay_pool.replay_here(jobs, 1, kill_the_first)
+    first, second = pool.replay_here(jobs, 1, kill_the_first)
     assert "ended with status -9" in first["error"]
     assert second["rows"] == 300
     assert sorted(os.listdir()) == ["long.csv", "short.csv", "short.parquet"]  # noqa: PTH208

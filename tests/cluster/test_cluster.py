@@ -13,7 +13,7 @@ import pytest
 
 from streamer import Publisher
 from streamer.cli import main
-from streamer.formats.checkpoint import Checkpoint
+from streamer.storage.checkpoint import Checkpoint
 from tests.cluster.dask_rig import DaskCluster
 from tests.daemon.plant import Plant, topics_of
 from tests.daemon.rig import PATIENCE, STREAMER, Process, until

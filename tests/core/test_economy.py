@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from sims import simulate
 from streamer import Results, Stream
-from streamer.kernels.origins import SPARSE
+from streamer.kernels.blend.origins import SPARSE
 
 
 def test_an_old_stream_gives_the_same_bits_however_it_is_cut_or_copied():
@@ -58,7 +58,7 @@ def test_resting_members_stand_in_at_once_for_one_that_leaves():
     x = simulate("lorenz", 5_020, noise=0.01, drive=0).x
     stream = Stream()
     stream.push(x[:5_000], report="none")
-    stream.splitter.ready = False
+    stream.estimator.ready = False
     stream._pipeline.forecaster.refresh()
 
     error, held = (np.std(path - x[5_000:]) for path in (stream.forecast().forecast[0], x[4_999]))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import streamer
-from streamer.models.dynamics.search import Search as PlantSearch
-from streamer.models.forecast.search import NetworkSearch
+from streamer.models.dynamics.identify.job import PlantSearch as PlantSearch
+from streamer.models.members.search.job import NetworkSearch
 from tests.core.signals import kinds, sampled
 
 

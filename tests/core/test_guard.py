@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from streamer.core.faults import BURST, QUIET
+from streamer.core.ingest.fault_log import BURST, QUIET
 from tests.core.signals import faults, filled_rows, kept, kinds, quick, sampled
 
 UNITS = [(1, 0), (1e-12, 0), (1e12, 0), (1, 1e9)]

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from contextlib import contextmanager
 
-from streamer.daemon.share import worker_of
+from streamer.daemon.sharding import worker_of
 from tests.daemon.rig import until, wave
 
 # The publisher numbers the rows of the first four. The daemon numbers the others.

@@ -119,7 +119,7 @@ class Clients(ExitStack):
 
 class Rig(Clients):
     def __init__(self, *, config=None, listen=True, client_keys=None, publisher=None, **chosen):
-        from streamer.daemon.loop import Daemon
+        from streamer.daemon.daemon import Daemon
 
         super().__init__()
         lossless = chosen.get("lossless", False)

@@ -2,7 +2,7 @@ import pytest
 
 from streamer import Settings, SettingsError
 from streamer.daemon.config import load_config
-from streamer.daemon.loop import check_config
+from streamer.daemon.daemon import check_config
 from streamer.daemon.options import Options
 
 EXAMPLE = """

@@ -13,9 +13,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamer import StreamerError
 from streamer.cli import main
-from streamer.daemon.logs import LogWriter
-from streamer.daemon.reporting import RateLimit
-from streamer.formats import wire
+from streamer.daemon.monitor.events import RateLimit
+from streamer.daemon.monitor.log import LogWriter
+from streamer.formats.wire import samples as wire
 from tests.daemon.rig import PATIENCE, get, until, wave
 
 
@@ -91,7 +91,7 @@ def test_metrics_hold_any_topic_as_text_and_health_follows_the_loop(rig, monkeyp
     assert samples["streamer_stream_samples_total"][1:3] == ({"topic": topic}, 7)
     assert "fake_metric" not in samples
     assert get(daemon, "/health") == (200, "ok\n")
-    monkeypatch.setattr("streamer.daemon.metrics.HEALTHY_SECONDS", 0)
+    monkeypatch.setattr("streamer.daemon.monitor.metrics.HEALTHY_SECONDS", 0)
     assert get(daemon, "/health") == (503, "stalled\n")
 
 

@@ -8,7 +8,7 @@ from string import Template
 import pytest
 
 from streamer.daemon.config import load_config
-from streamer.daemon.loop import check_config
+from streamer.daemon.daemon import check_config
 from tests.daemon.rig import streamer
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

@@ -10,9 +10,9 @@ import pytest
 import zmq
 
 from streamer import Publisher
-from streamer.daemon.fair_queue import FairQueue
-from streamer.formats.journal import replay_journal
+from streamer.daemon.search.fair_queue import FairQueue
 from streamer.sockets import receive_frames
+from streamer.storage.journal import replay_journal
 from tests.daemon.rig import PATIENCE, until, wave
 
 
@@ -58,9 +58,9 @@ def test_the_journal_makes_room_for_every_stream_unless_its_size_is_set(rig, tmp
     def is_long(segment, streams):
         return segment._record_bytes > 1_000 > segment._start_bytes
 
-    monkeypatch.setattr("streamer.daemon.journals.USUAL_BYTES", 100_000)
+    monkeypatch.setattr("streamer.daemon.state.journals.USUAL_BYTES", 100_000)
     daemon = rig(state_dir=tmp_path, effort="fast")
-    monkeypatch.setattr("streamer.daemon.journals.Segment.is_long", is_long)
+    monkeypatch.setattr("streamer.daemon.state.journals.Segment.is_long", is_long)
     for _ in range(3):
         for topic in "abcd":
             daemon.learn(topic, wave(300))
@@ -72,7 +72,7 @@ def test_the_journal_makes_room_for_every_stream_unless_its_size_is_set(rig, tmp
 
 
 def test_a_young_stream_is_saved_long_before_its_timer(rig, tmp_path, monkeypatch):
-    monkeypatch.setattr("streamer.daemon.keeper.EARLY_SECONDS", 0)
+    monkeypatch.setattr("streamer.daemon.state.saver.EARLY_SECONDS", 0)
     daemon = rig(state_dir=tmp_path, effort="fast", lossless=True, checkpoint_every=1e6)
     daemon.learn("few", wave(100))
     daemon.learn("many", wave(200))

@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 import streamer
 from streamer import DataError, SettingsError, StreamerError
 from streamer.cli import main
-from streamer.formats import checkpoint
-from streamer.formats.journal import is_journal, replay_journal
+from streamer.storage import checkpoint
+from streamer.storage.journal import is_journal, replay_journal
 from tests.daemon.rig import Process, until, wave
 
 
@@ -103,7 +103,7 @@ def test_a_full_disk_stops_no_forecast_and_spoils_no_checkpoint(saving, tmp_path
     path = daemon.control.request("checkpoint")["saved"]["a"]
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        patch.setattr("streamer.daemon.journals.Journals.write", full)
+        patch.setattr("streamer.daemon.state.journals.Journals.write", full)
         daemon.learn("a", wave(10))
         with pytest.raises(StreamerError, match="No space"):
             daemon.control.request("checkpoint")

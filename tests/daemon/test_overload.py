@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from streamer import Stream
-from streamer.daemon.backlog import Backlog, join
-from streamer.formats.wire import Block
+from streamer.daemon.topics.backlog import Backlog, join
+from streamer.formats.wire.samples import WireBlock
 from tests.daemon.rig import until, wave
 
 
@@ -41,7 +41,7 @@ def test_a_flood_is_shed_and_reported_and_holds_up_nothing_else(rig, slow):
 
 
 def test_the_backlog_has_a_size_limit(rig, slow, monkeypatch):
-    monkeypatch.setattr("streamer.daemon.hub.MAX_BACKLOG_BYTES", 100_000)
+    monkeypatch.setattr("streamer.daemon.topics.table.MAX_BACKLOG_BYTES", 100_000)
     daemon = rig(max_lag=1e6, effort="fast")
     for _ in range(20):
         daemon.publisher.send("flood", wave(2_000), names=slow)
@@ -103,7 +103,7 @@ def test_batches_hold_the_same_rows_as_the_messages():
     while start < len(x):
         rows = x[start : start + random.choice([1, 1, 1, 7, 400])]
         t = start + np.arange(len(rows), dtype=float)
-        backlog.add(Block(rows, -rows, t=float(start) if len(t) == 1 else t, seq=start), 0)
+        backlog.add(WireBlock(rows, -rows, t=float(start) if len(t) == 1 else t, seq=start), 0)
         start += len(rows)
     blocks = []
     while backlog.nbytes:
@@ -118,7 +118,7 @@ def test_batches_hold_the_same_rows_as_the_messages():
     "change", [{"seq": 5}, {"run": "b"}, {"t": 1.0}, {"u": np.ones((1, 1))}, {"dt": 2.0}], ids=str
 )
 def test_a_batch_ends_where_the_messages_do_not_continue(change):
-    backlog, first = Backlog(), Block(np.ones((1, 2)), seq=0, run="a")
+    backlog, first = Backlog(), WireBlock(np.ones((1, 2)), seq=0, run="a")
     backlog.add(first, 0)
     backlog.add(first._replace(seq=1), 0)
     backlog.add(first._replace(**{"seq": 2} | change), 0)

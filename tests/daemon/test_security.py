@@ -6,7 +6,7 @@ import pytest
 from streamer import SettingsError
 from streamer.cli import main
 from streamer.client import Controller, Publisher, Subscriber
-from streamer.daemon.network import check_exposure
+from streamer.daemon.net.security import check_exposure
 from streamer.daemon.options import Options
 from streamer.keys import add_client
 from streamer.sockets import FREE_PORT

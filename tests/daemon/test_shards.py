@@ -12,13 +12,13 @@ import pytest
 import streamer
 from streamer import Publisher, SettingsError, StreamerError, Subscriber
 from streamer.daemon.config import load_config
-from streamer.daemon.ownership import Claim
-from streamer.daemon.proxy import Proxy
-from streamer.daemon.share import Part, Share, shard_of, worker_of
-from streamer.daemon.store import Shelf, Store
-from streamer.formats.checkpoint import Checkpoint
+from streamer.daemon.net.proxy import Proxy
+from streamer.daemon.sharding import Part, Share, shard_of, worker_of
+from streamer.daemon.state.folder import StateFolder, TopicFolder
+from streamer.daemon.state.locks import FolderLock
 from streamer.keys import add_client
 from streamer.sockets import FREE_PORT
+from streamer.storage.checkpoint import Checkpoint
 from tests.daemon.rig import PATIENCE, Rig, until, wave
 
 TOPICS = [f"line{k}/oven" for k in range(9)]
@@ -111,14 +111,14 @@ def test_a_shard_says_which_other_serves_a_stream(rig):
 
 @pytest.mark.parametrize("other", [Part(1, 2), Part(0, 3), Part(0, 1)], ids=str)
 def test_shares_that_overlap_cannot_hold_one_state_folder(tmp_path, other):
-    first, second = Claim(tmp_path, Part(0, 2)), Claim(tmp_path, Part(1, 2))
+    first, second = FolderLock(tmp_path, Part(0, 2)), FolderLock(tmp_path, Part(1, 2))
     lease = first.grant()
     with pytest.raises(SettingsError, match=r"Another daemon .* as shard [01]/2"):
-        Claim(tmp_path, other)
+        FolderLock(tmp_path, other)
     assert lease.is_dir()
     first.close()
     second.close()
-    Claim(tmp_path, other).close()
+    FolderLock(tmp_path, other).close()
 
 
 @pytest.mark.parametrize("paused_before", [0, 1, 2], ids=["writing", "rotating", "renaming"])
@@ -128,9 +128,9 @@ def test_a_paused_owner_cannot_replace_the_checkpoint_of_the_next(
     def save(store, rows, outcomes):
         stream = streamer.Stream(effort="fast")
         stream.push(wave(rows))
-        Shelf(store, "a").save(Checkpoint.of(stream), outcomes.append)
+        TopicFolder(store, "a").save(Checkpoint.of(stream), outcomes.append)
 
-    claim, is_paused, may_wake = Claim(tmp_path, Part()), threading.Event(), threading.Event()
+    claim, is_paused, may_wake = FolderLock(tmp_path, Part()), threading.Event(), threading.Event()
     renames, rename = iter(range(99)), Path.replace
 
     def pausing_rename(path, target):
@@ -140,19 +140,19 @@ def test_a_paused_owner_cannot_replace_the_checkpoint_of_the_next(
         return rename(path, target)
 
     monkeypatch.setattr(Path, "replace", pausing_rename)
-    old, outcomes = Store(tmp_path, claim.grant(), Share()), []
+    old, outcomes = StateFolder(tmp_path, claim.grant(), Share()), []
     save(old, 5, outcomes)
     assert is_paused.wait(PATIENCE)
     claim.revoke(old.lease)
-    new = Store(tmp_path, claim.grant(), Share())
+    new = StateFolder(tmp_path, claim.grant(), Share())
     save(new, 9, outcomes)
     new.close()
     may_wake.set()
     save(old, 7, outcomes)
-    Shelf(old, "a").set_aside("reset")
+    TopicFolder(old, "a").set_aside("reset")
     old.close()
     assert [isinstance(outcome, OSError) for outcome in outcomes] == [False, True, True]
-    assert Shelf(new, "a").load(pytest.fail).manifest["count"] == 9
+    assert TopicFolder(new, "a").load(pytest.fail).manifest["count"] == 9
     claim.close()
 
 

@@ -17,7 +17,7 @@ import zmq
 
 from streamer import SettingsError, sockets
 from streamer.client import Publisher, Subscriber
-from streamer.formats import wire
+from streamer.formats.wire import samples as wire
 from streamer.sockets import FREE_PORT
 from tests.daemon.rig import PATIENCE, Process, until, wave
 
@@ -98,7 +98,7 @@ def test_the_end_marker_shows_a_lost_tail(rig):
 
 @pytest.mark.parametrize("transport", ["tcp", pytest.param("ipc", marks=needs_ipc)])
 def test_lossless_outlasts_every_queue_and_its_publishers_exit(rig, ipc, transport, monkeypatch):
-    monkeypatch.setattr("streamer.daemon.hub.LOSSLESS_BACKLOG_BYTES", 10_000)
+    monkeypatch.setattr("streamer.daemon.topics.table.LOSSLESS_BACKLOG_BYTES", 10_000)
     rows = 12_000
     publisher = Publisher(ipc if transport == "ipc" else FREE_PORT, lossless=True)
     daemon = rig(publisher=publisher, lossless=True, effort="fast", horizon=40)

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 import streamer
 from streamer import DataError, Stream
-from streamer.formats import checkpoint
+from streamer.storage import checkpoint
 from tests.daemon.rig import wave
 
 COLUMNS = (

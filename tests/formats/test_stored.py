@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import streamer
-from streamer.formats import checkpoint, journal
+from streamer.storage import checkpoint, journal
 from tests.formats.stored import released
 from tests.formats.stored.write import HERE, ROWS, samples
 

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from streamer import DataError, Event, Stream
-from streamer.formats import wire
-from streamer.formats.wire_results import NUMBERS, encode_event, encode_results
+from streamer.formats.wire import samples as wire
+from streamer.formats.wire.results import NUMBERS, encode_event, encode_results
 from tests.daemon.rig import wave
 
 
@@ -43,7 +43,7 @@ def test_optional_fields_are_read_and_unknown_ones_ignored():
         input_names="heat", f=None, true_f={"any": ["thing"]},
     )  # fmt: skip
     assert block[2:9] == (None, 7.0, 1.0, 8, "9", ("a", "b"), ("heat",))
-    assert decode(end=True, seq=5) == wire.Block(seq=5, end=True)
+    assert decode(end=True, seq=5) == wire.WireBlock(seq=5, end=True)
 
 
 @pytest.mark.parametrize(

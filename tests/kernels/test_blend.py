@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.kernels.combine import settle_disputes
-from streamer.kernels.ledger import LOSS_COUNT, foresee, new_ledger, reweigh
+from streamer.kernels.blend.combine import settle_disputes
+from streamer.kernels.blend.weights import LOSS_COUNT, error_with_only, new_weighting, reweigh
 
 EVERYONE = 0b11111  # persistence and four members
 
@@ -12,17 +12,17 @@ EVERYONE = 0b11111  # persistence and four members
 def test_the_error_foreseen_is_that_of_the_weights_shared_among_the_awake(awake):
     rng = np.random.default_rng(0)
     errors = rng.normal(size=(500, 5)) * [3, 1, 1.2, 1.5, 2] + rng.normal(size=(500, 1))
-    ledger = new_ledger(1, 1, 5)
-    ledger.loss[0, :5, :5], ledger.cell[0, LOSS_COUNT] = errors.T @ errors, 500
+    weighting = new_weighting(1, 1, 5)
+    weighting.loss[0, :5, :5], weighting.cell[0, LOSS_COUNT] = errors.T @ errors, 500
 
-    foreseen = foresee(ledger, np.zeros(1, np.int64), awake)
+    foreseen = error_with_only(weighting, np.zeros(1, np.int64), awake)
     for _ in range(3):
-        reweigh(ledger, awake)
+        reweigh(weighting, awake)
 
-    weights = ledger.weight[:5, 0]
+    weights = weighting.weight[:5, 0]
     assert weights[awake >> np.arange(5) & 1 == 0].sum() < 1e-12
     assert_allclose(foreseen, np.log(np.linalg.norm(errors @ weights)), atol=1e-9)
-    assert foreseen >= foresee(ledger, np.zeros(1, np.int64), EVERYONE) - 1e-3
+    assert foreseen >= error_with_only(weighting, np.zeros(1, np.int64), EVERYONE) - 1e-3
 
 
 @pytest.mark.parametrize(

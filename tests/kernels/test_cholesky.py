@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.kernels.cholesky import solve_augmented
-from streamer.kernels.simd import pad_columns
+from streamer.kernels.simd.cholesky import solve_augmented
+from streamer.kernels.simd.matvec import pad_columns
 
 
 @pytest.mark.parametrize("sides", [1, 3, 9])

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.kernels import analog
-from streamer.kernels.activations import exp_in_place, tanh_in_place
-from streamer.kernels.lags import Bank, increments, lag_boxes
-from streamer.kernels.network import Net, Readout, forecast_paths
-from streamer.kernels.origins import EXAMINED, KEPT, SCORED, choose_origins
-from streamer.kernels.simd import LANES, PAGE, matvec, pad_columns
-from streamer.models.forecast.design import Hidden
+from streamer.kernels.blend.origins import EXAMINED, KEPT, SCORED, choose_origins
+from streamer.kernels.members import neighbours
+from streamer.kernels.members.lags import LagBank, increments, lag_boxes
+from streamer.kernels.members.network import NetworkArguments, Readout, forecast_paths
+from streamer.kernels.simd.activations import exp_in_place, tanh_in_place
+from streamer.kernels.simd.matvec import LANES, PAGE, matvec, pad_columns
+from streamer.models.members.design import Hidden
 from tests.naive import forecast as naive
 
 BOTH = np.array([3])
@@ -16,7 +16,7 @@ BOTH = np.array([3])
 
 def random_bank(rng, width, edges=(0, 1, 2, 4, 9)):
     centre, gain = rng.normal(size=width), rng.uniform(0.5, 2, width)
-    return Bank(centre, gain, np.array(edges))
+    return LagBank(centre, gain, np.array(edges))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 8), (61, 24), (17, 56), (16, 131)])
@@ -67,7 +67,7 @@ def test_paths_equal_a_plain_recursion_and_a_plain_readout(radial, planned):
     plans = rng.normal(size=(1, H, 1)) if planned else np.empty((0, 0, 0))
     out = np.empty((2, 1, H, 2))
 
-    net = Net(bank, hidden.layer(), Readout(step, step, pad_columns(direct), wide, 0))
+    net = NetworkArguments(bank, hidden.layer(), Readout(step, step, pad_columns(direct), wide, 0))
     forecast_paths(net, values, 0, 0, np.array([29]), BOTH, plans, out)
 
     plan = plans[0] if planned else None
@@ -86,19 +86,21 @@ def test_analogs_equal_a_plain_search_and_ridge_fit():
     hidden = Hidden(rng.normal(size=(13, k)), np.zeros((k + 1, 0)), False)
     rows = np.arange(10, 10 + PAGE)  # one page, so that each lane's nearest are all the nearest
     pages, states = np.zeros((1, k + 1, PAGE), np.float32), np.zeros((PAGE, 2 * LANES))
-    library = analog.Library(hidden.layer().project, pages, states, np.zeros(PAGE, np.int64))
-    analog.shelve(library, lag_boxes(bank, values, 0, rows), rows, 0)
+    library = neighbours.NeighbourIndex(
+        hidden.layer().project, pages, states, np.zeros(PAGE, np.int64)
+    )
+    neighbours.shelve(library, lag_boxes(bank, values, 0, rows), rows, 0)
     out = np.empty((2, 1, H, 2))
 
-    analog.forecast_analogs(
-        analog.Past(bank, library, PAGE), values, 0, 0, np.array([149]), BOTH, out
+    neighbours.forecast_analogs(
+        neighbours.NeighbourArguments(bank, library, PAGE), values, 0, 0, np.array([149]), BOTH, out
     )
 
     *past, v = np.array([naive.boxes(bank, values, at) for at in [*rows, 149]]) @ hidden.project
-    near = np.argsort(((past - v) ** 2).sum(axis=1))[: analog.NEIGHBOURS]
+    near = np.argsort(((past - v) ** 2).sum(axis=1))[: neighbours.NEIGHBOURS]
     futures = values[rows[near, None] + np.arange(1, H + 1), :2]
     starts, now = values[rows[near], :2], values[149, :2]
-    expected = naive.analogs(np.array(past)[near], futures, starts, v, now, analog.RIDGE)
+    expected = naive.analogs(np.array(past)[near], futures, starts, v, now, neighbours.RIDGE)
     assert_allclose(out[:, 0], expected, atol=1e-6)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.kernels.geometry import farthest_points, filter_at
+from streamer.kernels.dynamics.geometry import farthest_points, filter_at
 
 
 def test_each_chosen_point_is_the_farthest_from_those_before():

@@ -3,8 +3,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.kernels import intervals
-from streamer.kernels.intervals import OUTLOOK_ROWS, PRIOR, PRIOR_ORIGINS, THETA, new_intervals
+from streamer.kernels.blend import intervals
+from streamer.kernels.blend.intervals import (
+    OUTLOOK_ROWS,
+    PRIOR,
+    PRIOR_ORIGINS,
+    THETA,
+    new_intervals,
+)
 from tests.naive import blend as naive
 
 

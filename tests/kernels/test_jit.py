@@ -5,7 +5,7 @@ import sys
 import pytest
 
 SCRIPT = """
-from streamer.kernels import chaos
+from streamer.kernels.members import chaos
 from streamer.kernels.jit import kernel
 import twice
 twice.twice.__module__ = chaos.__name__

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.kernels import observer
-from streamer.models.dynamics.fitting import Fitter, Model
-from streamer.models.dynamics.motion import Window
+from streamer.kernels.dynamics import observer
+from streamer.models.dynamics.identify.smoothing import PlantWindow
+from streamer.models.dynamics.likelihood import Fitter, PlantModel
 from tests.naive import dynamics as naive
 
 START = 10
@@ -12,17 +12,19 @@ START = 10
 
 def made_up(channels, order, rows, seed=0):
     """A model, and a window of rows that it generated."""
-    field, wiring = naive.random_field(channels, order, 2, seed)
+    field, scaling = naive.random_field(channels, order, 2, seed)
     random = np.random.default_rng(seed)
     values, z = random.normal(size=(rows, channels + 2)), np.full(field.states, 0.5)
     for k in range(START, rows):
-        z = naive.step(field, wiring, z, values[:, channels:], k)
+        z = naive.step(field, scaling, z, values[:, channels:], k)
         seen = z[:channels] + 0.01 * random.normal(size=channels)
-        values[k, :channels] = wiring.offset[:channels] + wiring.scale[:channels] * seen
+        values[k, :channels] = scaling.offset[:channels] + scaling.scale[:channels] * seen
     sensor, process = np.full(channels, 1e-4), np.full(channels, 1e-6)
     noise, size = observer.Noise(sensor, process, process, 1, 0.8, 50.0), len(field.weights)
-    model = Model(field, wiring, noise, np.zeros(size), np.zeros((size, size)), np.zeros(size))
-    return model, Window(values, np.arange(1, rows + 1), 0, channels)
+    model = PlantModel(
+        field, scaling, noise, np.zeros(size), np.zeros((size, size)), np.zeros(size)
+    )
+    return model, PlantWindow(values, np.arange(1, rows + 1), 0, channels)
 
 
 @pytest.mark.parametrize(("channels", "order", "seed"), [(1, 2, 0), (3, 1, 1), (4, 2, 0)])
@@ -32,7 +34,7 @@ def test_the_filter_equals_the_textbook_one(channels, order, seed):
 
     score = fitter.score(model)
 
-    states, errors = naive.kalman(model.field, model.wiring, model.noise, window.values, START)
+    states, errors = naive.kalman(model.field, model.scaling, model.noise, window.values, START)
     trail = fitter.trail[fitter.slots]
     assert_allclose(trail[:, observer.STATE, : channels * order], states, atol=1e-7)
     assert_allclose(trail[:, observer.ERROR, :channels], errors, atol=1e-5)
@@ -60,7 +62,7 @@ def test_what_was_filled_in_has_no_bearing_on_the_weights():
     other[40:43, :2] = 1e3
 
     grams = [
-        Fitter(Window(values, intact, 0, 2), START, 2).gram(model, model.field)
+        Fitter(PlantWindow(values, intact, 0, 2), START, 2).gram(model, model.field)
         for values in (window.values, other)
     ]
 

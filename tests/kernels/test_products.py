@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from streamer.kernels.products import product
+from streamer.kernels.simd.matmul import product
 
 
 @pytest.mark.parametrize("depth", [0, 1, 7, 129, 300])

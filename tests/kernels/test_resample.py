@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.kernels.resample import KNOTS, TIME, interpolate, retime
+from streamer.kernels.ingest.resample import KNOTS, TIME, interpolate, retime
 
 
 def ring(times, values):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from streamer.kernels.stepwise import admit, settle, toggle, weigh_group
+from streamer.kernels.dynamics.stepwise import admit, settle, toggle, weigh_group
 from tests.naive import dynamics as naive
 
 

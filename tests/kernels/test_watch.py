@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.kernels import change, fallback, one_step, saturation, trends, trust
+from streamer.kernels.blend import change, fallback, one_step, saturation, trends, trust
 from tests.naive import blend as naive
 
 

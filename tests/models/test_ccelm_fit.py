@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sims import simulate
 from streamer.errors import StreamerError
-from streamer.kernels.paper_elm import forecast_recursive
-from streamer.models.ccelm_fit import Readout, fit_ccelm, mutative_search
+from streamer.kernels.papers.ccelm import forecast_recursive
+from streamer.models.papers.ccelm import ElmReadout, fit_ccelm, mutative_search
 from tests.naive import papers as naive
 
 EMBEDDING = (3, 2, 1), (4, 2, 1)
@@ -46,7 +46,7 @@ def test_the_search_closes_in_on_a_minimum_and_stays_in_its_box():
 
     def solve(z):
         tried.append(z)
-        return Readout(np.ones(1), float(np.linalg.norm(z - goal)))
+        return ElmReadout(np.ones(1), float(np.linalg.norm(z - goal)))
 
     found, _ = mutative_search(solve, (1, 2), seed=0, rounds=8)
     assert_allclose(found, goal, atol=0.02)
@@ -54,7 +54,7 @@ def test_the_search_closes_in_on_a_minimum_and_stays_in_its_box():
 
 
 def test_between_equal_errors_the_search_keeps_the_smaller_readout():
-    found, _ = mutative_search(lambda z: Readout(z, 1.0), (1, 2), seed=0, rounds=8)
+    found, _ = mutative_search(lambda z: ElmReadout(z, 1.0), (1, 2), seed=0, rounds=8)
     assert np.abs(found).max() < 0.05
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sims import simulate
-from streamer.models.embedding import (
+from streamer.models.papers.embedding import (
     Embedding,
     cao_dimension,
     choose_embedding,

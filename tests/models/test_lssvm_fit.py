@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 
 from sims import simulate
 from streamer.errors import StreamerError
-from streamer.kernels.paper_lssvm import Tuning
-from streamer.models.lssvm_fit import Window, fit_lssvm, leave_one_out
+from streamer.kernels.papers.lssvm import Tuning
+from streamer.models.papers.lssvm import ScaledWindow, fit_lssvm, leave_one_out
 from tests.naive import papers as naive
 
 TUNING = Tuning(0.3, 1e4, 3.0, 1.5, 1e3)
@@ -16,7 +16,7 @@ def window(N=12):
     random = np.random.default_rng(N)
     x, f = random.normal(size=(2, N, 2)).cumsum(axis=1)
     t = np.r_[-1, np.sort(random.uniform(-1, 0, N - 2)), 0]
-    return Window(t, (x - x.mean(axis=0)) / x.std(axis=0), f)
+    return ScaledWindow(t, (x - x.mean(axis=0)) / x.std(axis=0), f)
 
 
 def test_the_dual_solves_the_papers_primal_problem():
@@ -29,7 +29,7 @@ def test_the_dual_solves_the_papers_primal_problem():
 @pytest.mark.parametrize("with_f", [True, False])
 def test_leave_one_out_equals_refitting_without_each_sample(with_f):
     t, x, f = window()
-    errors = leave_one_out(Window(t, x, f if with_f else None), TUNING)
+    errors = leave_one_out(ScaledWindow(t, x, f if with_f else None), TUNING)
     for i in range(12):
         keep = [j for j in range(0 if with_f else 24, 36) if j % 12 != i]
         alpha, gamma, _ = naive.solve_dual(naive.time_blocks(t, TUNING), x, f, 1.5, keep)

@@ -3,10 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sims import simulate
-from streamer.kernels.paper_lssvm import Tuning
-from streamer.kernels.paper_lssvm_online import SHORT, WITH_F
+from streamer.kernels.papers.lssvm import Tuning
+from streamer.kernels.papers.lssvm_sliding import SHORT, WITH_F
 from streamer.models.history import History
-from streamer.models.lssvm_slider import Slider
+from streamer.models.papers.lssvm_sliding import Slider
 from tests.naive import papers as naive
 
 TUNING = Tuning(0.4, 1e5, 0.5, 2.0, 1e5)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamer.kernels.field import BALL, BELL, DRAG, SINE, TANH, Field, Wiring
+from streamer.kernels.dynamics.field import BALL, BELL, DRAG, SINE, TANH, Field, Scaling
 
 
 def random_field(channels, order, inputs, seed=0, substeps=1):
@@ -21,7 +21,7 @@ def random_field(channels, order, inputs, seed=0, substeps=1):
     field = Field(n, inputs, atoms, shapes, np.array(terms), np.array(weights), rates, substeps)
     offset, scale = random.normal(size=n + inputs), random.uniform(1, 2, n + inputs)
     offset[channels:n] = 0
-    return field, Wiring(offset, scale, np.arange(inputs) * 2, seed % 2 == 1)
+    return field, Scaling(offset, scale, np.arange(inputs) * 2, seed % 2 == 1)
 
 
 def terms(field, z, v):
@@ -40,16 +40,16 @@ def slope(field, z, v):
     return out
 
 
-def step(field, wiring, z, u, k):
+def step(field, scaling, z, u, k):
     """From row k − 1 to row k, given every row of the inputs u."""
-    v = (u - wiring.offset[field.states :]) / wiring.scale[field.states :]
+    v = (u - scaling.offset[field.states :]) / scaling.scale[field.states :]
     cubics = [
         np.polyfit([-2, -1, 0, 1], v[k - delay - 3 : k - delay + 1, i], 3)
-        for i, delay in enumerate(wiring.delays)
+        for i, delay in enumerate(scaling.delays)
     ]
 
     def at(z, s):
-        return slope(field, z, [np.polyval(cubic, s * wiring.smooth) for cubic in cubics])
+        return slope(field, z, [np.polyval(cubic, s * scaling.smooth) for cubic in cubics])
 
     h = 1 / field.substeps
     for s in np.arange(field.substeps) * h:
@@ -60,10 +60,10 @@ def step(field, wiring, z, u, k):
     return z
 
 
-def kalman(field, wiring, noise, values, start):
+def kalman(field, scaling, noise, values, start):
     """The states, and the whitened errors, of a textbook extended Kalman filter."""
     n, m = field.states, len(noise.sensor)
-    y = (values[:, :m] - wiring.offset[:m]) / wiring.scale[:m]
+    y = (values[:, :m] - scaling.offset[:m]) / scaling.scale[:m]
     z, P = np.append(y[start], np.zeros(n - m)), np.diag([*noise.sensor, *np.ones(n - m)])
     Q = np.diag(noise.process)
     if n > m:
@@ -71,9 +71,9 @@ def kalman(field, wiring, noise, values, start):
         Q = np.block([[Q * c**2 / 3, Q * c / 2], [Q * c / 2, Q]])
     states, errors = [z], [np.zeros(m)]
     for k in range(start + 1, len(values)):
-        ahead = step(field, wiring, z, values[:, m:], k)
+        ahead = step(field, scaling, z, values[:, m:], k)
         nudges = np.sqrt(P.diagonal()).clip(1e-6, 0.02)
-        moved = [step(field, wiring, z + nudge, values[:, m:], k) for nudge in np.diag(nudges)]
+        moved = [step(field, scaling, z + nudge, values[:, m:], k) for nudge in np.diag(nudges)]
         A = (moved - ahead).T / nudges
         P = A @ P @ A.T + Q
         S = P[:m, :m] + np.diag(noise.sensor)

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 from sims import simulate
 from sims.cli import main
-from streamer.formats import wire
+from streamer.formats.wire import samples as wire
 
 
 @contextmanager

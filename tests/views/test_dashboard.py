@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 
-from streamer.views.board import Board
-from streamer.views.server import serve
+from streamer.views.data.subscriber import LiveData
+from streamer.views.web.server import serve
 from tests.daemon.rig import STREAMER, streamer, until, wave
 from tests.views.browser import free_endpoints, pixels, running, serving, simulator
 
@@ -37,7 +37,7 @@ def shown(rig, page):
     """A daemon that the test feeds, and the page on its dashboard."""
     daemon = rig()
     ends = daemon.endpoints["publish"], daemon.endpoints["control"]
-    with Board(*ends) as board, serve(board, 0) as address:
+    with LiveData(*ends) as board, serve(board, 0) as address:
         page.goto(address)
         until(lambda: "Waiting for samples" in text(page, "#notice"))
         until(lambda: daemon.daemon.hub.host.outlet.echoes)  # which follows the handshake
@@ -162,7 +162,7 @@ def test_the_demo_serves_the_page(page):
 
 @pytest.fixture(scope="module")
 def port():
-    with Board(*free_endpoints(1)) as board, serve(board, 0) as address:
+    with LiveData(*free_endpoints(1)) as board, serve(board, 0) as address:
         yield urlsplit(address).port
 
 
@@ -214,6 +214,8 @@ def test_a_port_in_use_is_explained(port):
 
 
 def test_the_live_views_import_no_numba():
-    code = "import sys, streamer.cli.watch, streamer.views.terminal, streamer.views.server\n"
+    code = (
+        "import sys, streamer.cli.watch, streamer.views.terminal.app, streamer.views.web.server\n"
+    )
     code += "print({'numba', 'pandas', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streamer.client import Message
-from streamer.views.curves import Curve, Tape, bin_width, thin
-from streamer.views.picture import plain
-from streamer.views.watched import Watched, Wish
+from streamer.views.data.curves import Curve, Tape, bin_width, thin
+from streamer.views.data.picture import plain
+from streamer.views.data.topic import TopicView, ViewRequest
 
 DT, HORIZON = 0.5, 4
 
@@ -65,7 +65,7 @@ def feed(watched, x, first=0, block=1, t=None, now=0.0):
 
 @pytest.fixture
 def watched():
-    stream = Watched("a")
+    stream = TopicView("a")
     stream.cells = 1 << 20
     return stream
 
@@ -74,7 +74,7 @@ def watched():
 def test_each_forecast_is_drawn_and_scored_at_the_sample_that_it_was_for(watched, block):
     x = np.sin(np.arange(700) / 3)
     feed(watched, x, first=1_000, block=block)
-    picture = watched.moment(0).picture(Wish(ahead=3))
+    picture = watched.moment(0).picture(ViewRequest(ahead=3))
 
     signal, earlier = picture["stretch"]["signal"], picture["stretch"]["earlier"][3]
     assert_allclose(signal["x"][0], np.sin((signal["t"] / DT - 1_000) / 3))
@@ -91,7 +91,7 @@ def test_a_peak_between_results_survives_thinning(watched):
     x = np.zeros(60_000)
     x[[12_345, 45_671]] = 9, -7
     feed(watched, x, block=50)
-    drawn = watched.moment(0).picture(Wish(samples=60_000, points=200))["stretch"]["signal"]
+    drawn = watched.moment(0).picture(ViewRequest(samples=60_000, points=200))["stretch"]["signal"]
     assert len(drawn["t"]) <= 204
     assert (drawn["x"].max(), drawn["x"].min()) == (9, -7)
 
@@ -100,7 +100,7 @@ def test_no_line_or_error_crosses_lost_samples_or_a_hole_in_time(watched):
     x = np.arange(50.0)
     feed(watched, x)
     feed(watched, x, first=100, t=DT * (100 + x + 1_000 * (x > 20)))
-    stretch = watched.moment(0).picture(Wish())["stretch"]
+    stretch = watched.moment(0).picture(ViewRequest())["stretch"]
     assert np.isnan(stretch["signal"]["x"][0]).sum() == 1
     before_the_hole = (stretch["earlier"][4]["t"] > DT * 120) & (stretch["earlier"][4]["t"] < 100)
     assert np.isnan(stretch["earlier"][4]["error"][0][before_the_hole]).tolist() == [True] * 4
@@ -111,7 +111,7 @@ def test_a_restart_begins_a_new_axis_and_a_paused_moment_stays(watched):
     watched.take(Message("event", "a", {"kind": "spike", "message": "Up.", "t": 3.0}), 0)
     paused = watched.moment(0)
     feed(watched, np.full(100, 2.0))
-    now, then = (moment.picture(Wish()) for moment in (watched.moment(0), paused))
+    now, then = (moment.picture(ViewRequest()) for moment in (watched.moment(0), paused))
     assert set(now["stretch"]["signal"]["x"][0]) == {2}
     assert set(then["stretch"]["signal"]["x"][0]) == {1}
     assert [picture["events"][0]["t"] for picture in (now, then)] == [None, 3.0]
@@ -122,7 +122,7 @@ def test_a_stray_block_from_far_ahead_does_not_stop_the_signal(watched):
     feed(watched, np.full(100, 1.0))
     watched.take(Message("samples", "a", {"seq": 10**12, "x": 5.0}), 0)
     feed(watched, np.full(100, 2.0), first=100)
-    assert watched.moment(0).picture(Wish())["stretch"]["signal"]["x"][0, -1] == 2
+    assert watched.moment(0).picture(ViewRequest())["stretch"]["signal"]["x"][0, -1] == 2
 
 
 def test_a_slow_stream_is_idle_only_after_several_of_its_own_pauses(watched):
@@ -135,7 +135,7 @@ def test_a_slow_stream_is_idle_only_after_several_of_its_own_pauses(watched):
 @pytest.mark.parametrize("times", [(-9.0, -5.0), (1e9, 2e9), (20.0, 10.0), (10.0, 10.0)])
 def test_any_range_gives_a_picture(watched, times):
     feed(watched, np.arange(100.0))
-    picture = plain(watched.moment(0).picture(Wish(channel=9, ahead=99, times=times)))
+    picture = plain(watched.moment(0).picture(ViewRequest(channel=9, ahead=99, times=times)))
     assert (picture["channels"], picture["ahead"]) == ([0], HORIZON)
     assert len(json.loads(json.dumps(picture, allow_nan=False))["stretch"]["signal"]["t"]) <= 3
 

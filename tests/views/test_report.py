@@ -6,7 +6,7 @@ import pytest
 
 from sims import simulate
 from streamer.cli import main
-from streamer.views import report
+from streamer.views.web import report
 from tests.daemon.rig import until, wave
 from tests.views.browser import pixels
 

@@ -6,19 +6,19 @@ from typing import Self
 
 from streamer import sockets
 from streamer.daemon.config import Config
-from streamer.daemon.decoders import Sorter
-from streamer.daemon.logs import log
-from streamer.daemon.loop import COMPILING, DRAIN_SECONDS, TEND_SECONDS
-from streamer.daemon.ownership import Claim
-from streamer.daemon.ports import Endpoints
-from streamer.daemon.reporting import Reporter
-from streamer.daemon.requests import About
-from streamer.daemon.share import shard_of, worker_of
-from streamer.daemon.workers.channel import WINDOW_BYTES
-from streamer.daemon.workers.crew import Crew
-from streamer.daemon.workers.engine import Engine
+from streamer.daemon.daemon import COMPILING, DRAIN_SECONDS, TEND_SECONDS
+from streamer.daemon.monitor.events import Reporter
+from streamer.daemon.monitor.log import log
+from streamer.daemon.monitor.requests import About
+from streamer.daemon.net.endpoints import Endpoints
+from streamer.daemon.sharding import shard_of, worker_of
+from streamer.daemon.sources.decoding import TopicSorter
+from streamer.daemon.state.locks import FolderLock
+from streamer.daemon.workers.framing import WINDOW_BYTES
 from streamer.daemon.workers.front_control import FrontControl
-from streamer.daemon.workers.seat import Seat
+from streamer.daemon.workers.launcher import Launcher
+from streamer.daemon.workers.slot import WorkerSlot
+from streamer.daemon.workers.supervisor import WorkerSupervisor
 
 _LEAVING_SECONDS = 20.0  # of silence from a worker that should be saving
 _DRAIN_SECONDS = DRAIN_SECONDS / 6  # results wait meanwhile, and there is nothing else to do
@@ -30,22 +30,22 @@ class Front:
     is_ready = True  # to be stopped: it compiles nothing itself
 
     def __init__(
-        self, config: Config, engine: Engine, workers: int, link: str = sockets.FREE_PORT
+        self, config: Config, engine: Launcher, workers: int, link: str = sockets.FREE_PORT
     ) -> None:
         self._options = options = config.options
-        self._sorter, self._shard = Sorter(options), options.part
+        self._sorter, self._shard = TopicSorter(options), options.part
         with ExitStack() as stack:
             claim = None
             if options.state_dir is not None:
-                claim = Claim(options.state_dir.absolute(), options.part)
+                claim = FolderLock(options.state_dir.absolute(), options.part)
                 stack.callback(claim.close)
             self._ports = ports = stack.enter_context(Endpoints(options))
             self.endpoints, self._reporter = ports.endpoints, Reporter(ports.outlet)
             self._seats = [
-                Seat(number, options, claim, ports.outlet, self._reporter)
+                WorkerSlot(number, options, claim, ports.outlet, self._reporter)
                 for number in range(workers)
             ]
-            self._crew = Crew(config, self._seats, engine, link, self._reporter)
+            self._crew = WorkerSupervisor(config, self._seats, engine, link, self._reporter)
             stack.callback(self._crew.close)
             ports.also_wait_for(self._crew.socket)
             about = About(options, self.endpoints)

@@ -6,16 +6,16 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from streamer.daemon.feed import COUNTS
+from streamer.daemon.monitor.events import Reporter
+from streamer.daemon.monitor.requests import MAX_LISTED_SAVED, About, choose_stream
+from streamer.daemon.net.endpoints import Fields, Reply
+from streamer.daemon.net.result_socket import ResultSink
 from streamer.daemon.options import Options
-from streamer.daemon.outlet import Output
-from streamer.daemon.ports import Fields, Reply
-from streamer.daemon.reporting import Reporter
-from streamer.daemon.requests import MAX_LISTED_SAVED, About, choose_stream
-from streamer.daemon.share import worker_of
-from streamer.daemon.workers.seat import Seat
+from streamer.daemon.sharding import worker_of
+from streamer.daemon.topics.topic import COUNTS
+from streamer.daemon.workers.slot import WorkerSlot
 from streamer.errors import StreamerError
-from streamer.formats import wire
+from streamer.formats.wire import samples as wire
 
 STATUS_SECONDS = 3.0  # then a worker's last status stands in for it
 Replies = list[Fields | None]  # by worker; None from one that is absent or late
@@ -43,7 +43,12 @@ class _Gathering:
 
 class FrontControl:
     def __init__(
-        self, seats: list[Seat], options: Options, outlet: Output, reporter: Reporter, about: About
+        self,
+        seats: list[WorkerSlot],
+        options: Options,
+        outlet: ResultSink,
+        reporter: Reporter,
+        about: About,
     ) -> None:
         self._seats, self._shard = seats, options.part
         self._outlet, self._reporter, self._about = outlet, reporter, about

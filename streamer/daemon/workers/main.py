@@ -10,8 +10,8 @@ import threading
 import time
 from contextlib import closing
 
-from streamer.daemon.logs import log
-from streamer.daemon.workers.engine import SAVING_SECONDS, Assignment
+from streamer.daemon.monitor.log import log
+from streamer.daemon.workers.launcher import SAVING_SECONDS, Assignment
 from streamer.errors import StreamerError
 
 
@@ -39,12 +39,12 @@ def _end_with_parent(is_saving: threading.Event) -> None:
 
 def _serve(assignment: Assignment, is_saving: threading.Event) -> None:
     from streamer.core.warm_up import warm_up
-    from streamer.daemon.loop import Daemon
-    from streamer.daemon.workers.link import Link, LogForwarder
+    from streamer.daemon.daemon import Daemon
+    from streamer.daemon.workers.front_link import FrontLink, LogForwarder
 
     for settings in assignment.config.variants():  # first, while any earlier holder still serves
         warm_up(**settings)
-    with closing(Link(assignment)) as link:
+    with closing(FrontLink(assignment)) as link:
         lease, inherited = link.join()
 
         def leave(*_: object) -> None:

@@ -16,14 +16,14 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.errors import DataError
-from streamer.formats import wire
-from streamer.formats.decoders.choice import select
+from streamer.formats.decoders.columns import select
 from streamer.formats.decoders.leaves import Leaves, Walk, has_rows, leaves_of_records
 from streamer.formats.decoders.options import ByTopic, Decoded, Decoding
 from streamer.formats.decoders.payloads import packed_array, split_frames
 from streamer.formats.names import INPUT_NAME, listed
 from streamer.formats.time_units import epoch_scale, in_seconds, seconds_in
-from streamer.formats.wire import Block
+from streamer.formats.wire import samples as wire
+from streamer.formats.wire.samples import WireBlock
 
 _NATIVE_KEYS = {"x", "u", "f", "t", "dt", "seq", "run", "names", "input_names", "u_plan", "end"}
 _TIME = re.compile(r"(?:.*\.)?(?:t|ts|time|timestamp|stamp|datetime)(?:_(ns|us|ms|s))?", re.I)
@@ -57,7 +57,7 @@ class Fields:
         except OverflowError:
             raise DataError("A number in the message is too large.") from None
 
-    def read(self, topic: str, tree: Any) -> Block:
+    def read(self, topic: str, tree: Any) -> WireBlock:
         leaves = self._leaves(tree)
         plan: _Plan = self._plans.get(topic) or self._plan(leaves)
         if not any(name in leaves for name in plan.columns):
@@ -75,7 +75,7 @@ class Fields:
         count = leaves.get(plan.counter or "")
         if not (len(x) == 1 or has_rows(count) or self._options.counter):
             count = None  # beside many rows, a lone number may as well count messages
-        return Block(x, t=t, dt=_stated_dt(leaves), seq=_first_count(count), names=plan.columns)
+        return WireBlock(x, t=t, dt=_stated_dt(leaves), seq=_first_count(count), names=plan.columns)
 
     def _leaves(self, tree: Any) -> Leaves:
         for step in self._options.records.split(".") if self._options.records else ():

@@ -7,7 +7,7 @@ import struct
 from typing import NamedTuple
 
 from streamer.errors import DataError
-from streamer.formats.wire import MAX_SEQ
+from streamer.formats.wire.samples import MAX_SEQ
 
 MAX_VALUES = 200_000  # in all the tags of a message
 _MAGIC = b"\xf0\x5f\x01"

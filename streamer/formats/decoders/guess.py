@@ -9,7 +9,6 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.errors import DataError
-from streamer.formats import wire
 from streamer.formats.decoders import gnuradio_tags
 from streamer.formats.decoders.payloads import (
     packed_array,
@@ -19,6 +18,7 @@ from streamer.formats.decoders.payloads import (
     split_frames,
 )
 from streamer.formats.decoders.raw import read_raw
+from streamer.formats.wire import samples as wire
 
 Frames = list[bytes]
 Guess = dict[str, Any]

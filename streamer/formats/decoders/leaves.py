@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from streamer.errors import DataError
-from streamer.formats import wire
 from streamer.formats.decoders.options import MAX_FIELDS
 from streamer.formats.decoders.payloads import packed_array
+from streamer.formats.wire import samples as wire
 
 MAX_DEPTH = 16
 Leaves = dict[str, Any]  # by path: a number, a text, or the values of several rows

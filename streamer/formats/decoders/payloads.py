@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamer.errors import DataError
-from streamer.formats import wire
+from streamer.formats.wire import samples as wire
 
 MAX_TEXT_BYTES = 4 << 20  # text expands some thirty times when it is parsed
 _TOPIC_FIRST = re.compile(rb"([A-Za-z_/$][!#-z]{0,254})[ \t](?=.)", re.DOTALL)

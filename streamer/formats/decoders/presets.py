@@ -7,12 +7,12 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.errors import DataError
-from streamer.formats import wire
 from streamer.formats.decoders.fields import Fields
 from streamer.formats.decoders.options import MAX_FIELDS, ByTopic, Decoded, Decoding
 from streamer.formats.decoders.payloads import parse_json, parse_msgpack, split_frames
 from streamer.formats.decoders.raw import read_raw
-from streamer.formats.wire import Block
+from streamer.formats.wire import samples as wire
+from streamer.formats.wire.samples import WireBlock
 
 _ROUNDS_TO_DROP = 8  # in which a channel must be absent before it counts as switched off
 
@@ -29,12 +29,12 @@ class _Round:
     is_known: bool = False  # whether a whole round has been seen
     short_rounds: int = 0
 
-    def take(self) -> Block:
+    def take(self) -> WireBlock:
         numbers = sorted(self.names)
         absent = np.full((self.rows, 1), np.nan)
         x = np.hstack([self.parts.get(number, absent) for number in numbers])
         self.parts = {}
-        return Block(x, dt=self.dt, seq=self.seq, names=tuple(self.names[n] for n in numbers))
+        return WireBlock(x, dt=self.dt, seq=self.seq, names=tuple(self.names[n] for n in numbers))
 
 
 class OpenEphys:
@@ -68,7 +68,7 @@ class OpenEphys:
             blocks.append(now.take())
         return [(topic, block) for block in blocks]
 
-    def _close(self, now: _Round, next_number: int) -> list[Block]:
+    def _close(self, now: _Round, next_number: int) -> list[WireBlock]:
         """A new round has begun, so the last one is as whole as it will get."""
         if not now.is_known and next_number != next(iter(now.parts)):  # we joined it halfway
             now.parts = {}

@@ -14,10 +14,10 @@ import pyarrow as pa
 
 from streamer.errors import DataError
 from streamer.formats.names import listed
-from streamer.formats.tables.clock import is_time_name
 from streamer.formats.tables.options import FileOptions
-from streamer.formats.tables.stated import read_stated
 from streamer.formats.tables.table import Batch, Column, Notes, Table, check_width
+from streamer.formats.tables.text.stated_rate import read_stated
+from streamer.formats.tables.time.find import is_time_name
 
 _BATCH_CELLS = 1 << 18
 _DAMAGE = (

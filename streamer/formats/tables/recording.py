@@ -11,18 +11,18 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.errors import DataError
 from streamer.formats.tables.binary import read_binary
-from streamer.formats.tables.clock import find_timeline
-from streamer.formats.tables.codes import missing_codes
-from streamer.formats.tables.marks import check_doubts
+from streamer.formats.tables.containers import unwrap
+from streamer.formats.tables.numbers.decimal_mark import check_doubts
+from streamer.formats.tables.numbers.missing_codes import missing_codes
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.roles import find_roles, typed_roles
 from streamer.formats.tables.spool import Spool
-from streamer.formats.tables.steps import interval_of
 from streamer.formats.tables.table import Notes, Table
-from streamer.formats.tables.text import read_text
-from streamer.formats.tables.timeline import Clock
-from streamer.formats.tables.wrappers import unwrap
-from streamer.formats.wire import Block
+from streamer.formats.tables.text.read import read_text
+from streamer.formats.tables.time.find import find_timeline
+from streamer.formats.tables.time.steps import interval_of
+from streamer.formats.tables.time.timeline import Clock
+from streamer.formats.wire.samples import WireBlock
 
 
 @contextmanager
@@ -150,7 +150,7 @@ class Recording:
                     chunk[j, np.isin(chunk[j], codes)] = np.nan
             yield chunk
 
-    def blocks(self, rows: int = 4096) -> Iterator[Block]:
+    def blocks(self, rows: int = 4096) -> Iterator[WireBlock]:
         """All samples in order, at most `rows` at a time. Missing values are NaN."""
         roles, seq, last = self._roles, 0, np.nan
         for chunk in self._chunks():
@@ -161,7 +161,7 @@ class Recording:
                     np.ascontiguousarray(chunk[columns, part].T) if columns else None
                     for columns in (roles.channels, roles.inputs, roles.f)
                 )
-                yield Block(
+                yield WireBlock(
                     x,
                     u,
                     f,

@@ -6,12 +6,12 @@ import numpy as np
 
 from streamer.errors import DataError
 from streamer.formats.names import INPUT_NAME, listed
-from streamer.formats.tables.clock import is_time_name
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.spool import Spool
-from streamer.formats.tables.steps import is_counter, is_steady, share, steps_of
 from streamer.formats.tables.table import Notes, find_columns
-from streamer.formats.tables.timeline import Timeline
+from streamer.formats.tables.time.find import is_time_name
+from streamer.formats.tables.time.steps import is_counter, is_steady, share, steps_of
+from streamer.formats.tables.time.timeline import Timeline
 
 _LABEL_WORDS = {"id", "label", "class", "marker", "annotation", "comment", "event", "tag", "note"}
 _LABEL_WORDS |= {"flag", "flags", "status", "qc", "trial", "subject", "run", "session", "segment"}

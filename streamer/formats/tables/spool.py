@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from streamer.arrays import Floats
 from streamer.errors import DataError
-from streamer.formats.tables.cells import Cells
+from streamer.formats.tables.numbers.cells import Cells
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.table import Batch, Table, find_columns
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from streamer.arrays import EMPTY_3D
 from streamer.errors import SettingsError
-from streamer.models.contract import Member, PlainSplitter, Setup, Splitter
-from streamer.models.dynamics.formula import Formula
-from streamer.models.dynamics.known import KnownF, KnownFormula
-from streamer.models.dynamics.learnt import LearntPlant
+from streamer.models.contract import Member, PythonTermEstimator, Setup, TermEstimator
+from streamer.models.dynamics.known.estimator import KnownF, KnownFormula
+from streamer.models.dynamics.known.formula import Formula
+from streamer.models.dynamics.track.estimator import LearntPlant
 from streamer.models.history import History
 from streamer.settings import Settings
 
 
-def build(setup: Setup) -> Splitter:
+def build(setup: Setup) -> TermEstimator:
     """The splitter for a stream. It is a `Contributor` as well where it can forecast."""
     settings = setup.settings
     if settings.known_f is not None:
@@ -49,5 +49,5 @@ def warm_up(settings: Settings) -> None:
             model.adopt(job.run(), history, [])
         if isinstance(model, Member):
             model.forecast(history, rows[-1:], EMPTY_3D, np.empty((1, 1, 1, 1)))
-        if isinstance(model, PlainSplitter):
+        if isinstance(model, PythonTermEstimator):
             model.split(history, rows[-1:])

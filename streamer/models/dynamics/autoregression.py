@@ -5,8 +5,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import solve_triangular
 
 from streamer.arrays import Floats
-from streamer.kernels.field import Wiring
-from streamer.models.dynamics.motion import Window
+from streamer.kernels.dynamics.field import Scaling
+from streamer.models.dynamics.identify.smoothing import PlantWindow
 
 INPUT_LAGS = 24
 
@@ -47,14 +47,14 @@ def bridge(past: Floats, rows: int, end: float) -> Floats:
     return bend + path[len(past) : -1]
 
 
-def input_predictor(window: Window, wiring: Wiring) -> Floats:
+def input_predictor(window: PlantWindow, scaling: Scaling) -> Floats:
     """Each standardised input's autoregressions: (inputs, INPUT_LAGS + 1, INPUT_LAGS + 1)."""
-    inputs = len(wiring.delays)
+    inputs = len(scaling.delays)
     weights, recent = np.zeros((inputs, INPUT_LAGS + 1, INPUT_LAGS + 1)), window.last(1_024)
     sound = recent.intact[INPUT_LAGS:] > INPUT_LAGS
     weights[:, :, 0] = 1.0
     for i in range(-inputs, 0) if sound.sum() > INPUT_LAGS else ():
-        v = (recent.values[:, i] - wiring.offset[i]) / wiring.scale[i]
+        v = (recent.values[:, i] - scaling.offset[i]) / scaling.scale[i]
         lagged = sliding_window_view(v, INPUT_LAGS + 1)[sound, ::-1]
         weights[i, 1:] = autoregressions(lagged, INPUT_LAGS)[1:]
     return weights

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.kernels.field import BALL, BELL, DRAG, SINE, Field, tabulate
+from streamer.kernels.dynamics.field import BALL, BELL, DRAG, SINE, Field, tabulate
 from streamer.models.contract import Setup
 from streamer.models.dynamics.plant import state_names, state_shifts, user_scales
-from streamer.models.dynamics.tracker import Tracker
+from streamer.models.dynamics.track.tracker import Tracker
 from streamer.models.dynamics.verdict import Verdict
 from streamer.models.history import History
-from streamer.models.state import stateful
+from streamer.models.snapshot import stateful
 
 NEWS = 0.1  # change in a coefficient, as a share of it, that makes the equations new
 
@@ -69,10 +69,10 @@ class Equations:
 
 def describe(tracker: Tracker, setup: Setup, verdict: Verdict, history: History) -> Equations:
     dt = history.dt
-    learnt, wiring, m = tracker.model.field, tracker.model.wiring, len(setup.channels)
+    learnt, scaling, m = tracker.model.field, tracker.model.scaling, len(setup.channels)
     n, order = learnt.states, learnt.states // m
-    scale, names = user_scales(wiring, m, dt), (*state_names(setup, n), *setup.inputs)
-    factors = _factors(learnt, names, wiring.offset, state_shifts(wiring, history), scale)
+    scale, names = user_scales(scaling, m, dt), (*state_names(setup, n), *setup.inputs)
+    factors = _factors(learnt, names, scaling.offset, state_shifts(scaling, history), scale)
     sds = np.sqrt(np.abs(tracker.reading.covariance.diagonal()))
     parts = tabulate(learnt, tracker.points)
     weights = _fold_kernels(learnt, parts)
@@ -97,8 +97,8 @@ def describe(tracker: Tracker, setup: Setup, verdict: Verdict, history: History)
         line = channel + "'" * order + " = " + _sum(named, list(dict.fromkeys(kernels.values())))
         lines.append(line + f"   [kernel terms: {shares[channel]:.0%}]" * bool(kernels))
         terms += named
-    delays = dict(zip(setup.inputs, (wiring.delays * dt).tolist(), strict=True))
-    hold = ("smooth" if wiring.smooth else "held") if setup.inputs else None
+    delays = dict(zip(setup.inputs, (scaling.delays * dt).tolist(), strict=True))
+    hold = ("smooth" if scaling.smooth else "held") if setup.inputs else None
     return Equations(*verdict, order, tuple(terms), tuple(lines), shares, delays, hold)
 
 

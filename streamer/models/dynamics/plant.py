@@ -5,10 +5,10 @@ from numpy.typing import ArrayLike
 
 from streamer.arrays import Flags, Floats
 from streamer.errors import DataError
-from streamer.kernels.field import Wiring, tabulate
-from streamer.kernels.plant import EDGE_DISTANCE
+from streamer.kernels.dynamics.field import Scaling, tabulate
+from streamer.kernels.dynamics.terms import EDGE_DISTANCE
 from streamer.models.contract import Setup
-from streamer.models.dynamics.tracker import Tracker
+from streamer.models.dynamics.track.tracker import Tracker
 from streamer.models.dynamics.verdict import Verdict
 from streamer.models.history import History
 
@@ -19,16 +19,16 @@ def state_names(setup: Setup, states: int) -> tuple[str, ...]:
     return (*setup.channels, *(f"{name}'" for name in setup.channels))[:states]
 
 
-def user_scales(wiring: Wiring, channels: int, dt: float) -> Floats:
+def user_scales(scaling: Scaling, channels: int, dt: float) -> Floats:
     """The scale of each state and input, with velocities per second."""
-    scale = wiring.scale.copy()
-    scale[channels : len(scale) - len(wiring.delays)] /= dt
+    scale = scaling.scale.copy()
+    scale[channels : len(scale) - len(scaling.delays)] /= dt
     return scale
 
 
-def state_shifts(wiring: Wiring, history: History) -> Floats:
+def state_shifts(scaling: Scaling, history: History) -> Floats:
     """How far the user's range of each state and input has shifted from the one that was learnt."""
-    return np.pad(history.shift, (0, len(wiring.offset) - history.channels))
+    return np.pad(history.shift, (0, len(scaling.offset) - history.channels))
 
 
 class Plant:
@@ -39,14 +39,14 @@ class Plant:
     """
 
     def __init__(self, tracker: Tracker, setup: Setup, verdict: Verdict, history: History) -> None:
-        self._field, wiring, dt = tracker.model.field, tracker.model.wiring, history.dt
+        self._field, scaling, dt = tracker.model.field, tracker.model.scaling, history.dt
         self.states, self.inputs = state_names(setup, self._field.states), setup.inputs
         self.order = len(self.states) // len(setup.channels)
-        self.delays = wiring.delays * dt
+        self.delays = scaling.delays * dt
         self.split, self.reason = verdict
-        self._dt, self._offset = dt, wiring.offset + state_shifts(wiring, history)
+        self._dt, self._offset = dt, scaling.offset + state_shifts(scaling, history)
         self._modulus = history.modulus.copy()
-        self._scale = user_scales(wiring, len(setup.channels), dt)
+        self._scale = user_scales(scaling, len(setup.channels), dt)
         self._known, self._reach = tracker.known, EDGE_DISTANCE + tracker.reading.margin
         n = len(self.states)
         self._middle = self._offset[:n] + self._scale[:n] * tracker.bounds.mean(axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.models.contract import Setup
-from streamer.models.state import stateful
+from streamer.models.snapshot import stateful
 
 MAX_STATES, MAX_INPUTS = 8, 8
 FEWEST_ROWS = 480

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from streamer.formats.decoders.decoder import SourceDecoder
 from streamer.formats.decoders.options import Decoding
-from streamer.formats.decoders.pipeline import Pipeline
 
 
 def decode(messages, **options):
     """All the rows of the last topic."""
-    pipeline = Pipeline(Decoding(**options))
+    pipeline = SourceDecoder(Decoding(**options))
     pairs = [pair for frames in messages for pair in pipeline(frames)]
     topic, last = pairs[-1]
     blocks = [block for name, block in pairs if name == topic]

@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streamer.errors import DataError, SettingsError
+from streamer.formats.decoders.decoder import SourceDecoder, check_options
 from streamer.formats.decoders.guess import guess_options
 from streamer.formats.decoders.options import Decoding
-from streamer.formats.decoders.pipeline import Pipeline, check_options
 from tests.formats.decoders.messages import decode, open_ephys, tagged
 
 NAN = np.nan
@@ -94,7 +94,7 @@ def test_one_frame(frame, format, topic):
 
 def test_native_messages_can_be_rearranged():
     tree = {"x": [1, 2, 3], "u": [4], "f": [7, 8, 9]}
-    ((_, block),) = Pipeline(Decoding(channels="x3", inputs="x1,u1"))(
+    ((_, block),) = SourceDecoder(Decoding(channels="x3", inputs="x1,u1"))(
         sent(tree, pack=msgpack.packb)[0]
     )
     assert (block.x.tolist(), block.u.tolist(), block.f.tolist()) == ([[3]], [[1, 4]], [[9]])
@@ -272,7 +272,7 @@ ODD = [
 @pytest.mark.parametrize("source", SOURCES)
 def test_damaged_messages_are_read_or_refused(source):
     messages, options = SOURCES[source]
-    rng, pipeline = random.Random(0), Pipeline(Decoding(**options, decimate=2))
+    rng, pipeline = random.Random(0), SourceDecoder(Decoding(**options, decimate=2))
     for _ in range(200):
         frames = [bytearray(frame[:600]) for frame in rng.choice(messages)]
         frame = rng.choice(frames)

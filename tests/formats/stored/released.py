@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import streamer
-from streamer.formats.checkpoint import Checkpoint
+from streamer.storage.checkpoint import Checkpoint
 
 HERE = Path(__file__).parent
 AFTER, HORIZON = 500, 4

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from streamer.formats import checkpoint, journal
+from streamer.storage import checkpoint, journal
 from tests.daemon.rig import Rig
 
 HERE = Path(__file__).parent

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streamer.errors import DataError
-from streamer.formats.tables import text
+from streamer.formats.tables.text import read as reader
 from tests.formats.tables.reading import read
 
 N = 60
@@ -63,7 +63,7 @@ def test_marks_are_weighed_over_the_whole_column(saved, monkeypatch):
 
     content = table("y;z", row, 2_000)
     assert saved(content).x[0, 1] == 1100
-    monkeypatch.setattr(text, "_BATCH", 2_000)
+    monkeypatch.setattr(reader, "_BATCH", 2_000)
     with pytest.raises(DataError, match="far below it"):
         saved(content)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streamer.errors import DataError
-from streamer.formats.tables import text
+from streamer.formats.tables.text import read as reader
 from tests.formats.tables.reading import read
 
 NAN = np.nan
@@ -97,7 +97,7 @@ def test_usual_encodings(encoding, saved):
 @pytest.mark.parametrize("way", ["clean", "quoted commas", "header again", "newest first"])
 def test_batches_do_not_show(way, saved, monkeypatch):
     whole = saved(SAME[way])
-    monkeypatch.setattr(text, "_BATCH", 100)
+    monkeypatch.setattr(reader, "_BATCH", 100)
     assert_array_equal(saved(SAME[way]).x, whole.x)
 
 

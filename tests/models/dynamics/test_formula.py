@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streamer.errors import DataError, SettingsError
-from streamer.models.dynamics.formula import FUNCTIONS, Formula
+from streamer.models.dynamics.known.formula import FUNCTIONS, Formula
 
 X = np.random.default_rng(0).uniform(0.1, 0.9, (150, 2))
 A, B = X.T

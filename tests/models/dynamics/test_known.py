@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sims import simulate
 from streamer.errors import StreamerError
-from streamer.models.dynamics import filters
+from streamer.models.dynamics.known import filters
 from tests.models.dynamics.hosting import nrmse, run
 
 DUFFING = ["x2", "x1 - x1^3 - 0.3*x2"]

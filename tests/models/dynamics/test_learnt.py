@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 
 from sims import Simulator, simulate
 from streamer import Results, Stream
-from streamer.core.jobs import run_job
+from streamer.core.schedule import run_job
 from streamer.errors import DataError, SettingsError
 from tests.models.dynamics.hosting import alone, kinds, nrmse, run
 
@@ -147,7 +147,7 @@ def test_the_structure_can_be_pinned():
 
     equations = stream.equations()
     assert (equations.order, equations.delays, equations.hold) == (2, {"u1": 0.05}, "held")
-    assert stream.splitter.evidence.factor == 5
+    assert stream.estimator.evidence.factor == 5
     assert not any("*" in term.name or "^" in term.name for term in equations.terms)
 
 

@@ -9,7 +9,8 @@ from streamer.settings import Settings
 from tests.models.dynamics.hosting import run
 
 def compiled():
-    modules = "field observer stepwise geometry packs known_f formula".split()
+    modules = [f"dynamics.{m}" for m in "field observer stepwise geometry known_f formula".split()]
+    modules.append("simd.vector")
     return {
         (name, signature)
         for module in modules

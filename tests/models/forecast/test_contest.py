@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from streamer.models.forecast.contest import Contest
 from streamer.models.gram import GramRing, solve_ridge
+from streamer.models.members.memory_contest import MemoryContest
 
 
 def haste_by_round(drifts):
     """Fit y = w·a for 256 rows a round, while w wanders by so much in each."""
     rng, ring, ridge = np.random.default_rng(0), GramRing(4, 1, 2048), 1e-6 * np.eye(4)
-    contest, w, hastes = Contest(ring, 1, 1), np.ones((4, 1)), []
+    contest, w, hastes = MemoryContest(ring, 1, 1), np.ones((4, 1)), []
     for drift in drifts:
         w = w + drift * rng.normal(size=(4, 1))
         a = rng.normal(size=(256, 4))

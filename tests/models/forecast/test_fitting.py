@@ -2,19 +2,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.kernels.lags import lag_boxes
-from streamer.models.forecast.chaos_search import chaos_search
-from streamer.models.forecast.design import Hidden
-from streamer.models.forecast.pacing import MOST_CREDIT, ROWS_PER_CREDIT, Pacing
-from streamer.models.forecast.polish import loss_and_gradient
-from streamer.models.forecast.recipe import EFFORTS
-from streamer.models.forecast.trial import Aim, Sample, Trial
-from streamer.models.forecast.window import Window, box_edges
+from streamer.kernels.members.lags import lag_boxes
 from streamer.models.gram import GramRing, solve_ridge
+from streamer.models.members.design import Hidden
+from streamer.models.members.efforts import EFFORTS
+from streamer.models.members.pacing import MOST_CREDIT, ROWS_PER_CREDIT, Pacing
+from streamer.models.members.search.chaos import chaos_search
+from streamer.models.members.search.polish import loss_and_gradient
+from streamer.models.members.search.trial import Aim, Sample, Trial
+from streamer.models.members.training_rows import TrainingRows, box_edges
 
 
 def window_of(values):
-    return Window(values, np.arange(1, len(values) + 1), 0, values.shape[1])
+    return TrainingRows(values, np.arange(1, len(values) + 1), 0, values.shape[1])
 
 
 def trial_of(values, units):

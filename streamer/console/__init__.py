@@ -1,0 +1,1 @@
+"""What the commands share: flags, printing, progress bars and start-up."""

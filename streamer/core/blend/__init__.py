@@ -1,0 +1,1 @@
+"""Runs the members, and combines their forecasts."""

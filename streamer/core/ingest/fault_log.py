@@ -1,0 +1,72 @@
+"""Counts the faults in a stream's samples, and words their events."""
+
+from typing import Any
+
+from streamer.models.contract import Event
+from streamer.models.snapshot import stateful
+
+BURST = 5  # events of one kind that may come at once
+QUIET = 1_000  # samples that earn one more
+MOST_EVENTS = 1_000  # from one push
+
+# For each kind of event: its counter and its words.
+FAULTS = {
+    "missing": ("missing", "{channel} has a value that is missing, infinite or 1e36 or more."),
+    "spike": ("spikes", "A spike in {channel} was left out: {value:.6g}."),
+    "retracted": (
+        "retractions",
+        "{channel} left its path for {samples:,} samples, at {value:.6g}, and came back. "
+        "They are not learnt.",
+    ),
+    "level-shift": (
+        "level_shifts",
+        "The level of {channel} shifted by {size:+.6g}, {samples_ago:,} samples ago. "
+        "What was learnt is carried over.",
+    ),
+    "wrap": (
+        "wraps",
+        "{channel} wraps round between {low:.6g} and {high:.6g}. It is followed across.",
+    ),
+    "stuck": ("stuck", "{channel} has stayed at {value:.6g} for {samples:,} samples."),
+    "dead": ("dead", "{channel} has had no value for {samples:,} samples."),
+    "recovered": ("recovered", "{channel} is {state} again."),
+    "gap": ("gaps", "{lost:,} sample(s) were lost before this one."),
+    "repeated": ("repeated", "A sample came a second time, and was dropped."),
+    "late": ("late", "A sample came after newer ones, and was dropped."),
+    "restart": ("restarts", "The publisher began again. What was learnt is kept."),
+    "clock-step": ("clock_steps", "The clock jumped by {seconds:+.6g} s."),
+    "jitter": ("jitter", "The time stamps come unevenly or in bursts. Their mean pace is used."),
+    "uneven": ("uneven", "The sampling itself is uneven. It is resampled every {dt:.6g} s."),
+    "rate": ("rate_changes", "The interval changed from {was:.6g} s to {dt:.6g} s. Relearning."),
+    "dt-mismatch": (
+        "dt_mismatches",
+        "dt is set to {dt:.6g} s, but the times are {pace:.6g} apart.",
+    ),
+}
+
+
+@stateful
+class FaultLog:
+    def __init__(self) -> None:
+        self.counters = {"lost": 0} | {counter: 0 for counter, _ in FAULTS.values()}
+        self.events: list[Event] = []
+        self.sample: tuple[int, int | None, float | None] = (0, None, None)  # how many, seq, t
+        self._spent = dict.fromkeys(FAULTS, 0)  # the sample by which past events are paid for
+
+    def report(self, kind: str, count: int = 1, **data: Any) -> None:
+        """Count a fault of the current sample, and tell of it unless its kind has flooded."""
+        counter, words = FAULTS[kind]
+        self.counters[counter] += count
+        now, seq, t = self.sample
+        if self._spent[kind] - now <= (BURST - 1) * QUIET:
+            self._spent[kind] = max(self._spent[kind], now) + QUIET
+            message = words.format(**data)
+            self.announce(Event(kind, message, data | {"total": self.counters[counter]}, seq, t))
+
+    def announce(self, event: Event) -> None:
+        if len(self.events) < MOST_EVENTS:
+            self.events.append(event)
+
+    def take(self) -> list[Event]:
+        events, self.events = self.events, []
+        return events

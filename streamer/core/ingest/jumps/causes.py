@@ -1,0 +1,132 @@
+"""Passes each sample to the columns that have jumped, and looks for causes between columns.
+
+A jump in a channel is real if a pulse in another column, or an unusual move of an input, came just
+before. And that pulse is real too: a dose is known from a spike only by what answers it.
+"""
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.core.blend.forecaster import Forecaster
+from streamer.core.ingest.jumps.classifier import Expectation, JumpClassifier
+from streamer.core.ingest.jumps.column import SensorColumn
+from streamer.core.ingest.jumps.pulses import Pulse
+from streamer.core.ingest.runs import Runs
+from streamer.core.ingest.stage import Ingest
+from streamer.core.schedule import one_blas_thread
+from streamer.kernels.ingest import screening
+from streamer.models.history import History
+from streamer.models.snapshot import stateful
+
+ANSWER = 8  # rows within which a jump counts as an answer
+STARTLED = 6.0  # times the usual one-step error: a channel that far off is answering an input
+UNUSUAL_MOVE, USUAL_MOVES = 8.0, 256  # times an input's mean move, over so many rows
+_JUMPS = screening.HELD | screening.FROZEN | screening.CROSSED
+
+
+@stateful
+class JumpCauses:
+    def __init__(
+        self, ingest: Ingest, history: History, forecaster: Forecaster, runs: Runs
+    ) -> None:
+        self._ingest, self._history, self._forecaster = ingest, history, forecaster
+        numbers = range(len(ingest.names))
+        self._jumps = [
+            JumpClassifier(SensorColumn(number, ingest, history, runs)) for number in numbers
+        ]
+        self._open: list[JumpClassifier] = []  # those with a jump that is not yet explained
+        self._spike: tuple[SensorColumn, Pulse] | None = (
+            None  # the newest, while it may be answered
+        )
+        self._before: list[Floats] = []  # what the blend had learnt before the rows in doubt
+        self.must_relearn = False  # a channel's past has been unwrapped
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it needs to see the next sample."""
+        return bool(self._open or self._spike)
+
+    @property
+    def followed(self) -> dict[int, float]:
+        """By channel, the readings that are held back and yet too lasting to be ignored."""
+        readings = ((jumps.column.number, jumps.followed) for jumps in self._open)
+        return {number: reading for number, reading in readings if reading is not None}
+
+    def take(self, unusual: list[int], expected: Floats) -> int:
+        """Take the newest sample, and the channels' forecasts of it.
+
+        `unusual` lists the columns with a verdict of the guard. Returns the oldest row changed.
+        """
+        history, fields = self._history, self._ingest.guard
+        verdicts, C = self._ingest.verdicts, history.channels
+        errors, is_accepted = self._forecaster.usual_errors, fields[:, screening.SINCE] == 0
+        misses = np.abs(fields[:C, screening.LAST] - expected) * is_accepted[:C]
+        is_startled = bool((misses > STARTLED * errors).any())
+        numbers = {c for c in unusual if verdicts[c] & _JUMPS}
+        numbers = numbers.union(jumps.column.number for jumps in self._open)
+        touched = [self._jumps[c] for c in sorted(numbers)]
+        changed = self._await_answer(is_startled)
+        for jumps in touched:
+            c, hold = jumps.column.number, jumps.hold
+            if not (is_accepted[c] or verdicts[c] & screening.HELD):
+                continue
+            if c < C:
+                has_cause = hold is not None and self._has_cause(c, hold.pulse.row)
+                expectation = Expectation(expected[c], errors[c], has_cause)
+            else:
+                is_answered = is_startled or any(other.provisional for other in touched)
+                expectation = Expectation(fields[c, screening.LAST], 0.0, is_answered)
+            with one_blas_thread():
+                jumps.take(int(verdicts[c]), expectation)
+            if hold is not None and hold.pulse.is_spike:
+                self._spike = jumps.column, hold.pulse
+            elif hold is not None and hold.pulse.is_answered:
+                changed = min(changed, self._put_spike_back())
+            changed = min(changed, self._pass_on(jumps.column))
+        self._open = [jumps for jumps in touched if jumps.hold or jumps.provisional]
+        doubted = (jumps.doubted for jumps in self._open)
+        history.doubted = min((row for row in doubted if row is not None), default=None)
+        if history.doubted is None:
+            self._before = []
+        elif not self._before:
+            self._before = [array.copy() for array in self._forecaster.learnt()]
+        return changed
+
+    def _pass_on(self, column: SensorColumn) -> int:
+        """Tell the forecaster how a column's past was corrected. Returns the oldest such row."""
+        done = column.take_corrections()
+        if done.is_retracted and self._before:
+            for array, before in zip(self._forecaster.learnt(), self._before, strict=True):
+                array[:] = before
+        if done.is_torn:
+            self._forecaster.distrust(column.row)
+        elif done.is_unwrapped:
+            self._forecaster.void_forecasts(column.number)
+        self.must_relearn |= done.is_unwrapped
+        return min(done.oldest, column.row)
+
+    def _has_cause(self, channel: int, row: int) -> bool:
+        history, spike = self._history, self._spike
+        if spike and spike[0].number != channel and spike[1].row < row:
+            return True
+        rows = history.values[history.span(max(history.oldest, row - USUAL_MOVES), row + 1)]
+        moves = np.abs(np.diff(rows[:, history.channels :], axis=0))
+        if not moves.size:
+            return False
+        return bool((moves[-ANSWER:].max(axis=0) > UNUSUAL_MOVE * moves.mean(axis=0)).any())
+
+    def _await_answer(self, is_startled: bool) -> int:
+        """A plant may answer an input smoothly, with errors that are large but no jump."""
+        if self._spike and self._history.count > self._spike[1].row + ANSWER:
+            self._spike = None
+        if self._spike and self._spike[0].is_input and is_startled:
+            return self._put_spike_back()
+        return self._history.count
+
+    def _put_spike_back(self) -> int:
+        if self._spike is None:
+            return self._history.count
+        (column, pulse), self._spike = self._spike, None
+        pulse.is_answered = True
+        column.put_back_spike(pulse.row, pulse.reading)
+        return self._pass_on(column)

@@ -1,0 +1,372 @@
+"""What a jump in one column was. Only what follows it can tell.
+
+    a suspect value ─▶ held back ─┬─ the signal returns ───────────▶ spike, or retracted
+                                  ├─ it goes on at a new level ─▶ on trial ─┬─ returns ▶ retracted
+                                  │                                         ├─ as before ▶ shift
+                                  └─ it moves on in a new way ──▶ data ◀────┴─ otherwise
+
+A value that is held back is filled in, so no model sees it. On trial the models see the signal with
+the jump taken out, and learn nothing for good. `pulses` and `wraps` explain some jumps at once.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.core.ingest.jumps.column import SensorColumn
+from streamer.core.ingest.jumps.pulses import LARGER, Pulse, Pulses
+from streamer.core.ingest.jumps.wraps import Range, repeated_range, usual_range
+from streamer.kernels.ingest import levels, screening
+from streamer.models.snapshot import stateful
+
+LONE = 2  # samples: up to this many are a spike, and no forecast follows them
+LONGEST = 64  # samples of an excursion; a level that lasts longer is the signal's own
+LONGEST_CODE = screening.DEAD_AFTER - 8  # samples at one value, which no live signal keeps
+FARTHEST = 200.0  # times an input's range: beyond that it is a code, whatever the channels do
+JUDGED_FROM = 8  # samples on trial, before their errors say anything
+REMEASURED = (1, 6, 24)  # samples on trial at which the size of a shift is averaged afresh
+AS_BEFORE = 2.5  # times the usual one-step error, for a signal to have gone on as before
+CROSSING_PAUSE = 256  # rows, at most, between looks for a wrap in a signal that showed none
+
+
+class Expectation(NamedTuple):
+    """What the forecaster says of a column's newest sample."""
+
+    expected: float
+    error: float  # the usual size of that forecast's error
+    is_answered: bool  # some other channel has lately gone its own way
+
+
+@stateful
+@dataclass
+class Hold:
+    """Values that are held back."""
+
+    pulse: Pulse
+    fields: Floats  # of the guard, before the jump
+    ordinary: float  # the largest move that was not suspect then
+    wild: float  # the distance from the path beyond which a value is far outside the range
+    rows: list[int] = field(default_factory=list)
+    readings: list[float] = field(default_factory=list)
+    expected: list[float] = field(default_factory=list)  # the values that filled their places
+    offs: list[float] = field(default_factory=list)  # from those
+
+    @property
+    def is_frozen(self) -> bool:
+        return len(self.readings) > 1 and len(set(self.readings)) == 1
+
+    @property
+    def is_wild(self) -> bool:
+        return abs(self.offs[-1]) > self.wild
+
+
+@stateful
+@dataclass
+class Provisional:
+    """A new level, or a frozen value, that may yet prove to be an excursion."""
+
+    pulse: Pulse  # of size 0 if the value froze where it was
+    fields: Floats
+    error: float  # the usual one, before the jump
+    is_wild: bool = False
+    shift: float = 0.0  # by which the jump is taken out
+    level: float | None = None  # at which the channel rested, if it did
+    samples: int = 0
+    drift: float = 0.0  # the sum of the one-step errors, and of their squares
+    squares: float = 0.0
+
+    @property
+    def fits(self) -> bool:
+        return self.squares <= self.samples * (AS_BEFORE * self.error) ** 2
+
+    def is_offset(self, value: float) -> bool:
+        """Whether the signal goes on as before. A real pulse heads back towards its old level."""
+        moved = np.array([self.drift, value - self.fields[screening.LAST]])
+        back = -(math.copysign(1, self.shift) * moved).max()
+        noise = 3 * self.error * math.sqrt(self.samples)
+        return bool((self.fits or self.is_wild) and back <= max(noise, 0.05 * abs(self.shift)))
+
+
+@stateful
+class JumpClassifier:
+    def __init__(self, column: SensorColumn) -> None:
+        self.column, self.pulses = column, Pulses()
+        self.hold: Hold | None = None
+        self.provisional: Provisional | None = None
+        self._last_shift: tuple[float, float] | None = None  # the reading expected, and that found
+
+    @property
+    def doubted(self) -> int | None:
+        """The first row that may yet be retracted. To rest at an end of the range is saturation."""
+        if (provisional := self.provisional) is None:
+            return None
+        low = min(provisional.fields[screening.LOW], provisional.fields[screening.OLD_LOW])
+        high = max(provisional.fields[screening.HIGH], provisional.fields[screening.OLD_HIGH])
+        return (
+            provisional.pulse.row
+            if provisional.pulse.size or low < provisional.fields[screening.LAST] < high
+            else None
+        )
+
+    @property
+    def followed(self) -> float | None:
+        """The newest reading, if it is held back and yet too lasting to be ignored."""
+        if self.hold and self.column.fields[screening.SINCE] > LONE and not self.column.is_input:
+            return self.hold.readings[-1]
+        return None
+
+    def take(self, verdict: int, expectation: Expectation) -> None:
+        """Take the column's newest measured value, with the guard's verdict on it."""
+        column = self.column
+        value = column.value_of(column.reading, expectation.expected)
+        is_held = bool(verdict & screening.HELD)
+        if not is_held and column.is_beyond_wrap:
+            column.stop_wrapping()
+        if self.hold is not None:
+            self._go_on(self.hold, value, expectation)
+        elif self.provisional is not None and self._has_returned(
+            self.provisional, value, is_held, expectation
+        ):
+            self._retract_provisional(self.provisional)
+        elif (is_held or verdict & screening.CROSSED) and (
+            found := self._wrap(is_held, expectation)
+        ):
+            self.provisional = None
+            column.wrap(found)
+            column.accept(column.value_of(column.reading, column.fields[screening.LAST]))
+        elif is_held:
+            self._begin(value, expectation)
+        elif self.provisional is not None:
+            self._follow_provisional(self.provisional, value, expectation)
+        elif verdict & screening.FROZEN:
+            first = column.row + 1 - int(column.fields[screening.SAME])
+            self.provisional = Provisional(
+                Pulse(first, 0.0, column.reading), column.fields.copy(), 0.0
+            )
+            column.tear()
+
+    def _wrap(self, is_held: bool, expectation: Expectation) -> Range | None:
+        column = self.column
+        if column.is_input or column.level[levels.MODULUS]:
+            return None
+        found = usual_range(column.recent_readings())
+        if (
+            found is None
+            and is_held
+            and self._last_shift
+            and (not self.provisional or self.provisional.fits)
+        ):
+            jump = expectation.expected + column.level[levels.SHIFT], column.reading
+            found = repeated_range(self._last_shift, jump, expectation.error)
+        column.fields[screening.NEXT_CROSSING] = column.row + min(column.row // 4, CROSSING_PAUSE)
+        return found
+
+    def _begin(self, value: float, expectation: Expectation) -> None:
+        column, fields = self.column, self.column.fields
+        pulse = Pulse(column.row, value - expectation.expected, column.reading)
+        is_exact = fields[screening.SAME] > 0 and fields[screening.REPEATS] > 0.8
+        is_foreseen = abs(pulse.size) < 0.25 * abs(value - fields[screening.LAST])
+        if is_foreseen:
+            column.accept(value)
+            return
+        if self.pulses.is_expected(pulse, fields[screening.LAST], column.is_resting, is_exact):
+            column.accept(value)
+        else:
+            fields[screening.SINCE] -= 1
+            usual = column.usual(fields[screening.SINCE] + 1)
+            limits = column.limit * usual, column.limit * max(column.reach, usual)
+            self.hold = Hold(pulse, fields.copy(), *limits)
+            fields[screening.SINCE] += 1
+            self._keep(self.hold, value, expectation)
+        self.pulses.add(pulse)
+
+    def _keep(self, hold: Hold, value: float, expectation: Expectation) -> None:
+        hold.rows.append(self.column.row)
+        hold.readings.append(self.column.reading)
+        hold.expected.append(expectation.expected)
+        hold.offs.append(value - expectation.expected)
+
+    def _go_on(self, hold: Hold, value: float, expectation: Expectation) -> None:
+        """Decide by the next value what those held back were, or hold it back too."""
+        column, held = self.column, len(hold.rows)
+        column.fields[screening.SINCE] -= 1
+        off = min(column.surprise_of(value), abs(value - expectation.expected))
+        is_near = off <= column.limit * column.usual(column.fields[screening.SINCE] + 1)
+        move, size = column.reading - hold.readings[-1], max(map(abs, hold.offs))
+        is_steady = abs(move - hold.fields[screening.SLOPE]) <= min(hold.ordinary, size / 2)
+        is_wild = abs(value - expectation.expected) > hold.wild
+        # Values that lie on both sides of the path may land on it once by chance.
+        is_chance = min(hold.offs) < -size / 8 and size / 8 < max(hold.offs) and held > LONE + 1
+        is_near &= not is_chance or abs(hold.offs[-1]) <= off + hold.ordinary
+        is_answered = (
+            column.is_input and expectation.is_answered and not self._is_absurd(hold, FARTHEST)
+        )
+        if move == 0 and self._is_code(hold) and not is_answered:
+            if held >= LONGEST_CODE:
+                self._end_code(hold, value)
+        elif move and ((is_near and off < size / 4) or (hold.is_frozen and not is_steady)):
+            self._retract_hold(hold)
+            if is_wild:
+                column.fields[screening.SINCE] += 1
+                self._begin(value, expectation)
+                return
+            column.accept(value)
+        elif move == 0 or (is_steady and (held <= LONE + 1 or hold.is_frozen)):
+            if held >= LONE or column.is_input or not hold.is_wild:
+                self._step(hold, value, expectation)
+        elif (is_near and not is_wild) or held >= LONGEST or _is_signal(hold, value, expectation):
+            self._put_back(hold, value)
+        if self.hold is not None:
+            column.fields[screening.SINCE] += 1
+            self._keep(hold, value, expectation)
+
+    def _is_code(self, hold: Hold) -> bool:
+        """One value again and again is an error code, unless the column is given to resting."""
+        return bool(hold.fields[screening.REPEATS] < 0.5 or self._is_absurd(hold))
+
+    def _is_absurd(self, hold: Hold, times: float = LARGER) -> bool:
+        scale = max(self.column.reach, abs(hold.readings[0] - hold.offs[0]))
+        return abs(hold.offs[0]) > times * scale
+
+    def _end_code(self, hold: Hold, value: float) -> None:
+        """An absurd value that stays is missing, like that of a dead sensor. Any other is data."""
+        if self._is_absurd(hold) and self.column.reach:
+            self._retract_hold(hold)
+            self.column.level[levels.CODE] = hold.readings[-1]
+            self.column.fields[[screening.IS_HOLDING, screening.SINCE]] = 0, len(hold.rows) + 1
+        else:
+            self._put_back(hold, value)
+
+    def _retract_hold(self, hold: Hold) -> None:
+        """The values were filled in as they came, so it remains only to say so."""
+        self.hold, samples = None, len(hold.rows)
+        reading = hold.readings[int(np.abs(hold.offs).argmax())]
+        hold.pulse.has_lasted = samples > LONE and not hold.is_frozen
+        hold.pulse.is_spike = samples == 1
+        if samples > LONE:
+            self.column.report("retracted", samples=samples, value=reading)
+        else:
+            self.column.report("spike", value=reading)
+
+    def _put_back(self, hold: Hold, value: float) -> None:
+        column, self.hold = self.column, None
+        column.put_back([*hold.rows, column.row], hold.readings, hold.fields[screening.LAST])
+        column.accept(value)
+        if not (column.is_input or (self.provisional and self.provisional.shift)):
+            column.tear()
+
+    def _step(self, hold: Hold, value: float, expectation: Expectation) -> None:
+        """The signal goes on at a new level. Take the jump out, if it may be the sensor's."""
+        column, pulse, fields = self.column, hold.pulse, hold.fields
+        pulse.has_lasted, pulse.is_answered = True, expectation.is_answered
+        if (last := self.provisional) is not None:
+            self._close(last, fields[screening.LAST])
+        if column.is_input or expectation.is_answered or self.pulses.is_frequent(pulse):
+            self._put_back(hold, value)
+            return
+        if column.is_beyond_wrap:
+            column.stop_wrapping()
+        self.provisional = Provisional(pulse, fields, expectation.error, hold.is_wild)
+        # A channel that was not moving has no way of going on, by which to know an offset.
+        was_still = fields[screening.SAME] > max(8, 2 * fields[screening.LONGEST_SAME])
+        if not was_still and fields[screening.REPEATS] < 0.98:
+            if abs(hold.offs[-1] - hold.offs[0]) > hold.ordinary:  # it took a while to get there
+                del hold.rows[:-1], hold.readings[:-1], hold.expected[:-1]
+            reading, expected = hold.readings[0], hold.expected[0]
+            self.provisional.shift = column.value_of(reading, expected) - expected
+            self._last_shift = reading - self.provisional.shift, reading
+            self.provisional.level = expected if column.is_resting else None
+            column.shift(self.provisional.shift)
+        self._put_back(hold, column.value_of(column.reading, expectation.expected))
+
+    def _has_returned(
+        self, provisional: Provisional, value: float, is_held: bool, expectation: Expectation
+    ) -> bool:
+        column, pulse = self.column, provisional.pulse
+        if not pulse.size:  # a sensor that was stuck catches up with a jump
+            usual = max(
+                provisional.fields[screening.ENVELOPE], provisional.fields[screening.OLD_ENVELOPE]
+            )
+            return bool(abs(column.reading - pulse.reading) > usual)
+        jump = value - expectation.expected
+        is_sharp = is_held or column.fields[screening.RECENT] > abs(pulse.size) / 2
+        return bool(is_sharp and abs(jump + pulse.size) < abs(pulse.size) / 2)
+
+    def _retract_provisional(self, provisional: Provisional) -> None:
+        column, self.provisional, self._last_shift = self.column, None, None
+        if provisional.shift:
+            column.shift(-provisional.shift)
+        value = column.value_of(column.reading, provisional.fields[screening.LAST])
+        column.report(
+            "retracted", samples=column.row - provisional.pulse.row, value=provisional.pulse.reading
+        )
+        column.retract(provisional.pulse.row, provisional.fields, value)
+        column.fields[screening.SAME] = 0
+        if abs(value - provisional.fields[screening.LAST]) > column.limit * column.reach:
+            column.hold_back()
+            self._begin(
+                value, Expectation(provisional.fields[screening.LAST], provisional.error, False)
+            )
+        else:
+            column.accept(value)
+
+    def _follow_provisional(
+        self, provisional: Provisional, value: float, expectation: Expectation
+    ) -> None:
+        miss = value - expectation.expected
+        provisional.samples += 1
+        provisional.drift, provisional.squares = (
+            provisional.drift + miss,
+            provisional.squares + miss * miss,
+        )
+        is_thawed = not provisional.pulse.size and self.column.reading != provisional.pulse.reading
+        if is_thawed or provisional.samples >= LONGEST:
+            self._close(provisional, value)
+        elif (
+            provisional.shift
+            and provisional.samples >= JUDGED_FROM
+            and not provisional.is_offset(value)
+        ):
+            self._unshift(provisional)
+        elif (
+            provisional.shift
+            and provisional.level is not None
+            and provisional.samples in REMEASURED
+        ):
+            excess = self.column.mean_since(provisional.pulse.row) - provisional.level
+            if abs(excess) < 4 * provisional.error:  # no more than the noise of one sample explains
+                self.column.shift_since(provisional.pulse.row, excess)
+                provisional.shift, provisional.drift, provisional.squares = (
+                    provisional.shift + excess,
+                    0.0,
+                    0.0,
+                )
+
+    def _close(self, provisional: Provisional, value: float) -> None:
+        self.provisional = None
+        if provisional.shift and provisional.is_offset(value):
+            ago = self.column.row - provisional.pulse.row
+            self.column.report("level-shift", size=provisional.shift, samples_ago=ago)
+        elif provisional.shift:
+            self._unshift(provisional)
+
+    def _unshift(self, provisional: Provisional) -> None:
+        self.column.unshift(provisional.pulse.row, provisional.shift)
+        provisional.shift, self._last_shift = 0.0, None
+
+
+def _is_signal(hold: Hold, value: float, expectation: Expectation) -> bool:
+    """Whether values that keep moving are a burst of the signal, and not a sensor's garbage.
+
+    Garbage is far outside the range from its first value on, and rough. By chance, one run of four
+    such values in 200 grows steadily, and about as few runs of six are smooth.
+    """
+    offs = np.array([*hold.offs, value - expectation.expected])
+    if len(offs) < 4:
+        return False
+    is_growing = (np.diff(offs[:4]) * np.sign(offs[0]) > 0).all()
+    is_smooth = len(offs) >= 6 and np.abs(np.diff(offs, 2)).max() < 0.4 * np.abs(offs).max()
+    return bool(abs(hold.offs[0]) <= hold.wild or is_growing or is_smooth)

@@ -1,0 +1,61 @@
+"""Whether a jump is part of the signal, judging by the column's earlier jumps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamer.models.snapshot import stateful
+
+REMEMBERED = 8  # jumps
+LONGEST_BEAT = 256  # rows: the models look no further back, so could not learn a slower rhythm
+LARGER = 20.0  # times the largest so far: rain is that uneven, and an error code is beyond it
+
+
+@stateful
+@dataclass
+class Pulse:
+    row: int
+    size: float  # from the signal's path
+    reading: float
+    has_lasted: bool = False  # for three samples or more, and not at one value
+    is_spike: bool = False  # it was one sample, and was left out
+    is_answered: bool = False  # another channel responded to it
+
+
+@stateful
+class Pulses:
+    def __init__(self) -> None:
+        self.past: list[Pulse] = []
+
+    def add(self, pulse: Pulse) -> None:
+        self.past = [*self.past[1 - REMEMBERED :], pulse]
+
+    def is_expected(self, new: Pulse, level: float, is_resting: bool, is_exact: bool) -> bool:
+        """Whether a jump is data even if it lasts one sample.
+
+        The column is at `level`. It `is_resting` there but for noise, and `is_exact` without.
+        """
+        sizes = np.array([pulse.size for pulse in self.past])
+        if len(sizes) and abs(new.size) > LARGER * np.abs(sizes).max():
+            return False
+        if is_exact and level == 0 and new.size > 0:  # a count
+            return True
+        if len(sizes) < 1:
+            return False
+        if self.past[-1].is_answered and 0.2 < new.size / sizes[-1] < 5:
+            new.is_answered = True
+            return True
+        recent = [*self.past[-4:], new]
+        is_code = not is_exact and len({pulse.reading for pulse in recent}) == 1
+        if len(recent) < 5 or is_code:
+            return False
+        gaps, alike = np.diff([pulse.row for pulse in recent]), sizes[-4:] / new.size
+        if gaps.max() <= LONGEST_BEAT and np.ptp(gaps) <= 1 + 0.1 * gaps.min():
+            return bool(alike.min() > 0.7 and alike.max() < 1.4)
+        is_dose = np.ptp(alike) > 0.3 * alike.max() or abs(level) < 0.1 * new.size
+        return bool(is_resting and new.size > 0 and sizes.min() > 0 and is_dose)
+
+    def is_frequent(self, new: Pulse) -> bool:
+        """Whether lasting jumps come so often that they are the way in which the signal moves."""
+        since = new.row - 2 * LONGEST_BEAT
+        return sum(p.has_lasted and since <= p.row < new.row for p in self.past) >= 2

@@ -1,0 +1,1 @@
+"""What an operator sees of the daemon: control, events, metrics and the log."""

@@ -1,0 +1,1 @@
+"""The sockets that the daemon binds, and what it sends on them."""

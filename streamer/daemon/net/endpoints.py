@@ -1,0 +1,170 @@
+"""What the loop reads from and writes to: its own endpoints, or a link to a front that has them."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, Protocol
+
+import zmq
+from zmq.backend import zmq_poll
+
+from streamer import sockets
+from streamer.daemon.monitor import systemd
+from streamer.daemon.monitor.events import Reporter
+from streamer.daemon.monitor.log import log
+from streamer.daemon.net.result_socket import ResultSink, ResultSocket
+from streamer.daemon.net.security import SocketFactory
+from streamer.daemon.options import Options, SourceOptions
+from streamer.daemon.sharding import Share
+from streamer.daemon.sources.decoding import TopicSorter
+from streamer.daemon.sources.schemes import open_source
+from streamer.daemon.sources.zeromq import WILD, Source
+from streamer.errors import SettingsError
+from streamer.formats.wire import samples as wire
+from streamer.sockets import POLLIN
+
+Fields = dict[str, Any]
+Reply = Callable[[Fields], None]
+Answer = Callable[[bytes, Reply], None]  # given a control request, and how to reply, now or later
+Receive = Callable[[], list[bytes] | None]  # the frames of a source's next message, if one waits
+MAX_REQUEST_BYTES = 8 << 20
+
+
+class Ports(Protocol):
+    endpoints: Fields
+
+    @property
+    def outlet(self) -> ResultSink: ...
+
+    @property
+    def receivers(self) -> Sequence[Receive]:
+        """One for each source of the options."""
+
+    def start(self, saved: int | None) -> None:
+        """Ask for samples. `saved` streams will resume; None if nothing is kept."""
+
+    def wait(self, milliseconds: int, for_samples: bool, answer: Answer) -> bool:
+        """Wait for work, and answer a request if there is one. True if samples may be waiting."""
+
+    def tend(self, now: float, reporter: Reporter, ask_status: Callable[[Reply], None]) -> None:
+        """Called several times a second."""
+
+    def stopping(self) -> None:
+        """Called once serving has ended, and again and again while streams are saved."""
+
+    def stopped(self, totals: dict[str, int], has_leftovers: bool) -> None: ...
+
+
+class Endpoints(ExitStack):
+    """The sockets that the options name."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__()
+        self._options, self._notified_at, self._is_stopping = options, time.monotonic(), False
+        with ExitStack() as stack:
+            network = SocketFactory(options)
+            stack.callback(network.close)
+            self.outlet = ResultSocket(network, options)
+            stack.callback(self.outlet.close)
+            self._sources: list[Source] = []
+            for chosen in _narrowed_sources(options):
+                self._sources.append(source := open_source(chosen, network))
+                stack.callback(source.close)
+            self._control, control_endpoint = _listen_for_control(network, options)
+            self.endpoints: Fields = {
+                "sources": [source.endpoint for source in self._sources],
+                "publish": self.outlet.endpoint,
+                "control": control_endpoint,
+            }
+            self._metrics = None
+            if options.metrics is not None:
+                from streamer.daemon.monitor.metrics import Metrics
+
+                self._metrics = Metrics(options.metrics)
+                stack.callback(self._metrics.close)
+                self.endpoints["metrics"] = self._metrics.endpoint
+            self.push(stack.pop_all())
+        self.receivers: list[Receive] = [source.receive for source in self._sources]
+        self._always: list[Any] = [(self._control, POLLIN)]
+        self._everything = self._always + [(source.pollable, POLLIN) for source in self._sources]
+
+    def also_wait_for(self, socket: sockets.Socket) -> None:
+        self._always.append((socket, POLLIN))
+        self._everything.append((socket, POLLIN))
+
+    def start(self, saved: int | None) -> None:
+        for source in self._sources:
+            source.start()
+        said = "Ready. Samples from {}, results on {publish}, control on {control}.".format(
+            ", ".join(self.endpoints["sources"]), **self.endpoints
+        )
+        if self._options.shard is not None:
+            said += f" This is shard {self._options.part}."
+        if saved is None:
+            said += " What is learnt is not saved: set --state-dir for that."
+        elif saved:
+            said += f" {saved:,} saved stream(s) will resume."
+        if self._options.lossless:
+            said += " Waiting for a subscriber."
+        log.info("%s", said, extra={"kind": "ready", "data": self.endpoints})
+        systemd.notify("READY=1")
+
+    def wait(self, milliseconds: int, for_samples: bool, answer: Answer) -> bool:
+        """One request at a time, so that a flood of them takes turns with the samples."""
+        ready = zmq_poll(self._everything if for_samples else self._always, milliseconds)
+        is_asked = ready and ready[0][0] is self._control
+        if is_asked and (frames := sockets.receive_frames(self._control)):
+            answer(frames[-1], partial(self._reply, frames[:-1]))
+        return bool(ready)
+
+    def _reply(self, route: list[bytes], fields: Fields) -> None:
+        # A ROUTER drops what a vanished or stalled client cannot take, and so never blocks.
+        self._control.send_multipart([*route, wire.pack(wire.without_nan(fields))])
+
+    def tend(self, now: float, reporter: Reporter, ask_status: Callable[[Reply], None]) -> None:
+        self.outlet.flush()
+        for source in self._sources:
+            for event in source.tend(now):
+                (reporter.warn if event.kind == "source-error" else reporter.note)("", event)
+        if self._metrics is not None:
+            self._metrics.tend(now, ask_status)
+        if now > self._notified_at + 1:
+            self._notified_at = now
+            systemd.notify("WATCHDOG=1")
+
+    def stopping(self) -> None:
+        if not self._is_stopping:
+            self._is_stopping = True
+            systemd.notify("STOPPING=1")
+
+    def stopped(self, totals: dict[str, int], has_leftovers: bool) -> None:
+        said = "Stopped after {samples:,} samples and {malformed:,} malformed messages."
+        said += " Some messages had arrived and were not learnt." * has_leftovers
+        log.info(said.format(**totals), extra={"kind": "stopped", "data": totals})
+
+
+def _narrowed_sources(options: Options) -> Iterator[SourceOptions]:
+    """Of the whole names that it is told to read, a shard asks a publisher only for its own."""
+    stream_of, share = TopicSorter(options).stream_of, Share(options.part)
+    for number, source in enumerate(options.sources):
+        names = source.subscribe or ()
+        if source.scheme in ("tcp", "ipc"):
+            streams = (
+                None if WILD.search(n) else stream_of(number, [n.encode(), b""]) for n in names
+            )
+            own = [n for n, s in zip(names, streams, strict=True) if s is None or share.holds(s)]
+            names = tuple(own) or names[:1]  # with none it would read all
+        yield source.model_copy(update={"subscribe": names})
+
+
+def _listen_for_control(network: SocketFactory, options: Options) -> tuple[sockets.Socket, str]:
+    """The control socket and its endpoint. The default one never keeps a daemon from starting."""
+    socket = network.socket(zmq.ROUTER)
+    socket.maxmsgsize, socket.rcvhwm, socket.sndhwm = MAX_REQUEST_BYTES, 16, 16
+    if options.control is None and options.publish == sockets.PUBLISH:
+        try:
+            return socket, network.attach(socket, sockets.CONTROL, bind=True)
+        except SettingsError:
+            pass
+    return socket, network.attach(socket, options.control or sockets.FREE_PORT, bind=True)

@@ -1,0 +1,63 @@
+"""One fixed pair of endpoints, for publishers and subscribers that come and go."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import zmq
+from zmq.backend import zmq_poll
+
+from streamer import sockets
+from streamer.daemon.monitor import systemd
+from streamer.daemon.monitor.log import log
+from streamer.daemon.net.security import SocketFactory
+from streamer.daemon.options import Options
+from streamer.formats.wire import samples as wire
+
+_QUEUED_MESSAGES = 16_384  # for each subscriber
+
+
+class Proxy(ExitStack):
+    """Listens on the first source and on `publish`. Subscriptions pass the other way."""
+
+    is_ready = True
+
+    def __init__(self, options: Options) -> None:
+        super().__init__()
+        network = SocketFactory(options)
+        self.callback(network.close)
+        self._in, self._out = network.socket(zmq.XSUB), network.socket(zmq.XPUB)
+        self._in.maxmsgsize, self._in.sndhwm = wire.MAX_MESSAGE_BYTES, 0
+        self._out.maxmsgsize, self._out.sndhwm = 4_096, _QUEUED_MESSAGES
+        self._out.xpub_verbose = 0  # XSUB counts subscriptions, and hears of only the last to end
+        try:
+            self.endpoints = {
+                "source": network.attach(self._in, options.source[0].endpoint, bind=True),
+                "publish": network.attach(self._out, options.publish, bind=True),
+            }
+        except BaseException:
+            self.close()
+            raise
+        self._is_stopping = False
+
+    def compile(self) -> None:
+        """There is nothing to."""
+
+    def stop(self) -> None:
+        self._is_stopping = True
+
+    def run(self) -> None:
+        said = "Ready. Publishers connect to {source}, and subscribers to {publish}."
+        log.info(
+            "%s", said.format(**self.endpoints), extra={"kind": "ready", "data": self.endpoints}
+        )
+        systemd.notify("READY=1")
+        both: list[Any] = [(self._out, sockets.POLLIN), (self._in, sockets.POLLIN)]
+        while not self._is_stopping:
+            for socket, _ in zmq_poll(both, 100):
+                other = self._in if socket is self._out else self._out
+                for _ in range(1_000):
+                    if (frames := sockets.receive_frames(socket)) is None:
+                        break
+                    for frame in frames[:-1]:
+                        sockets.send_frame(other, frame, sockets.SNDMORE)
+                    sockets.send_frame(other, frames[-1], 0)

@@ -1,0 +1,1 @@
+"""Runs the streams' searches in other processes."""

@@ -1,0 +1,1 @@
+"""The transports from which samples arrive."""

@@ -1,0 +1,66 @@
+"""Samples from Pupil Core, whose remote-control port says where they are published."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+import zmq
+
+from streamer import sockets
+from streamer.daemon.net.security import SocketFactory
+from streamer.daemon.options import SourceOptions
+from streamer.daemon.sources.threaded import ThreadedSource
+from streamer.daemon.sources.zeromq import ZmqSource
+from streamer.errors import SettingsError
+from streamer.models.contract import Event
+
+_ANSWER_SECONDS = 1.0
+
+
+class PupilSource(ThreadedSource):
+    """Pupil publishes on another port each time it starts, so the question is asked again."""
+
+    def __init__(self, options: SourceOptions, network: SocketFactory) -> None:
+        if options.bind or not options.endpoint.startswith("tcp://"):
+            raise SettingsError(
+                "Pupil is reached by connecting to tcp://127.0.0.1:50020 or the like."
+            )
+        with network.socket(zmq.REQ) as trial:  # a malformed endpoint is the user's mistake
+            sockets.attach(trial, options.endpoint, bind=False)
+        topics = ("gaze*",) if options.subscribe in (None, ("*",)) else options.subscribe
+        self._options, self._network = options.model_copy(update={"subscribe": topics}), network
+        super().__init__(options.endpoint, network)
+
+    def work(self) -> None:
+        if (port := self._ask_for_port()) is None:
+            return
+        endpoint = f"{self.endpoint.rpartition(':')[0]}:{port}"
+        options = self._options.model_copy(update={"endpoint": endpoint})
+        with closing(ZmqSource(options, self._network)) as source:
+            source.start()
+            quiet = 0
+            while not self.stopping.is_set():
+                quiet = 0 if zmq.zmq_poll([(source.pollable, zmq.POLLIN)], 100) else quiet + 1
+                while not self.stopping.is_set() and (frames := source.receive()):
+                    self.send(frames)
+                self._pass_on(source.tend(0.0))
+                if quiet % 10 == 9 and self._ask_for_port() != port:
+                    return
+
+    def _pass_on(self, events: Iterator[Event]) -> None:
+        for event in events:
+            self.tell(event.kind, event.message)
+
+    def _ask_for_port(self) -> int | None:
+        """With a new socket each time, since one that got no answer cannot ask again."""
+        with self._network.socket(zmq.REQ) as remote:
+            remote.linger, remote.maxmsgsize = 0, 1_024
+            remote.connect(self.endpoint)
+            remote.send(b"SUB_PORT")
+            if not remote.poll(int(1e3 * _ANSWER_SECONDS)):
+                return None
+            answer = remote.recv()
+        if not answer.isdigit():
+            raise ValueError(
+                f"asked for its port, it answered {answer[:40]!r}. Is it Pupil Remote?"
+            )
+        return int(answer)

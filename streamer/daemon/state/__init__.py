@@ -1,0 +1,1 @@
+"""The state folder: checkpoints and journals, written off the sample path."""

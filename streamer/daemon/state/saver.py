@@ -1,0 +1,132 @@
+"""One topic's memory on disk: resuming it, saving it, and its journal."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from streamer.daemon.state.folder import Reason, StateFolder, TopicFolder
+from streamer.daemon.state.journals import Journals, Segment
+from streamer.daemon.topics.published_stream import PublishedStream, shape_in, with_dt
+from streamer.models.contract import Event
+from streamer.settings import check_settings
+from streamer.storage.checkpoint import Checkpoint
+
+# A young stream learns fastest, so it is also saved whenever its rows have grown fourfold.
+EARLY_ROWS, EARLY_GROWTH, EARLY_SECONDS = 128, 4, 2.0
+
+
+class TopicSaver:
+    def __init__(
+        self,
+        topic: str,
+        store: StateFolder,
+        journals: Journals | None,
+        deferred: bool,
+        warn: Callable[[Event], None],
+    ) -> None:
+        self._topic, self._journals, self._deferred, self._warn = topic, journals, deferred, warn
+        self.shelf = TopicFolder(store, topic)
+        self.segment: Segment | None = None
+        self.is_changed = False  # since the last checkpoint that was not known to fail
+        self.saving = 0  # checkpoints on their way to the disk
+        self.tried_at = self._flushed_at = time.monotonic()
+        self._tried_rows = 0
+        self.saved_at: float | None = None  # Unix time
+        self.failure = ""  # of the last checkpoint
+
+    def resume(self, settings: dict[str, Any]) -> PublishedStream | None:
+        """The saved stream; or, if it had other settings, one relearnt from its window."""
+        checkpoint = self.shelf.load(self._warn)
+        if checkpoint is None:
+            return None
+        try:
+            self._tried_rows = checkpoint.manifest["count"]
+            settings = with_dt(settings, shape_in(checkpoint))
+            why = _differences(checkpoint.settings, settings)
+            if not why:
+                self.is_changed = not checkpoint.is_exact
+                return PublishedStream.resumed(
+                    checkpoint, checkpoint.resume(defer_jobs=self._deferred)
+                )
+        except Exception as error:  # whatever is wrong with it, it must not be overwritten
+            why = f"{str(error).rstrip('.')}."
+        said = f"The checkpoint does not fit: {why} It is kept as {self.set_aside('unfit')}."
+        try:
+            stream = checkpoint.relearn(settings, defer_jobs=self._deferred)
+        except Exception:
+            self._warn(Event("checkpoint-unfit", f"{said} The stream starts afresh."))
+            return None
+        self._warn(Event("checkpoint-unfit", f"{said} The stream was relearnt from its window."))
+        self.is_changed = True
+        return PublishedStream.resumed(checkpoint, stream)
+
+    def set_aside(self, reason: Reason) -> str:
+        self.flush()
+        self.segment, self.is_changed, self._tried_rows = None, False, 0
+        return str(self.shelf.set_aside(reason))
+
+    def is_due(self, tracked: PublishedStream, now: float, every: float, is_pressed: bool) -> bool:
+        """While samples are waiting they come first, but only for so long."""
+        waited = now - self.tried_at
+        if is_pressed:
+            return waited > 2 * every
+        has_grown = tracked.stream.count >= max(EARLY_ROWS, EARLY_GROWTH * self._tried_rows)
+        return waited > every or (has_grown and waited > EARLY_SECONDS)
+
+    def save(self, tracked: PublishedStream) -> None:
+        def saved(error: Exception | None) -> None:
+            self.saving -= 1
+            self.failure = "" if error is None else str(error)
+            if error is None:
+                self.saved_at = time.time()
+            else:
+                self.is_changed = True
+                said = f"Cannot write the checkpoint ({error}). It will be tried again."
+                self._warn(Event("checkpoint-failed", said))
+
+        self.tried_at, self._tried_rows = time.monotonic(), tracked.stream.count
+        checkpoint = tracked.checkpoint()
+        self.flush()
+        self.saving += 1
+        self.is_changed = False
+        self.shelf.save(checkpoint, saved)
+        if self.segment is not None and self.segment.is_broken:
+            self.begin_segment(tracked, checkpoint)
+
+    def begin_segment(self, tracked: PublishedStream, start: Checkpoint | None = None) -> None:
+        def warn(why: str) -> None:
+            said = f"The journal has stopped ({why}). It starts again at the next checkpoint."
+            self._warn(Event("journal-failed", said))
+
+        if self._journals is not None:
+            self.flush()
+            start = start or tracked.checkpoint()
+            self.segment = Segment(
+                self._journals, self.shelf, self._topic, start, self._deferred, warn
+            )
+
+    def note(self, record: Callable[..., bytes], *arguments: Any, **fields: Any) -> None:
+        """The stream has changed, in the way that `record` describes for the journal."""
+        self.is_changed = True
+        if self.segment is not None:
+            self.segment.add(record(*arguments, **fields))
+
+    def flush(self) -> None:
+        if self.segment is not None:
+            self.segment.flush()
+
+    def flush_every(self, now: float, seconds: float) -> None:
+        if now > self._flushed_at + seconds:
+            self._flushed_at = now
+            self.flush()
+
+    def close(self) -> None:
+        self.flush()
+        if self._journals is not None:
+            self._journals.reserve(self._topic, 0)
+
+
+def _differences(saved: dict[str, Any], wanted: dict[str, Any]) -> str:
+    old, new = dict(check_settings(saved)), dict(check_settings(wanted))
+    changes = [f"{k} was {old[k]!r} and is now {new[k]!r}" for k in new if old[k] != new[k]]
+    return "; ".join(changes) + "." if changes else ""

@@ -1,0 +1,1 @@
+"""One stream for each topic, and the samples that wait for it."""

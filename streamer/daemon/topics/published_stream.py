@@ -1,0 +1,112 @@
+"""A stream, with what its publisher has said about it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from streamer.core.stream import Stream
+from streamer.formats.wire.samples import WireBlock
+from streamer.storage.checkpoint import Checkpoint
+
+DT_TOLERANCE = 0.01
+# A stream has no model until its first searches are done. They take milliseconds, so up to this
+# many rows they do not queue for the worker.
+YOUNG_ROWS = 256
+
+
+class TopicShape(NamedTuple):
+    """What all of a stream's messages must agree on, where they state it."""
+
+    channels: int
+    inputs: int
+    names: tuple[str, ...] | None
+    input_names: tuple[str, ...] | None
+    dt: float | None
+
+    @classmethod
+    def of(cls, block: WireBlock) -> "TopicShape":
+        assert block.x is not None
+        inputs = 0 if block.u is None else block.u.shape[1]
+        return cls(block.x.shape[1], inputs, block.names, block.input_names, block.dt)
+
+    def is_that_of(self, block: WireBlock) -> bool:
+        """As `self == Shape.of(block)`, and quicker."""
+        x, u = block.x, block.u
+        assert x is not None
+        inputs = 0 if u is None else u.shape[1]
+        return self == (x.shape[1], inputs, block.names, block.input_names, block.dt)
+
+    def contradicts(self, other: "TopicShape") -> bool:
+        """Whether the other's columns are certainly not ours."""
+        return self[:2] != other[:2] or any(
+            a and b and a != b for a, b in zip(self[2:4], other[2:4], strict=True)
+        )
+
+    def covers(self, other: "TopicShape") -> bool:
+        """Whether the other says nothing new."""
+        return self == other or (
+            self[:2] == other[:2]
+            and other.names in (None, self.names)
+            and other.input_names in (None, self.input_names)
+            and (other.dt is None or abs(other.dt - (self.dt or 0)) <= DT_TOLERANCE * other.dt)
+        )
+
+    def __str__(self) -> str:
+        def count(number: int, noun: str, names: tuple[str, ...] | None) -> str:
+            listed = f" ({', '.join(names)[:80]})" if names else ""
+            return f"{number} {noun}{'s' * (number != 1)}{listed}"
+
+        channels = count(self.channels, "channel", self.names)
+        inputs = count(self.inputs, "input", self.input_names)
+        return f"{channels} and {inputs}" + (f", {self.dt:g} s apart" if self.dt else "")
+
+
+@dataclass(eq=False)
+class PublishedStream:
+    stream: Stream
+    shape: TopicShape
+    run: str | None = None
+    next_seq: int = 0
+    has_ended: bool = False
+
+    @property
+    def is_young(self) -> bool:
+        return self.stream.count <= YOUNG_ROWS
+
+    @classmethod
+    def new(cls, shape: TopicShape, settings: dict[str, Any], deferred: bool) -> "PublishedStream":
+        channels, inputs = shape.names or shape.channels, shape.input_names or shape.inputs
+        return cls(Stream(channels, inputs, defer_jobs=deferred, **with_dt(settings, shape)), shape)
+
+    @classmethod
+    def resumed(cls, checkpoint: Checkpoint, stream: Stream) -> "PublishedStream":
+        notes = checkpoint.manifest["notes"]
+        return cls(
+            stream,
+            shape_in(checkpoint),
+            notes.get("run"),
+            notes.get("next_seq", stream.count),
+            notes.get("has_ended", False),
+        )
+
+    def checkpoint(self) -> Checkpoint:
+        notes: dict[str, Any] = {
+            "run": self.run,
+            "next_seq": self.next_seq,
+            "has_ended": self.has_ended,
+        }
+        notes |= {"dt": self.shape.dt, "named": bool(self.shape.names)}
+        return Checkpoint.of(self.stream, notes, learnt=bool(self.stream.count or self.next_seq))
+
+
+def shape_in(checkpoint: Checkpoint) -> TopicShape:
+    """`streamer.save` writes no notes, and the daemon resumes its files too."""
+    manifest, notes = checkpoint.manifest, checkpoint.manifest["notes"]
+    channels, inputs = tuple(manifest["channels"]), tuple(manifest["inputs"])
+    names = channels if notes.get("named", True) else None
+    dt = notes.get("dt", manifest["settings"].get("dt"))
+    return TopicShape(len(channels), len(inputs), names, inputs or None, dt)
+
+
+def with_dt(settings: dict[str, Any], shape: TopicShape) -> dict[str, Any]:
+    """The publisher's `dt` counts unless the settings have one."""
+    return settings if shape.dt is None else {"dt": shape.dt} | settings

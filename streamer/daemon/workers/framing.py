@@ -1,0 +1,83 @@
+"""One end of the link between a front and a worker.
+
+A packet is the msgpack list [taken, items]. An item is [lane, frames], a message on its way in or
+out, or [word, ...], a note that is acted on at once. Both ends always read, so a note never waits
+behind messages. `taken` counts the bytes that the sender has finished with, and a sender that is
+a window ahead of it must wait or drop.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable
+from typing import Any
+
+import msgpack
+
+from streamer import sockets
+
+WINDOW_BYTES = 16 << 20
+PULSE_SECONDS = 0.5  # between packets, when there is nothing to say
+_PACKET_BYTES = 64 << 10
+_MESSAGE_BYTES = 200  # what Python needs to hold one, beside its frames
+
+
+def link_socket(context: sockets.Context, kind: int) -> sockets.Socket:
+    socket = sockets.new_socket(context, kind)
+    socket.sndhwm = socket.rcvhwm = 0  # the window is the bound
+    return socket
+
+
+def cost(frames: list[bytes]) -> int:
+    return _MESSAGE_BYTES + sum(map(len, frames))
+
+
+class Framing:
+    def __init__(self, send: Callable[[bytes], None], now: float) -> None:
+        self._send, self._pack = send, msgpack.Packer().pack
+        self._lanes: defaultdict[int, deque[list[bytes]]] = defaultdict(deque)
+        self._items: list[Any] = []
+        self._put = self._flushed = self._acknowledged = 0  # bytes, in this direction
+        self._taken = self._told = 0  # and in the other
+        self._sent_at = self.heard_at = now
+
+    @property
+    def ahead(self) -> int:
+        """Bytes that were put, and that the other end has not finished with."""
+        return self._put - self._acknowledged
+
+    @property
+    def has_messages(self) -> bool:
+        return any(self._lanes.values())
+
+    def put(self, lane: int, frames: list[bytes]) -> None:
+        self._items.append((lane, frames))
+        self._put += cost(frames)
+        if self._put > self._flushed + _PACKET_BYTES:
+            self.flush(self._sent_at)
+
+    def note(self, word: str, *values: Any) -> None:
+        self._items.append((word, *values))
+
+    def flush(self, now: float) -> None:
+        is_owed = self._taken > self._told + WINDOW_BYTES // 8
+        if self._items or is_owed or now > self._sent_at + PULSE_SECONDS:
+            items, self._items = self._items, []
+            self._flushed, self._told, self._sent_at = self._put, self._taken, now
+            self._send(self._pack((self._taken, items)))
+
+    def read(self, packet: bytes, now: float) -> list[list[Any]]:
+        """Keeps the packet's messages for `take`, and returns its notes."""
+        self._acknowledged, items = msgpack.unpackb(packet)
+        self.heard_at, notes = now, []
+        for item in items:
+            if type(item[0]) is int:
+                self._lanes[item[0]].append(item[1])
+            else:
+                notes.append(item)
+        return notes
+
+    def take(self, lane: int) -> list[bytes] | None:
+        if not (messages := self._lanes[lane]):
+            return None
+        frames = messages.popleft()
+        self._taken += cost(frames)
+        return frames

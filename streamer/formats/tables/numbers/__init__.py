@@ -1,0 +1,1 @@
+"""Reads a table's cells as numbers."""

@@ -1,0 +1,125 @@
+"""Whether 1,360 is one and a bit, or a thousand and more.
+
+A column's own cells settle it if they can. Otherwise it is read as the rest of the file is, unless
+the file uses that mark in both ways.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamer.arrays import Floats
+from streamer.errors import DataError
+from streamer.formats.tables.numbers.numerals import Numeral, decimal_mark, read_numeral
+from streamer.formats.tables.table import Column, Notes, sample_of
+
+_EITHER_WAY = r"(^|[^\d.,])[1-9]\d{0,2}[.,]\d{3}($|[^\d.,eE])"
+_OTHER = {".": ",", ",": "."}
+_ADVICE = "Give --decimal , or --decimal ."
+
+
+class Marks:
+    """What one column's cells have shown. `usual` is the file's decimal mark."""
+
+    def __init__(self, column: Column, usual: str | None, forced: bool) -> None:
+        self._column, self._usual, self._forced = column, usual, forced
+        self.proved = usual if forced else None  # the column's own decimal mark
+        self.doubtful = ""  # a cell that has been read with no such proof
+        self.groups = False  # whether it has thousands marks
+        self.has_three_decimals = False
+        self._has_hundreds = self._has_thousand = False
+
+    @property
+    def decimal(self) -> str | None:
+        return self.proved or self._usual
+
+    def weigh(self, cells: pa.Array) -> None:
+        """Take the evidence of a batch, before it is read."""
+        if self._forced and self.proved == self._usual:  # the flag is only for what is in doubt
+            self.proved = decimal_mark(_numerals(cells)) or self._usual
+        if self.proved:
+            return
+        before, numerals = self.decimal, _numerals(cells)
+        if not decimal_mark(numerals):  # the proof may be a single cell
+            marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
+            numerals += _numerals(marked)
+            for some in (marked, cells) if len(marked) else ():
+                numerals += _numerals(some.filter(pc.invert(_is_either_way(some))))
+        doubtful = [n for n in numerals if n.is_either_way]
+        self.proved = decimal_mark(numerals)
+        self._has_hundreds |= any(map(_is_in_the_hundreds, numerals))
+        self._has_thousand |= any(re.fullmatch(r"1[.,]\d{3}", n.digits) for n in doubtful)
+        if self.proved:
+            self.groups = any(_OTHER[self.proved] in n.digits and n.mark for n in numerals)
+            places = {len(n.digits.partition(self.proved)[2]) for n in numerals if n.mark}
+            self.has_three_decimals = 3 in places
+        elif doubtful and self._has_hundreds and self._has_thousand:  # 987 and 1,024
+            self.proved = "." if "," in doubtful[0].digits else self._usual or ","
+            self.groups = self.proved not in doubtful[0].digits
+        if self.proved and self.doubtful and self.proved != (before or "."):
+            raise self.refusal(self.doubtful, "cells far below it read the other way")
+        if self.proved:
+            self.doubtful = ""
+        elif doubtful and not self.doubtful:
+            self.doubtful = doubtful[0].digits
+        if self.decimal is None and "," in self.doubtful:
+            raise self.refusal(self.doubtful, "no other number settles it")
+
+    def value(self, numeral: Numeral) -> float:
+        if self._forced and self._usual and self._usual in numeral.digits:
+            return numeral.value(self._usual)
+        return numeral.value(self.decimal or ".")
+
+    def check_mixture(self, cells: pa.Array, values: Floats) -> None:
+        """Among 20,5 and 21,3, a 20.750 is more likely a slip than twenty thousand."""
+        if self._forced or not self.proved:
+            return
+        grouped = pc.and_(_is_either_way(cells), pc.match_substring(cells, _OTHER[self.proved]))
+        odd = grouped.fill_null(False).to_numpy(zero_copy_only=False)
+        rest = np.fmax.reduce(np.abs(values[~odd]), initial=0)
+        if odd.any() and 0 < 10 * rest < np.abs(values[odd]).min() and not self.groups:
+            numeral = read_numeral(cells[int(odd.argmax())].as_py())
+            if numeral is not None:
+                raise self.refusal(numeral.digits, "its column mixes points and commas")
+
+    def readings(self, digits: str) -> str:
+        small, large = digits.replace(",", "."), re.sub(r"\D", "", digits)
+        return f"{digits!r} in column {self._column.name!r} could be {small} or {large}"
+
+    def refusal(self, digits: str, why: str) -> DataError:
+        return DataError(f"{self.readings(digits)}, and {why}.\n{_ADVICE}")
+
+
+def check_doubts(used: Sequence[Marks], every: Sequence[Marks], notes: Notes) -> None:
+    """Compare each column that had no proof of its own with those that had."""
+    for marks in (marks for marks in used if marks.doubtful):
+        decimal = marks.decimal or "."
+        if any(other.proved not in (None, decimal) for other in every):
+            raise marks.refusal(marks.doubtful, "other columns use that mark in both ways")
+        if decimal in marks.doubtful:
+            is_borne_out = decimal == "." or any(other.has_three_decimals for other in every)
+        else:
+            is_borne_out = any(other.groups for other in every)
+        if not is_borne_out:
+            taken = "first" if decimal in marks.doubtful else "second"
+            notes.warn(
+                f"{marks.readings(marks.doubtful)}. It is read as the {taken}, since other columns "
+                f"have the decimal mark {decimal!r}. --decimal {_OTHER[decimal]} gives the other."
+            )
+
+
+def _numerals(cells: pa.Array) -> list[Numeral]:
+    return [numeral for cell in sample_of(cells) if (numeral := read_numeral(cell))]
+
+
+def _is_either_way(cells: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(cells, _EITHER_WAY)
+
+
+def _is_in_the_hundreds(numeral: Numeral) -> bool:
+    """Whether it is a whole number of three digits, and no code such as -200 or 999."""
+    text = numeral.sign + numeral.digits
+    return bool(re.fullmatch(r"[+-]?[1-9]\d\d", text) and not re.fullmatch(r"-\d00|.?999", text))

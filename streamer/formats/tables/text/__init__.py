@@ -1,0 +1,1 @@
+"""Reads delimited text: its layout, its header and its rows."""

@@ -1,0 +1,1 @@
+"""Finds a table's time column, and reads it as seconds."""

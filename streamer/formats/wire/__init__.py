@@ -1,0 +1,1 @@
+"""Streamer's own messages: samples in, and results out."""

@@ -1,0 +1,1 @@
+"""From the members' forecasts to the published one, with its intervals."""

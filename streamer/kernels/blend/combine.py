@@ -1,0 +1,105 @@
+"""One forecast from the members' many, and what their disagreement says of it.
+
+`paths[a, k]` is member a's forecast from origin k, cell by cell. Member 0 is persistence, and sets
+of members are bit masks.
+"""
+
+import math
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.kernels.jit import inner
+
+DISPUTE = 12.0  # times a member's usual error, between it and the blend
+FAR = 3.0  # times a member's usual error and persistence's, for it to object to a large move
+OBJECTING = 0.4, 0.7  # shares of the members at which such a move is first and wholly dropped
+
+
+@inner
+def weighted_mean(
+    weight: Floats, asked: int, paths: Floats, k: int, mean: Floats, total: Floats
+) -> bool:
+    """Of the finite forecasts, whose weights add up to `total`. True if any was not finite."""
+    held, bad = paths[0, k], 0
+    for j in range(len(mean)):
+        mean[j], total[j] = 0.0, 1e-300
+    for a in range(len(paths)):
+        if asked >> a & 1:
+            for j in range(len(mean)):
+                move = paths[a, k, j] - held[j]
+                bad += not abs(paths[a, k, j]) < np.inf
+                share, move = (weight[a, j], move) if abs(move) < 1e150 else (0.0, 0.0)
+                total[j] += share
+                mean[j] += share * move
+    for j in range(len(mean)):
+        mean[j] = held[j] + mean[j] / total[j]
+    return bad > 0
+
+
+@inner
+def measure_spread(
+    weight: Floats, squares: Floats, asked: int, paths: Floats, k: int,
+    mean: Floats, total: Floats, spread: Floats,
+) -> bool:  # fmt: skip
+    """The forecasts' weighted variance. Returns whether any member disputes the mean."""
+    disputes = 0
+    for j in range(len(mean)):
+        spread[j] = 0.0
+    for a in range(len(paths)):
+        if asked >> a & 1:
+            for j in range(len(mean)):
+                square = (paths[a, k, j] - mean[j]) ** 2
+                spread[j] += weight[a, j] * square if square < 1e300 else 0.0
+                disputes += square > DISPUTE**2 * squares[a, j]
+    for j in range(len(mean)):
+        spread[j] /= total[j]
+    return disputes > 0
+
+
+@inner
+def settle_disputes(squares: Floats, votes: Floats, paths: Floats, k: int, mean: Floats) -> None:
+    """Where a member is wildly far from the blend, take the forecast that most members bear out.
+
+    In a new state even the best member can run wild at long horizons before its first step errs.
+    """
+    for j in range(len(mean)):
+        is_disputed = False
+        for a in range(len(paths)):
+            if votes[a]:
+                is_disputed |= (paths[a, k, j] - mean[j]) ** 2 > DISPUTE**2 * squares[a, j]
+        if is_disputed:
+            least = _cauchy_cost(squares, votes, paths, k, j, mean[j]) - 3
+            for a in range(len(paths)):
+                if votes[a] and abs(paths[a, k, j]) < 1e150:
+                    cost = _cauchy_cost(squares, votes, paths, k, j, paths[a, k, j])
+                    if cost < least:
+                        least, mean[j] = cost, paths[a, k, j]
+
+
+@inner
+def _cauchy_cost(
+    squares: Floats, votes: Floats, paths: Floats, k: int, j: int, value: float
+) -> float:
+    """−log likelihood of the members' forecasts, if `value` came true and errors were Cauchy's."""
+    total = 0.0
+    for a in range(len(votes)):
+        if votes[a]:
+            ratio = (paths[a, k, j] - value) ** 2 / (squares[a, j] + 1e-300)
+            total += votes[a] * math.log(1 + min(ratio, 1e30)) if ratio > 0 else 0.0
+    return total
+
+
+@inner
+def objection(
+    squares: Floats, asked: int, paths: Floats, k: int, j: int, mean: float, held: float
+) -> float:
+    """From 0 to 1: how firmly the members deny a move far beyond persistence's squared error."""
+    move, members, against = mean - paths[0, k, j], 1e-9, 0.0
+    for a in range(1, len(paths)):
+        if asked >> a & 1:
+            is_far = (paths[a, k, j] - mean) ** 2 > FAR**2 * (held + squares[a, j])
+            members += 1
+            against += is_far and 2 * abs(paths[a, k, j] - paths[0, k, j]) < abs(move)
+    first, wholly = OBJECTING
+    return min(max((against / members - first) / (wholly - first), 0.0), 1.0)

@@ -1,0 +1,195 @@
+"""How far the simple forecast stands in for the models, in each cell.
+
+The odds that it is now the better of the two follow the likelihood ratio of their errors, and stay
+between 1 and a ceiling. That is the fixed-share rule (Herbster and Warmuth): either takes over
+within a few outcomes, however long the other has led. A cell has odds from its own outcomes. Those
+come late at long horizons, so the odds at one step hold for it too, until it clears the models.
+
+For a while after anything new, a channel is wary: it also hedges, before any outcome has come.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.kernels.blend.one_step import MODELS, OUTLIER, SIMPLE, USUAL, robust_mean
+from streamer.kernels.jit import inner
+
+(
+    STEP_ODDS, STEP_SIMPLE,  # the odds at one step, and the simple forecast's recent squared error
+    ONSET,  # the row at which those odds last began to count
+    WARY_UNTIL,
+    UNPROVED_UNTIL,  # when the first few outcomes since a shock will have come
+    CHANNEL_FIELDS,
+) = range(6)  # fmt: skip
+(
+    ODDS,
+    CLEARED,  # the factor by which outcomes since the onset have lowered the odds from one step
+    USUAL_PUBLISHED, USUAL_HELD, RECENT_MODELS, RECENT_SIMPLE,  # squared errors
+    CELL_FIELDS,
+) = range(7)  # fmt: skip
+
+# The odds at which the simple forecast begins to count, at which it stands in wholly, and their
+# ceiling. Their logs are spaced so that one very bad row is enough, and a few good ones undo it.
+BEGINS, WHOLLY, CEILING = 3.0, 30.0, 300.0
+UNEASY = 5.0  # the odds in a cell that raise an alert
+# Odds fade when errors are alike: for each row, and for each outcome at the first or a later step.
+STEP_FADING, FIRST_FADING, FADING = 0.6, 0.7, 0.8
+CALM = 0.03  # of the recent squared error: one normal error in seven is that small
+SPREAD_TO_ERROR = 3.0  # the members share most of their error, so it exceeds their variance
+HARMLESS = 0.05  # of persistence's squared error: smaller ones are no reason to fall back
+RECENT_RATE = 0.17  # of forgetting, for each row or outcome
+SLIGHT_GAIN = 0.4  # of persistence's squared error: with more, a hedge has little to lose
+BEHIND = 1.3  # times the simple forecast's recent squared error, which chance often gives
+WARY_AT_FIRST, WARY_AFTER_SHOCK = 384, 128  # rows
+IN_DOUBT = 0.25  # of persistence's squared error: with this much, the models are hedged by half
+REACH = 3.0  # times its own error: how far wary forecasts may lie from the simple one…
+PROVED = 0.03  # …unless the models' recent squared error is under this share of persistence's.
+# Then it is twice as far, and only until the first outcomes after a shock.
+
+
+class Fallback(NamedTuple):
+    channel: Floats  # (C, CHANNEL_FIELDS)
+    cell: Floats  # (CELL_FIELDS, H·C)
+
+
+def new_fallback(horizon: int, channels: int) -> Fallback:
+    channel, cell = (
+        np.zeros((channels, CHANNEL_FIELDS)),
+        np.zeros((CELL_FIELDS, horizon * channels)),
+    )
+    channel[:, STEP_ODDS], channel[:, WARY_UNTIL], cell[[ODDS, CLEARED]] = 1, WARY_AT_FIRST, 1
+    return Fallback(channel, cell)
+
+
+@inner
+def _likelihood_ratio(
+    models: float, simple: float, usual: float, recent: float, held: float
+) -> float:
+    """Of two Cauchy errors, given as squares. Those of an ordinary size say nothing.
+
+    Ordinary is the `usual` published one, or less once the simple forecast's `recent` ones are.
+    """
+    ordinary = min(usual, 8 * recent) + 0.5 * recent + HARMLESS * held + 1e-300
+    return (models + ordinary) / (simple + ordinary)
+
+
+@inner
+def _recent(recent: float, square: float, other: float) -> float:
+    return recent + RECENT_RATE * (min(square, OUTLIER * recent + other) - recent)
+
+
+@inner
+def judge_step(fallback: Fallback, c: int, one_step: Floats, x: float, row: int) -> None:
+    """Move a channel's odds by its one-step errors."""
+    own, usual, held = fallback.channel[c], one_step[USUAL], fallback.cell[USUAL_HELD, c]
+    models, simple = (one_step[MODELS] - x) ** 2, (one_step[SIMPLE] - x) ** 2
+    ratio = _likelihood_ratio(models, simple, 4 * usual, 1.5 * own[STEP_SIMPLE], held)
+    own[STEP_SIMPLE] = _recent(own[STEP_SIMPLE], simple, usual)
+    odds = min(max(own[STEP_ODDS] * ratio * STEP_FADING, 1.0), CEILING)
+    if own[STEP_ODDS] <= BEGINS < odds:
+        _begin_doubting(fallback, c, row)
+    own[STEP_ODDS] = odds
+
+
+@inner
+def _begin_doubting(fallback: Fallback, c: int, row: int) -> None:
+    fallback.channel[c, ONSET] = row
+    for j in range(c, fallback.cell.shape[1], len(fallback.channel)):
+        fallback.cell[CLEARED, j] = 1.0
+
+
+@inner
+def become_wary(fallback: Fallback, c: int, until: int) -> None:
+    fallback.channel[c, WARY_UNTIL] = max(fallback.channel[c, WARY_UNTIL], until)
+
+
+@inner
+def startle(fallback: Fallback, c: int, row: int) -> None:
+    """Something new has begun in a channel, so the models' record no longer proves them."""
+    become_wary(fallback, c, row + WARY_AFTER_SHOCK)
+    fallback.channel[c, UNPROVED_UNTIL] = row + fallback.cell.shape[1] // len(fallback.channel) + 8
+
+
+def distrust(fallback: Fallback, row: int) -> None:
+    """From this row on, the simple forecast stands in until the models prove themselves."""
+    fallback.channel[:, STEP_ODDS] = CEILING
+    for c in range(len(fallback.channel)):
+        _begin_doubting(fallback, c, row)
+        startle(fallback, c, row)
+
+
+@inner
+def is_far_ahead(fallback: Fallback, j: int, c: int, models: float) -> bool:
+    """Whether the models are so good in a cell, now and lately, that nothing could stand in."""
+    cell = fallback.cell
+    is_trusted = max(cell[ODDS, j], fallback.channel[c, STEP_ODDS]) == 1
+    worst = max(models, cell[RECENT_MODELS, j], 4 * cell[USUAL_PUBLISHED, j])
+    return bool(is_trusted and worst < HARMLESS * cell[USUAL_HELD, j])
+
+
+@inner
+def judge_outcome(
+    fallback: Fallback, j: int, c: int, origin: int, count: float, peak: float,
+    models: float, simple: float, published: float, held: float,
+) -> bool:  # fmt: skip
+    """Move a cell's odds by four squared errors. Returns whether the odds call for an alert."""
+    cell = fallback.cell
+    usual, recent, moves = cell[USUAL_PUBLISHED, j], cell[RECENT_SIMPLE, j], cell[USUAL_HELD, j]
+    if j == c:  # a wrong turn here costs one row, so the first step can follow a sudden calm
+        ordinary, moves = 2 * min(usual, recent), min(moves, 10 * recent)
+        ratio = FIRST_FADING * _likelihood_ratio(models, simple, ordinary, recent, moves)
+        recent *= 0.6 if simple < CALM * recent else 1.0
+    else:  # the errors of neighbouring origins overlap, so each counts for half
+        ratio = FADING * math.sqrt(_likelihood_ratio(models, simple, 2 * usual, recent, moves))
+    cell[USUAL_PUBLISHED, j] = robust_mean(usual, published, count, peak)
+    cell[USUAL_HELD, j] = robust_mean(cell[USUAL_HELD, j], held, count, peak)
+    cell[RECENT_SIMPLE, j] = _recent(recent, simple, usual)
+    cell[RECENT_MODELS, j] = _recent(cell[RECENT_MODELS, j], models, OUTLIER * recent)
+    is_fresh = origin >= fallback.channel[c, ONSET]  # older forecasts cannot clear the models
+    if ratio > 1 or is_fresh:
+        cell[ODDS, j] = min(max(cell[ODDS, j] * ratio, 1.0), CEILING)
+    if is_fresh:
+        cell[CLEARED, j] = min(max(cell[CLEARED, j] * ratio * ratio, 1 / CEILING), 1.0)
+    return bool(cell[ODDS, j] > UNEASY)
+
+
+@inner
+def is_troubled(fallback: Fallback, c: int, row: int) -> bool:
+    return bool(fallback.channel[c, STEP_ODDS] > WHOLLY or row < fallback.channel[c, WARY_UNTIL])
+
+
+@inner
+def share_of(odds: float) -> float:
+    """The simple forecast's, from 0 to 1."""
+    return min(math.log(odds / BEGINS) / math.log(WHOLLY / BEGINS), 1.0) if odds > BEGINS else 0.0
+
+
+@inner
+def share_if_behind(fallback: Fallback, j: int) -> float:
+    """Where the models gain little at the best of times, a slight lag is enough to hedge them."""
+    cell = fallback.cell
+    excess = cell[RECENT_MODELS, j] - BEHIND * cell[RECENT_SIMPLE, j]
+    is_slight = cell[USUAL_PUBLISHED, j] > SLIGHT_GAIN * cell[USUAL_HELD, j]
+    return float(excess / cell[RECENT_MODELS, j]) if excess > 0 and is_slight else 0.0
+
+
+@inner
+def hedged(
+    fallback: Fallback, j: int, c: int, origin: int, models: float, simple: float, spread: float
+) -> tuple[float, float]:
+    """A wary channel's forecast of the models, kept within reach, and the simple one's share.
+
+    An unusual `spread` of the members shows that they are lost before their outcomes can.
+    """
+    cell = fallback.cell
+    feared = SPREAD_TO_ERROR * (spread - cell[USUAL_PUBLISHED, j])
+    recent, held = max(cell[RECENT_MODELS, j], feared), cell[USUAL_HELD, j]
+    odds = min(recent / (cell[RECENT_SIMPLE, j] + IN_DOUBT * held + 1e-300), 1e6) ** 2
+    square = max(cell[RECENT_SIMPLE, j], held)
+    if recent > PROVED * square or origin < fallback.channel[c, UNPROVED_UNTIL]:
+        reach = REACH * math.sqrt(square) * (1 if recent > PROVED * square else 2)
+        models = min(max(models, simple - reach), simple + reach)
+    return models, odds / (1 + odds)

@@ -1,0 +1,232 @@
+"""From the members' forecasts to the one that is published, row by row.
+
+    weights (`weighting`) ▶ `trust` ▶ `combine` ▶ `fallback` ▶ `saturation` ▶ `intervals`
+
+Member 0 is persistence. Sets of members are bit masks.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Codes, Floats, Ints
+from streamer.kernels.blend.combine import measure_spread, objection, settle_disputes, weighted_mean
+from streamer.kernels.blend.every_row import RowStatistics, follow_row
+from streamer.kernels.blend.fallback import (
+    CLEARED,
+    ODDS,
+    RECENT_SIMPLE,
+    STEP_ODDS,
+    USUAL_HELD,
+    WARY_UNTIL,
+    hedged,
+    share_if_behind,
+    share_of,
+)
+from streamer.kernels.blend.intervals import HALF_WIDTH, OUTLOOK_ROWS, Intervals, foresee_errors
+from streamer.kernels.blend.one_step import MODELS, OUTLIER, PUBLISHED, SHOCK, SIMPLE
+from streamer.kernels.blend.origins import (
+    ALERT,
+    EXAMINED,
+    KEPT,
+    SCORED,
+    WANTED,
+    WHOLE,
+    raise_alert,
+    stride_at,
+)
+from streamer.kernels.blend.outcomes import (
+    OUTLOOK,
+    BlendRows,
+    PendingForecasts,
+    keep,
+    learn_outcomes,
+)
+from streamer.kernels.blend.saturation import saturate
+from streamer.kernels.blend.trends import simple_forecast
+from streamer.kernels.blend.trust import LATEST, is_shaken, redistribute
+from streamer.kernels.blend.weights import Weighting
+from streamer.kernels.jit import inner
+from streamer.kernels.result_table import STATUS
+
+WARMING, OK, GAP, DEGRADED, ADAPTING = range(5)
+RECENT = 16  # rows after a filled one that still count as a gap
+# The rows of work that follow those which are kept with a forecast. The weights come last.
+TOTAL, SPREAD, LEAST_ERROR, WEIGHTS = range(OUTLOOK + OUTLOOK_ROWS, OUTLOOK + OUTLOOK_ROWS + 4)
+
+
+class BlendState(NamedTuple):
+    pace: Ints  # as in `origins`
+    pending: PendingForecasts
+    weighting: Weighting
+    intervals: Intervals
+    statistics: RowStatistics
+
+
+@inner
+def blend_rows(
+    state: BlendState, rows: BlendRows, base: int, start: int, stop: int, is_planned: bool,
+    origins: Ints, roles: Codes, ready: int, awake: int, paths: Floats, work: Floats,
+    sheet: Floats, bands: int,
+) -> int:  # fmt: skip
+    """Learn from rows start…stop − 1, and blend paths[:, k] at each origin k on the way.
+
+    `ready` members have forecast at examined and alert origins, and `awake` ones at all. Wanted
+    rows go to the sheet: their status, and from column `bands` on the forecast and its bounds.
+    Returns how many origins were done: it stops after one at which an alert begins.
+    """
+    pace, pending, weighting, intervals, statistics = state
+    M, room, H, C = paths.shape
+    N, K = H * C, len(origins)
+    flat = paths.reshape(M, room, N)
+    row, written, is_live = start, 0, start < stop and not is_planned
+    is_present = is_live or start == stop  # plans are learnt from in hindsight
+    for k in range(K + 1):
+        calls = False
+        while row < (min(origins[k] + 1, stop) if k < K else stop):
+            at = row - base
+            if is_live:
+                calls = follow_row(
+                    statistics, rows.values[at], rows.sources[at], rows.run[at] > 0, row
+                )
+            calls |= learn_outcomes(
+                pending, weighting, intervals, statistics, rows, at, row, stride_at(pace, row),
+                awake, is_planned,
+            )  # fmt: skip
+            row += 1
+        if k == K:
+            break
+        origin, at, role = origins[k], origins[k] - base, roles[k]
+        cells, asked = N if role & WHOLE else C, ready if role & ALERT else awake
+        for h in range(cells // C):
+            for c in range(C):
+                paths[0, k, h, c] = rows.values[at, c]
+        models, published = work[0, :cells], work[1, :cells]
+        failed = _combine(weighting, statistics, is_present, asked, flat, k, models, work)
+        is_adapting = _fall_back(
+            weighting, statistics, is_present, is_planned, origin, asked, flat, k, models, work
+        )
+        if is_live:
+            _note_first_steps(statistics, ready if role & EXAMINED else asked, flat, k, work)
+        if role & (WANTED | SCORED):
+            foresee_errors(
+                intervals, statistics.one_step, published, flat[0, k],
+                statistics.fallback.cell[USUAL_HELD], work[SPREAD], work[LEAST_ERROR],
+                work[OUTLOOK:],
+            )  # fmt: skip
+        if role & KEPT:
+            keep(
+                pending,
+                weighting.failed,
+                statistics.trends.state,
+                origin,
+                role,
+                ready,
+                flat,
+                k,
+                work,
+            )
+        if role & WANTED:
+            half = work[OUTLOOK + HALF_WIDTH]
+            _write_bands(published, half, statistics.saturation, sheet[written, bands:])
+            is_gap = rows.intact[at] < min(RECENT, origin + 1)
+            sheet[written, STATUS] = (
+                DEGRADED if failed else WARMING if ready == 1
+                else GAP if is_gap else ADAPTING if is_adapting else OK
+            )  # fmt: skip
+            written += 1
+        if calls and raise_alert(pace, row):
+            return k + 1
+    return K
+
+
+@inner
+def _combine(
+    weighting: Weighting, statistics: RowStatistics, is_present: bool, asked: int, paths: Floats,
+    k: int, models: Floats, work: Floats,
+) -> bool:  # fmt: skip
+    """Write the models' forecast and its spread. Returns whether any member's was not finite."""
+    weight, C, is_copied = weighting.weight, len(statistics.trust), False
+    for c in range(C if is_present else 0):
+        if is_shaken(statistics.trust, c, asked):
+            weight = work[WEIGHTS:]
+            for a in range(0 if is_copied else len(paths)):
+                for j in range(len(models)):
+                    weight[a, j] = weighting.weight[a, j]
+            for j in range(c, len(models), C):
+                redistribute(statistics.trust, c, weighting.squares, asked, weight, j)
+            is_copied = True
+    failed = weighted_mean(weight, asked, paths, k, models, work[TOTAL])
+    if measure_spread(
+        weight, weighting.squares, asked, paths, k, models, work[TOTAL], work[SPREAD]
+    ):
+        settle_disputes(weighting.squares, weighting.votes, paths, k, models)
+    saturate(statistics.saturation, models)
+    return failed
+
+
+@inner
+def _fall_back(
+    weighting: Weighting, statistics: RowStatistics, is_present: bool, is_planned: bool,
+    origin: int, asked: int, paths: Floats, k: int, models: Floats, work: Floats,
+) -> bool:  # fmt: skip
+    """Mix the simple forecast in, and write the published one. Returns whether that is adapting.
+
+    The simple forecast ignores a plan, so it stands in for one only while first steps fail.
+    """
+    (channel, cell), trends, C = statistics.fallback, statistics.trends, len(statistics.trust)
+    published, least, is_adapting = work[1, : len(models)], work[LEAST_ERROR], False
+    for c in range(C):
+        step_odds, shares = channel[c, STEP_ODDS] if is_present else 1.0, 0.0
+        is_wary = origin < channel[c, WARY_UNTIL] and not is_planned
+        for j in range(c, len(models), C):
+            own, held = models[j], cell[USUAL_HELD, j]
+            odds = step_odds if is_planned else max(step_odds * cell[CLEARED, j], cell[ODDS, j])
+            share = share_of(odds)
+            if not is_planned:
+                share = max(share, share_if_behind(statistics.fallback, j))
+            if (own - paths[0, k, j]) ** 2 > 4 * held and not is_planned:
+                share = max(share, objection(weighting.squares, asked, paths, k, j, own, held))
+            published[j], least[j] = own, 0.0
+            if share or is_wary:
+                simple = simple_forecast(trends, trends.state, c, j // C)
+                if math.isnan(simple):  # the trends were restarted, and no row has come since
+                    simple = paths[0, k, j]
+                if is_wary:
+                    own, hedge = hedged(
+                        statistics.fallback, j, c, origin, own, simple, work[SPREAD, j]
+                    )
+                    share = max(share, hedge)
+                published[j] = simple + (1 - share) * (own - simple)
+                least[j] = share * math.sqrt(2 / math.pi * cell[RECENT_SIMPLE, j])
+                shares += share
+        is_adapting |= 2 * C * shares > len(models) or statistics.one_step[c, SHOCK] > OUTLIER
+    saturate(statistics.saturation, published)
+    return is_adapting
+
+
+@inner
+def _note_first_steps(
+    statistics: RowStatistics, asked: int, paths: Floats, k: int, work: Floats
+) -> None:
+    for c in range(len(statistics.one_step)):
+        own = statistics.one_step[c]
+        own[MODELS], own[PUBLISHED] = work[0, c], work[1, c]
+        own[SIMPLE] = simple_forecast(statistics.trends, statistics.trends.state, c, 0)
+        for a in range(len(paths)):
+            statistics.trust[c, a, LATEST] = paths[a, k, c] if asked >> a & 1 else np.nan
+
+
+@inner
+def _write_bands(forecast: Floats, half: Floats, saturation: Floats, out: Floats) -> None:
+    N = len(forecast)
+    lower, upper = out[N : 2 * N], out[2 * N : 3 * N]
+    for j in range(N):
+        out[j] = forecast[j]
+    for j in range(N):
+        lower[j] = forecast[j] - half[j]
+    for j in range(N):
+        upper[j] = forecast[j] + half[j]
+    saturate(saturation, lower)
+    saturate(saturation, upper)

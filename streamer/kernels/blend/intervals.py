@@ -1,0 +1,193 @@
+"""How wide each interval is: a regression for the size of the error, times a calibrated factor.
+
+    half-width = factor · usual |error| · 2^(e + slope · clip(e, −1, 1))
+    e = (θ_far + θ_near / √h) · φ
+
+The clues φ are what is known at the origin. θ is fitted for each channel by gamma regression, on
+the outcomes of all its horizons. Each cell fits its own slope, which cancels small changes of width
+where they foretell nothing. Each miss raises the factor and each hit lowers it, so that the share
+of hits tends to the coverage whatever the errors' distribution (Gibbs and Candès).
+"""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.kernels.blend.one_step import FAST, MEAN, MID, SLOW, VARIANCE
+from streamer.kernels.jit import inner
+from streamer.kernels.simd.matvec import LANES
+from streamer.kernels.simd.vector import load, store
+
+# The rows of an outlook: eight clues, of which five are logs of ratios, and what follows from them.
+(
+    ONE,
+    OWN_ERRORS,  # the cell's last few, over its usual one
+    LAST_ERRORS, LATE_ERRORS,  # at one step, over the last 3 and 20 rows
+    DISAGREEMENT,  # of the members
+    MOVE,  # from the newest value to the forecast, over persistence's error
+    LEVEL, LEVEL_SQUARED,  # the forecast, in standard deviations from the mean
+    EXPONENT, SCALE, HALF_WIDTH,
+    OUTLOOK_ROWS,
+) = range(12)  # fmt: skip
+# θ_far and θ_near before any outcome: what most signals come to.
+PRIOR = np.array([[0, 0.2, 0.1, 0.1, 0.1, 0, 0, 0], [0, -0.1, -0.05, 0, -0.1, 0, 0, 0]], float)
+PRIOR_ORIGINS = 50.0  # the scored origins that it is worth
+MEMORY = 330.0  # scored origins, of the regression
+REFIT_EVERY = 32  # rows
+THINNED = 4  # from this step on neighbours err alike, so the regression takes one in so many
+OUTLIER = 3.0  # times the size foreseen: no error pulls the regression harder
+USUAL_RATE, RECENT_RATE = 0.02, 0.25  # of forgetting, for each outcome
+SLOPE_MEMORY, SLOPE_PRIOR = 0.995, 7.0  # for each outcome; and as if the slope were 0 ± 0.4
+# Steps in the log of the factor. The first falls as 1 / √outcomes. The last grows as the root of
+# the rows that an outcome stands for, so that early, dense outcomes do not wind the factor up.
+FIRST_STEP, LAST_STEP = 0.3, 0.012
+MADE_UP = 0.8  # of the width that a forecast would get now: a smaller miss needs no further step
+FEWEST = 4  # outcomes, before there are bounds
+SETTLED = 64  # rows: until then errors change by nature, as the first models arrive
+
+COUNT, USUAL, RECENT, FACTOR, NEARNESS, SLOPE, SLOPE_WEIGHT, CELL_FIELDS = range(8)
+# The packs of a channel's regression: Σ φφᵀ times 1, 1/√h and 1/h; then each pair is far and near.
+MOMENTS, THETA, CLUES, ORIGINS, REGRESSION_PACKS = (3 * LANES + i for i in (0, 2, 4, 5, 6))
+
+
+class Intervals(NamedTuple):
+    cell: Floats  # (CELL_FIELDS, H·C)
+    regression: Floats  # (C, REGRESSION_PACKS, LANES)
+    theta: Floats  # (LANES, H·C) in each cell
+    coverage: float
+
+
+def new_intervals(horizon: int, channels: int, coverage: float) -> Intervals:
+    cell = np.zeros((CELL_FIELDS, horizon * channels))
+    cell[FACTOR] = math.sqrt(math.pi / 2) * NormalDist().inv_cdf(0.5 + coverage / 2)
+    cell[NEARNESS] = np.repeat(np.arange(1, horizon + 1) ** -0.5, channels)
+    regression = np.zeros((channels, REGRESSION_PACKS, LANES))
+    regression[:, THETA : THETA + 2] = PRIOR
+    theta = PRIOR[0, :, None] + PRIOR[1, :, None] * cell[NEARNESS]
+    return Intervals(cell, regression, theta, coverage)
+
+
+@inner
+def _log2(x: float) -> float:
+    """Read from the number's bits: within 0.09, which is enough here, and it vectorises."""
+    return float(np.float64(min(x, 65536.0)).view(np.int64) * 2.0**-52 - 1023)
+
+
+@inner
+def _exp2(x: float) -> float:
+    """The inverse of `_log2`."""
+    return float(np.int64((x + 1023) * 2.0**52).view(np.float64))
+
+
+@inner
+def foresee_errors(
+    intervals: Intervals, one_step: Floats, forecast: Floats, newest: Floats, held: Floats,
+    spread: Floats, least: Floats, outlook: Floats,
+) -> None:  # fmt: skip
+    """Write the outlook of a forecast. Its errors are taken to be at `least` a given size.
+
+    `held` is persistence's usual squared error, and `spread` the members' variance.
+    """
+    cell, theta, C, N = intervals.cell, intervals.theta, len(one_step), len(forecast)
+    for c in range(C):
+        own = one_step[c]
+        last = _log2(own[FAST] / (own[SLOW] + 1e-300) + 0.1)
+        late = _log2(own[MID] / (own[SLOW] + 1e-300) + 0.1)
+        gain = 1 / math.sqrt(abs(own[VARIANCE]) + 1e-300)
+        for j in range(c, N, C):
+            outlook[LAST_ERRORS, j], outlook[LATE_ERRORS, j] = last, late
+            outlook[LEVEL, j] = (forecast[j] - own[MEAN]) * gain
+    for j in range(N):
+        inverse = 1 / (cell[USUAL, j] + 1e-150)
+        outlook[OWN_ERRORS, j] = _log2(cell[RECENT, j] * inverse + 0.1)
+        outlook[DISAGREEMENT, j] = _log2(spread[j] * inverse * inverse + 0.02) / 2 + 1
+    for j in range(N):
+        outlook[MOVE, j] = _log2((forecast[j] - newest[j]) ** 2 / (held[j] + 1e-300) + 0.02) / 2 + 1
+    for j in range(N):
+        outlook[LEVEL, j] = level = min(max(outlook[LEVEL, j], -3.0), 3.0)
+        outlook[ONE, j], outlook[LEVEL_SQUARED, j], outlook[EXPONENT, j] = 1, (level**2 - 1) / 2, 0
+    for i in range(LANES):
+        for j in range(N):
+            outlook[EXPONENT, j] += theta[i, j] * outlook[i, j]
+    for j in range(N):
+        outlook[EXPONENT, j] = exponent = min(max(outlook[EXPONENT, j], -6.0), 10.0)
+        exponent += cell[SLOPE, j] * min(max(exponent, -1.0), 1.0)
+        outlook[SCALE, j] = max(cell[USUAL, j] * _exp2(exponent), least[j])
+    for j in range(N):
+        half = cell[FACTOR, j] * outlook[SCALE, j]
+        outlook[HALF_WIDTH, j] = half if cell[COUNT, j] >= FEWEST else np.nan
+
+
+@inner
+def learn_error(
+    intervals: Intervals, outlook: Floats, h: int, c: int, miss: float, origin: int, stride: int
+) -> None:
+    """Learn from the absolute error h + 1 steps after an origin, whose outlook is given."""
+    cell, coverage, j = intervals.cell, intervals.coverage, h * len(intervals.regression) + c
+    half, scale, usual = outlook[HALF_WIDTH, j], outlook[SCALE, j], cell[USUAL, j]
+    slight = min(max(outlook[EXPONENT, j], -1.0), 1.0)
+    exponent = outlook[EXPONENT, j] + cell[SLOPE, j] * slight
+    foreseen = usual * _exp2(exponent)
+    cell[COUNT, j] = count = cell[COUNT, j] + 1
+    if half >= 0 and half + miss > 0 and origin >= SETTLED:
+        pace = math.sqrt(max(LAST_STEP**2 * min(stride, 8), FIRST_STEP**2 / count))
+        if not half < miss < MADE_UP * cell[FACTOR, j] * max(scale, foreseen):
+            factor = cell[FACTOR, j] * (1 + pace * ((miss > half) - 1 + coverage))
+            cell[FACTOR, j] = min(max(factor, 0.002), 100.0)
+    if half > 0 and scale <= 4 * foreseen:  # else `least` set its size
+        residual = (min(miss / scale, OUTLIER) - 1) / math.log(2)
+        if h < THINNED or (int(count) + h) % THINNED == 0:
+            # Near horizons are few, so they count for more.
+            weight = (1 + 3 / (h + 1)) * (1 if h < THINNED else THINNED)
+            sums = intervals.regression[c]
+            _add_outcome(sums, outlook, j, exponent + residual, cell[NEARNESS, j], weight)
+        intervals.regression[c, ORIGINS, 0] += 1
+        cell[SLOPE_WEIGHT, j] = weight = SLOPE_MEMORY * cell[SLOPE_WEIGHT, j] + slight * slight
+        slope = cell[SLOPE, j] + slight * residual / (weight + SLOPE_PRIOR)
+        cell[SLOPE, j] = min(max(slope, -1.0), 0.5)
+    cell[RECENT, j] += max(RECENT_RATE, 1 / count) * (miss - cell[RECENT, j])
+    if count > 8 and usual:  # one absurd forecast must not widen the intervals for long
+        miss = min(miss, 10 * max(usual, scale))
+    cell[USUAL, j] += max(USUAL_RATE, 2 / (count + 1)) * (miss - usual)
+
+
+@inner
+def _add_outcome(
+    sums: Floats, outlook: Floats, j: int, target: float, near: float, weight: float
+) -> None:
+    for i in range(LANES):
+        sums[CLUES, i] = outlook[i, j]
+    weighted = load(sums, CLUES) * weight
+    for i in range(LANES):
+        product = weighted * outlook[i, j]
+        store(sums, i, load(sums, i) + product)
+        store(sums, LANES + i, load(sums, LANES + i) + near * product)
+        store(sums, 2 * LANES + i, load(sums, 2 * LANES + i) + near * near * product)
+    store(sums, MOMENTS, load(sums, MOMENTS) + target * weighted)
+    store(sums, MOMENTS + 1, load(sums, MOMENTS + 1) + near * target * weighted)
+
+
+@inner
+def refit_intervals(intervals: Intervals) -> None:
+    """A few sweeps of Gauss-Seidel are enough to follow the normal equations."""
+    C, N = len(intervals.regression), intervals.cell.shape[1]
+    for c in range(C):
+        sums = intervals.regression[c]
+        for turn in range(3 * 2 * LANES):
+            part, i = turn // LANES & 1, turn % LANES
+            ridge = PRIOR_ORIGINS * (math.sqrt(N // C) if part else N // C)
+            rest = sums[MOMENTS + part, i] + ridge * (PRIOR[part, i] - sums[THETA + part, i])
+            for b in range(LANES):
+                rest -= sums[part * LANES + i, b] * sums[THETA, b]
+                rest -= sums[(part + 1) * LANES + i, b] * sums[THETA + 1, b]
+            sums[THETA + part, i] += rest / (sums[2 * part * LANES + i, i] + ridge)
+        for i in range(LANES):
+            far, near = sums[THETA, i], sums[THETA + 1, i]
+            for j in range(c, N, C):
+                intervals.theta[i, j] = far + near * intervals.cell[NEARNESS, j]
+        fading, sums[ORIGINS, 0] = math.exp(-sums[ORIGINS, 0] / (MEMORY * (N // C))), 0
+        for i in range(THETA):
+            store(sums, i, fading * load(sums, i))

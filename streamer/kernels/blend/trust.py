@@ -1,0 +1,66 @@
+"""Whom to trust now. The blend's weights move over hundreds of rows; this reacts within one.
+
+A member's error at any horizon is feared to have grown as much as its one-step error has. If that
+puts it far behind both its own usual error and another member's, it loses its weight to those that
+are doing best. When all suffer alike, as in a gust, nothing changes.
+"""
+
+import math
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.kernels.blend.one_step import MEMORY, next_shock, robust_mean
+from streamer.kernels.jit import inner
+
+# Of each channel and member: its newest one-step forecast, and the rest as in `one_step`.
+LATEST, SEEN, USUAL, SHOCK, TRUST_FIELDS = range(5)
+BEARABLE = 8.0  # times the squared error: normal errors pass it about once in a million rows
+
+
+def new_trust(channels: int, members: int) -> Floats:
+    trust = np.zeros((channels, members, TRUST_FIELDS))
+    trust[:, :, LATEST], trust[:, :, SHOCK] = np.nan, 1
+    return trust
+
+
+@inner
+def follow_members(trust: Floats, c: int, x: float) -> None:
+    for a in range(1, trust.shape[1]):
+        if abs(trust[c, a, LATEST] - x) < 1e150:
+            square, usual = (trust[c, a, LATEST] - x) ** 2, trust[c, a, USUAL]
+            trust[c, a, SEEN] = seen = min(trust[c, a, SEEN] + 1, MEMORY)
+            trust[c, a, USUAL] = robust_mean(usual, square, seen)
+            ratio = square / (usual + 1e-300) if seen > 1 else 1.0
+            # One row counts for half, in logs: a member can be unlucky, and another lucky.
+            shock = trust[c, a, SHOCK]
+            trust[c, a, SHOCK] = next_shock(shock, math.sqrt(shock * ratio))
+
+
+@inner
+def is_shaken(trust: Floats, c: int, asked: int) -> bool:
+    most = 1.0
+    for a in range(1, trust.shape[1]):
+        most = max(most, trust[c, a, SHOCK] * (asked >> a & 1))
+    return most > BEARABLE
+
+
+@inner
+def redistribute(
+    trust: Floats, c: int, squares: Floats, asked: int, weight: Floats, j: int
+) -> None:
+    """Move the weights of cell j, which is in channel c. Persistence keeps its own."""
+    M, least, lost, claims = trust.shape[1], math.inf, 0.0, 1e-300
+    for a in range(1, M):
+        feared = trust[c, a, SHOCK] * squares[a, j]
+        least = feared if asked >> a & 1 and feared < least else least
+    for a in range(1, M):
+        feared = trust[c, a, SHOCK] * squares[a, j]
+        if asked >> a & 1 and feared > 0:
+            kept = min(BEARABLE * max(least, squares[a, j]) / feared, 1.0) ** 2
+            lost, claims = lost + (1 - kept) * weight[a, j], claims + (least / feared) ** 2
+            weight[a, j] *= kept
+    for a in range(1, M if lost else 0):
+        feared = trust[c, a, SHOCK] * squares[a, j]
+        if asked >> a & 1 and feared > 0:
+            weight[a, j] += lost / claims * (least / feared) ** 2

@@ -1,0 +1,1 @@
+"""From raw samples to rows: their order, their times and their values."""

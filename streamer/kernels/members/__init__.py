@@ -1,0 +1,1 @@
+"""The forecasts of the networks and of the nearest neighbours."""

@@ -1,0 +1,1 @@
+"""The CC-ELM and the LS-SVM as they were published."""

@@ -1,0 +1,1 @@
+"""Vector arithmetic and matrix products, on which the other kernels are built."""

@@ -1,0 +1,1 @@
+"""The background job that finds the equations of a plant."""

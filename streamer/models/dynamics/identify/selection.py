@@ -1,0 +1,115 @@
+"""Which terms the evidence supports, from the Gram matrix of the candidates and the target."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Flags, Floats, Ints
+from streamer.kernels.dynamics.stepwise import admit, settle, weigh_group
+from streamer.models.dynamics.identify.library import NAMED, TermLibrary
+
+MAX_GROUPS = 3  # of kernel terms, for one channel
+GROUP_PRICE, CLUTTER_PRICE = 2.0, 4.0  # in prices of a monomial
+WORTH = 0.02
+
+
+class Selection(NamedTuple):
+    inside: Flags
+    weights: Floats
+    ridge: Floats
+    residual: float  # sum of squares
+    kernel_price: float
+    cost: float  # rows·ln(residual) + the price of all terms
+
+
+def prices(library: TermLibrary, columns: Ints, rows: float, news: float = 0.0) -> Floats:
+    """What each term must gain in rows·ln(RSS): BIC, a toll for the many tried, and for oddity.
+
+    On a real plant nearly any term is significant, so it must also explain a share of the `news`,
+    the number of rows that tell of the field's errors and not of the sensors'.
+    """
+    oddity = 0.1 * library.degree + 0.8 * ~library.monomial + 0.3 * library.varies_g
+    return np.asarray((math.log(rows) + 2 * math.log(30) + WORTH * news) * (1 + oddity[columns]))
+
+
+class Selector:
+    """Stepwise searches on [A y]ᵀ[A y]. `fixed` columns stay in, with the given ridge."""
+
+    def __init__(
+        self, library: TermLibrary, columns: Ints, gram: Floats, price: Floats, rows: int,
+        floor: float, fixed: Flags, ridge: Floats,
+    ) -> None:  # fmt: skip
+        self.library, self.columns, self.rows, self.floor = library, columns, float(rows), floor
+        self.group = group = np.where(fixed, NAMED, library.group[columns])
+        squares = gram.diagonal()[:-1].copy()
+        for label in np.unique(group[group != NAMED]):
+            squares[group == label] = squares[group == label].mean()
+        self.norms = np.sqrt(np.where(squares > 0, squares, 1.0))
+        unit = np.append(1 / self.norms, 1.0)
+        self.M, self.inside = gram * unit * unit[:, None], np.zeros(len(group), np.bool_)
+        self.price = np.where((group == NAMED) & ~fixed, price, np.inf)
+        self.group_price, self.clutter_price = (
+            GROUP_PRICE * price.min(),
+            CLUTTER_PRICE * price.min(),
+        )
+        self.fixed, self.ridge = fixed, ridge * fixed / self.norms**2
+        admit(self.M, self.inside, np.flatnonzero(fixed), self.ridge[fixed])
+
+    def offers(self, margin: float, starts: list[Flags]) -> list[Selection]:
+        """The best terms with a constant g, then the best with one that varies, if that is better.
+
+        The first is left out if the second is better by `margin`.
+        """
+        varying, plain = self.library.varies_g[self.columns], self.library.linear[self.columns]
+        starts = [*starts, plain, self.library.monomial[self.columns] & ~varying]
+        constant = self._best(~varying, starts, plain)
+        if (varying & ~self.fixed).any():
+            rival = self._best(np.ones_like(varying), [constant.inside, *starts], plain)
+            if rival.cost < constant.cost:
+                return [rival] if rival.cost + margin < constant.cost else [constant, rival]
+        return [constant]
+
+    def _best(self, allowed: Flags, starts: list[Flags], plain: Flags) -> Selection:
+        """The best of a search from each start, and of one that tries kernels before names."""
+        labels = np.unique(self.group[allowed & (self.group != NAMED) & ~self.fixed])
+        groups = [np.flatnonzero(self.group == label) for label in labels]
+        price = np.where(allowed, self.price, np.inf)
+        found = [self._search(start, price, price, []) for start in starts]
+        best = min(found, key=lambda selection: selection.cost)
+        if groups:
+            # Kernels can mimic a linear term. Where one was wanted it stays, to be read.
+            price = np.where(best.inside & plain & np.isfinite(price), 0.0, price)
+            found = [
+                self._search(best.inside, price, price, groups),
+                self._search(plain, np.where(plain, price, np.inf), price, groups),
+            ]
+            best = min(found, key=lambda selection: selection.cost)
+            best = best._replace(cost=best.cost + self.price[price == 0].sum())
+        return best
+
+    def _search(self, start: Flags, first: Floats, price: Floats, groups: list[Ints]) -> Selection:
+        M, inside, ridge = self.M.copy(), self.inside.copy(), self.ridge.copy()
+        columns = np.flatnonzero(start & np.isfinite(first))
+        admit(M, inside, columns, np.zeros(len(columns)))
+        settle(M, inside, first, self.rows, self.floor)
+        paid = 0.0
+        for _ in range(MAX_GROUPS):
+            left = [group for group in groups if not inside[group].any()]
+            offers = [
+                (weigh_group(M, group, self.rows, self.floor), k) for k, group in enumerate(left)
+            ]
+            (change, strength, occam), k = min(offers, default=((0.0, 0.0, 0.0), 0))
+            if change + self.group_price > 0:
+                break
+            ridge[left[k]] = strength
+            admit(M, inside, left[k], ridge[left[k]])
+            paid += occam + self.group_price
+        if groups:
+            settle(M, inside, price, self.rows, self.floor)
+        residual = max(M[-1, -1], 0.0)
+        named = price[inside & np.isfinite(price)].sum()
+        named += self.clutter_price * self.library.clutter(self.columns[inside & ~self.fixed])
+        cost = self.rows * math.log(residual + self.floor) + paid + named
+        weights = np.where(inside, M[-1, :-1] / self.norms, 0.0)
+        return Selection(inside, weights, ridge * self.norms**2, residual, paid, cost)

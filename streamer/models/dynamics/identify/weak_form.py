@@ -1,0 +1,164 @@
+"""A first, cheap fit in weak form: named terms only, and no numerical derivative.
+
+It rejects signals that are not a state before anything costly is tried, and gives the others
+delays and a field from which the observer can start.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamer.arrays import Flags, Floats, Ints
+from streamer.kernels.dynamics.field import Scaling, tabulate
+from streamer.kernels.dynamics.geometry import filter_at
+from streamer.models.dynamics.identify.excitation import excitation
+from streamer.models.dynamics.identify.library import NAMED, Choice, TermLibrary
+from streamer.models.dynamics.identify.selection import Selector, prices
+from streamer.models.dynamics.identify.smoothing import FEWEST, SmoothedStates, weak_taps
+from streamer.models.dynamics.verdict import UNEXCITED
+from streamer.models.gram import solve_ridge
+from streamer.settings import Settings
+from streamer.settings.dynamics import MAX_DELAY
+
+DELAYS = 24  # searched in data that needs no averaging
+BIAS = 1e-4  # share of the target's variance below which the rules' own errors lie
+VARYING_G = 0.2  # a g that depends on the state must lower ln(RSS) by this
+
+
+@dataclass
+class Survey:
+    motion: SmoothedStates
+    library: TermLibrary
+    allowed: Flags  # of the library's terms
+    scaling: Scaling
+    longest_delay: int
+    excitation: Floats  # (inputs,)
+    choice: Choice
+    fit: Floats  # (channels,) share of each derivative's variance explained
+    power: Floats  # (channels,) its mean square
+    cost: float
+    span: int = 0  # the rows that a window on this signal should hold
+    cramped: bool = False  # the noise needs more averaging than so few rows allow
+
+
+def survey(motion: SmoothedStates, settings: Settings) -> Survey | None:
+    """None if too few rows are unbroken."""
+    rows, inputs = motion.v.shape
+    pinned = None if settings.input_delay is None else np.resize(settings.input_delay, inputs)
+    longest = min(max(DELAYS, 8 * motion.factor), MAX_DELAY // 2, rows // 8) * bool(inputs)
+    longest = longest if pinned is None else int(pinned.max(initial=0))
+    form = _WeakForm(motion, max(longest + 1, motion.reach))
+    if len(form.starts) < FEWEST:
+        return None
+    holds = {"auto": (False, True), "held": (False,), "smooth": (True,)}[settings.input_hold]
+    prompt = motion.scaling._replace(smooth=holds[0])
+    prompt = prompt if pinned is None else prompt._replace(delays=pinned.astype(np.int64))
+    shares = excitation(motion, prompt.delays) if inputs else np.zeros(0)
+    driving = np.flatnonzero(shares >= UNEXCITED).tolist()
+    library = TermLibrary(motion.states[motion.inner], motion.rates, prompt, driving)
+    allowed = _allowed(library, settings)
+    wirings = [prompt]
+    if driving and pinned is None:
+        scanned = form.scan(library, prompt, driving, longest, holds)
+        wirings = [prompt, scanned] if scanned.delays.any() else [scanned]
+    found = []
+    for scaling in wirings:
+        choice, fit, cost = form.select(library, allowed, scaling, settings.plant_size == "full")
+        cost += 20 * np.count_nonzero(scaling.delays)
+        found.append(
+            Survey(
+                motion, library, allowed, scaling, longest, shares, choice, fit, form.power, cost
+            )
+        )
+    return min(found, key=lambda one: one.cost)
+
+
+def _allowed(library: TermLibrary, settings: Settings) -> Flags:
+    allowed = (library.group == NAMED) | (settings.effort != "fast")
+    if settings.plant_size == "linear":
+        allowed &= library.linear
+    if settings.plant_size == "constant-g":
+        allowed &= ~library.varies_g
+    return np.asarray(allowed)
+
+
+class _WeakForm:
+    """Rows D·y = B·(Σ weight · term), one for every `factor` samples."""
+
+    def __init__(self, motion: SmoothedStates, first: int) -> None:
+        self.motion = motion
+        difference, self.taps = weak_taps(motion.order, motion.factor)
+        self.starts = motion.window.starts(first, len(self.taps), motion.factor, motion.reach)
+        self.target = filter_at(motion.y, difference, self.starts)
+        if motion.order == 2:
+            self.target /= motion.rates
+        self.power = (self.target**2).sum(axis=0) / max(len(self.starts), 1) + 1e-16
+
+    def rows(self, library: TermLibrary, columns: Ints, scaling: Scaling) -> Floats:
+        v = self.motion.v
+        acting = np.empty_like(v)
+        for i, delay in enumerate(scaling.delays):
+            acting[:, i] = np.roll(_at_samples(v[:, i], scaling.smooth), delay)
+        table = tabulate(library.unweighted(columns), np.hstack([self.motion.states, acting]))
+        return filter_at(table, self.taps, self.starts)
+
+    def scan(
+        self, library: TermLibrary, scaling: Scaling, driving: list[int], longest: int,
+        holds: tuple[bool, ...],
+    ) -> Scaling:  # fmt: skip
+        """The hold and delays under which constant gains explain most of what f leaves."""
+        drift = self.rows(
+            library, np.flatnonzero((library.group == NAMED) & ~library.of_g), scaling
+        )
+        lagged = []
+        for smooth in holds:
+            for i in driving:
+                filtered = np.correlate(_at_samples(self.motion.v[:, i], smooth), self.taps)
+                lagged.append(filtered[self.starts[:, None] - np.arange(longest + 1)])
+        left = np.hstack([*lagged, self.target])
+        left -= drift @ solve_ridge(drift.T @ drift, drift.T @ left, 1e-6 * len(drift))
+        gram, size = left.T @ left, longest + 1
+        targets = np.arange(len(lagged) * size, len(gram))
+        floor = BIAS * len(drift) * self.power
+        best = (np.inf, scaling)
+        for h, smooth in enumerate(holds):
+            delays = np.zeros(len(driving), np.int64)
+            firsts = (h * len(driving) + np.arange(len(driving))) * size
+            for k in [*range(len(driving))] * min(len(driving), 2):
+                others = np.delete(firsts + delays, k)
+                ridge = 1e-9 * len(drift) * np.eye(len(others))
+                partial = np.linalg.solve(gram[np.ix_(others, others)] + ridge, gram[others])
+                rest, own = gram - gram[:, others] @ partial, firsts[k] + np.arange(size)
+                gains = rest[np.ix_(own, targets)] ** 2 / (rest.diagonal()[own, None] + 1e-9)
+                residual = np.maximum(rest.diagonal()[targets] - gains, 0) + floor
+                costs = len(drift) * np.log(residual).sum(axis=1) + 20 * (np.arange(size) > 0)
+                delays[k] = costs.argmin()
+            if costs.min() < best[0]:
+                everyone = scaling.delays.copy()
+                everyone[driving] = delays
+                best = (costs.min(), scaling._replace(delays=everyone, smooth=smooth))
+        return best[1]
+
+    def select(
+        self, library: TermLibrary, allowed: Flags, scaling: Scaling, any_g: bool
+    ) -> tuple[Choice, Floats, float]:
+        columns = np.flatnonzero(allowed & (library.group == NAMED))
+        table = np.hstack([self.rows(library, columns, scaling), self.target])
+        gram, rows, size = table.T @ table, len(table), len(columns)
+        price, nothing = prices(library, columns, rows), np.zeros(size, np.bool_)
+        parts, fit, cost = [], np.ones(len(self.power)), 0.0
+        for c, power in enumerate(self.power):
+            own = np.append(np.arange(size), size + c)
+            floor, part = BIAS * rows * power, gram[np.ix_(own, own)]
+            selector = Selector(library, columns, part, price, rows, floor, nothing, 0 * price)
+            best = selector.offers(VARYING_G * rows * (not any_g), [])[0]
+            driven = np.full(size, library.states - len(self.power) + c)
+            parts.append(Choice(driven, columns, best.weights, 0 * price).where(best.inside))
+            spread = self.target[:, c].var() + 0.01 * power
+            fit[c], cost = 1 - best.residual / (rows * spread), cost + best.cost
+        return Choice.join(parts), fit, cost
+
+
+def _at_samples(v: Floats, smooth: bool) -> Floats:
+    """An input at the sample times. A held one steps there, so it is the mean of both sides."""
+    return v if smooth else (v + np.append(v[0], v[:-1])) / 2

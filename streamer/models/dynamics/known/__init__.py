@@ -1,0 +1,1 @@
+"""Recovers g(x)u when the user supplies f."""

@@ -1,0 +1,231 @@
+"""Maximum likelihood through the observer: the prediction-error method.
+
+The observer turns a model into whitened one-step errors, which are linear in the weights to first
+order. So every step is a weighted least-squares fit, whose rows know how noise in the state, an
+unmeasured velocity and a gap each bear on the next sample.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.kernels.dynamics import observer
+from streamer.kernels.dynamics.field import Field, Scaling, simulate
+from streamer.kernels.dynamics.observer import Noise
+from streamer.kernels.simd.matmul import product
+from streamer.kernels.simd.matvec import LANES, padded
+from streamer.kernels.simd.vector import aligned_vectors
+from streamer.models.dynamics.identify.smoothing import PlantWindow
+from streamer.models.gram import solve_ridge
+from streamer.models.snapshot import stateful
+
+CHUNK = 256  # rows whose slopes are held at once
+
+
+@stateful
+@dataclass(frozen=True)
+class PlantModel:
+    """A field, its observer, and a prior that costs (w − centre)ᵀ·hold·(w − centre) + ridge·w²."""
+
+    field: Field
+    scaling: Scaling
+    noise: Noise
+    ridge: Floats
+    hold: Floats
+    centre: Floats
+
+    @property
+    def channels(self) -> int:
+        return len(self.noise.sensor)
+
+    def weighted(self, weights: Floats) -> "PlantModel":
+        return replace(self, field=self.field._replace(weights=weights))
+
+    def price(self, w: Floats) -> float:
+        return float(self.ridge @ w**2 + (w - self.centre) @ self.hold @ (w - self.centre))
+
+    def posterior(self, gram: Floats, moments: Floats) -> tuple[Floats, Floats]:
+        """The weights' mean and covariance, from JᵀJ and Jᵀ(errors + J·weights)."""
+        if not len(gram):
+            return moments.copy(), gram.copy()
+        total = gram + self.hold
+        sides = np.column_stack([moments + self.hold @ self.centre, np.eye(len(gram))])
+        solution = solve_ridge(total, sides, np.diag(self.ridge + 1e-13 * total.diagonal() + 1e-12))
+        return solution[:, 0].copy(), solution[:, 1:].copy()
+
+
+def new_trail(rows: int, states: int, channels: int) -> Floats:
+    width = observer.MATRICES + 2 * states + channels
+    return aligned_vectors(rows * width).reshape(rows, width, LANES)
+
+
+def new_sensitivity(field: Field) -> Floats:
+    blocks = padded(len(field.terms)) // LANES
+    return aligned_vectors(field.states * blocks).reshape(field.states, blocks, LANES)
+
+
+def slope_variances(memory: Floats, states: int, channels: int) -> tuple[Floats, Floats]:
+    """Of each channel's low-passed slope, and of the corrections in it. NaN with no rows."""
+    sums = memory[observer.SUM_SLOPE : observer.TALLY, states - channels : states]
+    mean, square, unexplained = sums / (memory[observer.TALLY, observer.COUNT] or np.nan)
+    return square - 0.99 * mean**2 + 1e-30, unexplained
+
+
+def slopes(field: Field, trail: Floats, S: Floats, start: int, stop: int) -> tuple[Floats, Floats]:
+    """J and the whitened errors, a row for each channel of each sample."""
+    m = trail.shape[1] - observer.MATRICES - 2 * field.states
+    J = np.empty(((stop - start) * m, S.shape[1], LANES))
+    observer.differentiate(field, trail, S, start, J)
+    errors = trail[np.arange(start, stop) % len(trail), observer.ERROR, :m]
+    return J.reshape(len(J), S.shape[1] * LANES)[:, : len(field.terms)], errors.ravel()
+
+
+class Score(NamedTuple):
+    model: PlantModel
+    costs: Floats  # (channels,) −2 ln likelihood
+    level: Floats  # (channels,) mean squared whitened error
+    rows: int  # measured
+    peak: float  # of the surprise
+    memory: Floats
+
+    @property
+    def fit(self) -> float:
+        power, left = slope_variances(self.memory, self.model.field.states, self.model.channels)
+        return float((1 - left / power).min())
+
+    @property
+    def cost(self) -> float:
+        cost = float(self.costs.sum()) + self.model.price(self.model.field.weights)
+        return cost if np.isfinite(cost) else np.inf
+
+
+class Fitter:
+    """Runs models of one order over rows start to stop − 1 of a window."""
+
+    def __init__(self, window: PlantWindow, start: int, states: int) -> None:
+        self.window, self.start, self.stop = window, start, window.stop
+        self.trail = new_trail(self.stop - start + 1, states, window.channels)
+        self.slots = np.arange(start, self.stop) % len(self.trail)
+        self._ran: Score | None = None
+        self.work = 0.0  # done so far, in about the time of one term's evaluation per row
+
+    def score(self, model: PlantModel) -> Score:
+        """Filter the rows, and leave the trail."""
+        if self._ran is not None and self._ran.model is model:
+            return self._ran
+        window, memory, m = self.window, aligned_vectors(observer.MEMORY), model.channels
+        observer.observe(
+            model.field, model.scaling, model.noise, memory, self.trail,
+            window.values, window.intact, window.sources, window.base, self.start, self.stop,
+        )  # fmt: skip
+        field = model.field
+        self.work += (
+            40 * field.states + field.substeps * (len(field.terms) + 8 * len(field.atoms)) * 4
+        )
+        squares, logs, count = observer.likelihood(self.trail, self.start, self.stop, m)
+        peak = memory[observer.TALLY, observer.PEAK]
+        self._ran = Score(model, squares - 2 * logs, squares / max(count, 1), count, peak, memory)
+        return self._ran
+
+    def gram(self, model: PlantModel, field: Field) -> Floats:
+        """[J y]ᵀ[J y] for the terms of `field`, with y = errors + J·weights, about the model."""
+        self.score(model)
+        S, size = new_sensitivity(field), len(field.terms)
+        self.work += size * (2 + field.states + model.channels * size / 100)
+        gram = np.zeros((size + 1, size + 1))
+        for start in range(self.start, self.stop, CHUNK):
+            J, errors = slopes(field, self.trail, S, start, min(start + CHUNK, self.stop))
+            product(J.T, J, gram[:-1, :-1], add=True, symmetric=True)
+            gram[-1, :-1] += errors @ J
+            gram[-1, -1] += errors @ errors
+        shift = gram[:-1, :-1] @ field.weights
+        gram[-1, -1] += field.weights @ (shift + 2 * gram[-1, :-1])
+        gram[:-1, -1] = gram[-1, :-1] = gram[-1, :-1] + shift
+        return gram
+
+    def miss(self, model: PlantModel, horizon: int) -> float:
+        """Squared error of simulations with the true inputs, less noise, over the variance."""
+        self.score(model)
+        window, m = self.window, model.channels
+        last = max(self.start, self.stop - horizon - 1)
+        origins = np.linspace((self.start + last) // 2, last, 64, dtype=np.int64)
+        ahead = origins[:, None] - window.base + np.arange(1, horizon + 1)
+        later = window.values.take(ahead, axis=0, mode="clip")
+        paths, unused = np.empty((len(origins), horizon, m)), np.zeros((model.field.inputs, 1, 1))
+        anywhere = np.outer([-np.inf, np.inf], np.ones(model.field.states))
+        simulate(
+            model.field, model.scaling, unused, anywhere, self.trail, window.values, window.sources,
+            window.base, origins, np.ones_like(origins), later[:, :, m:].copy(), paths,
+        )  # fmt: skip
+        units = model.scaling.scale[:m] ** 2
+        variance = window.values[:, :m].var(axis=0) + 1e-12 * units
+        squares = np.fmin((paths - later[:, :, :m]) ** 2 / variance, 4.0).mean(axis=(0, 1))
+        return float(np.maximum(squares - model.noise.sensor * units / variance, 1e-8).mean())
+
+    def bandwidth(self, model: PlantModel) -> Floats:
+        """Each channel's mean gain: the share of rows that bring news of the field's errors."""
+        self.score(model)
+        channels = np.arange(model.channels)
+        rows = self.trail[self.slots[:: 1 + len(self.slots) // 256]]
+        gains = rows[:, observer.MATRICES + 2 * model.field.states + channels, channels]
+        measured = rows[:, observer.PRECISION, channels] > 0
+        return np.asarray(np.where(measured, gains, 0.0).mean(axis=0))
+
+    def fit(self, model: PlantModel, steps: int) -> Score:
+        """Gauss-Newton steps, shortened where they overshoot."""
+        best = self.score(model)
+        for _ in range(steps):
+            model, old = best.model, best.model.field.weights
+            gram = self.gram(model, model.field)
+            move = model.posterior(gram[:-1, :-1], gram[:-1, -1])[0] - old
+            if not move @ gram[:-1, :-1] @ move > 1:
+                break
+            for length in (1.0, 0.3):
+                trial = self.score(model.weighted(old + length * move))
+                if trial.cost < best.cost:
+                    break
+            else:
+                break
+            gain, best = best.cost - trial.cost, trial
+            if gain < 0.002 * trial.rows:
+                break
+        return best
+
+    def tune(self, model: PlantModel, least: Noise, ratios: tuple[float, ...]) -> Score:
+        """Share each channel's errors between sensor and process noise, all channels at once."""
+
+        def attempt(sensor: Floats, process: Floats) -> Score:
+            sensor, process = np.maximum(sensor, least.sensor), np.maximum(process, least.process)
+            noise = model.noise._replace(sensor=sensor, process=process)
+            return self.score(replace(model, noise=noise))
+
+        def rescaled(score: Score) -> tuple[Floats, Floats, Floats]:
+            """Both variances, scaled to make the level 1, and the cost that this would give."""
+            noise = score.model.noise
+            room = np.minimum(least.sensor / noise.sensor, least.process / noise.process)
+            scale = np.maximum(score.level, room)
+            costs = score.costs + score.rows * (np.log(scale) + score.level * (1 / scale - 1))
+            return noise.sensor * scale, noise.process * scale, costs
+
+        now = self.score(model)
+        if not 0.5 < now.level.min() <= now.level.max() < 2:
+            now = attempt(*rescaled(now)[:2])
+        sensor, process, costs = rescaled(now)
+        for ratio in ratios:
+            steps, turned = np.full(len(costs), 1 / ratio), np.zeros(len(costs), np.bool_)
+            for _ in range(6):
+                at_floor = (steps < 1) & (process <= 1.5 * least.process)
+                steps = np.where(at_floor, np.where(turned, 1.0, ratio), steps)
+                turned |= at_floor
+                if (steps == 1).all():
+                    break
+                spread = process * (model.field.rates**2 if len(model.field.rates) else 1)
+                share = spread**0.5 / (spread**0.5 + sensor**0.5)  # keeps the level near 1
+                trial = rescaled(attempt(sensor / steps**share, process * steps ** (1 - share)))
+                better = trial[2] < costs - 1
+                sensor, process, costs = np.where(better, trial, (sensor, process, costs))
+                steps = np.where(better, steps, np.where(turned, 1.0, ratio))
+                turned[:] = True
+        return attempt(sensor, process)

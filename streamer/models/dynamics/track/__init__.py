@@ -1,0 +1,1 @@
+"""Follows an identified plant from row to row, and notices when it changes."""

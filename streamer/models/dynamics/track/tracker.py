@@ -1,0 +1,149 @@
+"""One model, followed along the stream: its observer, its ring of Gram blocks, and its record."""
+
+import numpy as np
+
+from streamer.arrays import Floats
+from streamer.kernels.dynamics import observer
+from streamer.kernels.dynamics.field import tabulate
+from streamer.kernels.dynamics.geometry import farthest_points
+from streamer.kernels.dynamics.observer import COUNT, CURSOR, DRIVE, ONSET, PEAK, STATE, TALLY
+from streamer.kernels.dynamics.terms import TermUncertainty
+from streamer.kernels.simd.matvec import LANES
+from streamer.kernels.simd.vector import aligned_vectors
+from streamer.models.dynamics.identify.smoothing import PlantWindow
+from streamer.models.dynamics.likelihood import (
+    PlantModel,
+    new_sensitivity,
+    new_trail,
+    slope_variances,
+    slopes,
+)
+from streamer.models.gram import GramRing
+from streamer.models.history import History
+from streamer.models.snapshot import stateful
+
+LANDMARKS = 48
+SAMPLE = 192  # points kept, to say how large each term is in use
+
+
+@stateful
+class Tracker:
+    """The trail reaches `reach` rows back, so `learn` must come at least that often."""
+
+    def __init__(self, model: PlantModel, window: int, reach: int) -> None:
+        field, m = model.field, model.channels
+        self.model, self.window, self.reach = model, window, reach
+        self.trail = new_trail(reach + 1, field.states, m)
+        self.memory, self.sensitivity = aligned_vectors(observer.MEMORY), new_sensitivity(field)
+        self.calm = self.memory[observer.SUM_SLOPE :].copy()  # its sums at the last `learn`
+        self.ring = GramRing(len(field.terms), 1, window * m)
+        self.learnt = self.unsolved = 0
+        self.drives_all = True  # whether every input was free to enter the model
+        self.points = np.zeros((0, field.states + field.inputs))
+        self.visited: list[Floats] = []  # points since the last solution
+        self.known = self.points[:, : field.states]
+        self.bounds = np.zeros((2, field.states))  # the least and greatest of each known state
+        self.power = np.full(m, 1e-30)  # the greatest variance of the slope yet
+        self.fit, self.doubt = np.zeros(m), 0.0
+        size = len(field.terms)
+        self.g_moments = np.zeros((size, size))
+        self.reading = TermUncertainty(
+            self.g_moments, np.zeros((2, m)), np.zeros((0, 0, 0)), 0.0, 0.0
+        )
+
+    @property
+    def cursor(self) -> int:
+        """The next row to filter."""
+        return int(self.memory[TALLY, CURSOR])
+
+    def restart(self, row: int) -> None:
+        self.memory[TALLY, CURSOR] = self.learnt = row
+        self.trail[:] = np.nan
+        self.memory[TALLY, observer.AGE] = self.memory[TALLY, PEAK] = 0
+
+    def train(self, window: PlantWindow, start: int) -> None:
+        """Take in the rows on which the model was fitted."""
+        self.restart(start)
+        self.learn(window, window.stop)
+        points = np.concatenate(self.visited)
+        self.points = points[:: -(-len(points) // SAMPLE)].copy()
+        terms = self.model.field.terms
+        parts = tabulate(self.model.field, self.points) * (terms[:, 4] > 0)
+        parts -= parts.mean(axis=0)
+        self.g_moments = parts.T @ parts / len(parts) * (terms[:, :1] == terms[:, 0])
+        self.solve()
+
+    def advance(self, rows: History | PlantWindow, stop: int) -> None:
+        if self.cursor < stop:
+            model = self.model
+            observer.observe(
+                model.field, model.scaling, model.noise, self.memory,
+                self.trail, rows.values, rows.intact, rows.sources, rows.base, self.cursor, stop,
+            )  # fmt: skip
+
+    def learn(self, rows: History | PlantWindow, stop: int) -> None:
+        field, n = self.model.field, self.model.field.states
+        for start in range(self.learnt, stop, self.reach):
+            end = min(stop, start + self.reach)
+            self.advance(rows, end)
+            J, errors = slopes(field, self.trail, self.sensitivity, start, end)
+            self.ring.add(J, (errors + J @ field.weights)[:, None])
+            slots = np.arange(start, end, 1 + self.window // 512) % len(self.trail)
+            some = self.trail[slots, STATE : DRIVE + 1 : DRIVE - STATE]
+            self.visited.append(np.concatenate([some[:, 0, :n], some[:, 1, : field.inputs]], 1))
+        self.unsolved += stop - self.learnt
+        self.learnt, self.calm = stop, self.memory[observer.SUM_SLOPE :].copy()
+
+    def skip(self) -> None:
+        """Leave the rows filtered since the last `learn` out of the weights."""
+        self.learnt = self.cursor
+        self.sensitivity[:] = 0
+
+    def take_alarm(self) -> int | None:
+        """If the model has been surprised since the last call, the row at which that began."""
+        tally = self.memory[TALLY]
+        peak, tally[PEAK] = tally[PEAK], 0.0
+        return int(tally[ONSET]) + 1 if peak > self.model.noise.alarm else None
+
+    def forgive(self) -> None:
+        """Judge the fit as if the surprise that has just passed had not come."""
+        self.memory[observer.SLOPE : observer.SUM_SLOPE] = 0
+        self.memory[observer.SUM_SLOPE : TALLY] = self.calm[:-1]
+        self.memory[TALLY, [COUNT, PEAK]] = self.calm[-1, COUNT], 0
+
+    def solve(self) -> None:
+        """New weights from the ring. The state moves to where they would have put it."""
+        model, n = self.model, self.model.field.states
+        total = self.ring.total
+        weights, covariance = model.posterior(total[:, :-1], total[:, -1])
+        move = self.sensitivity.reshape(n, -1)[:, : len(weights)] @ (weights - model.field.weights)
+        self.trail[(self.cursor - 1) % len(self.trail), STATE, :n] += move
+        self.model = model.weighted(weights)
+        self.reading = self.reading._replace(covariance=covariance, alarm=model.noise.alarm)
+        self._mark_land()
+        self.assess()
+
+    def assess(self) -> None:
+        """The fit is the share of the slope that needed no correction, on rows not yet learnt."""
+        field, memory, m = self.model.field, self.memory, self.model.channels
+        power, unexplained = slope_variances(memory, field.states, m)
+        self.power = np.fmax(self.power, power)
+        self.fit = np.nan_to_num(1 - unexplained / self.power)
+        self.reading = self.reading._replace(floor=np.array([unexplained, self.power]))
+        variance = np.vdot(self.g_moments, self.reading.covariance) + unexplained.sum()
+        size = field.weights @ self.g_moments @ field.weights
+        self.doubt = float(np.sqrt(abs(variance) / size)) if size > 0 else np.nan
+        fading = np.exp(-2 * min(self.unsolved, self.window / 4) / self.window)
+        memory[observer.SUM_SLOPE : TALLY] *= fading
+        memory[TALLY, COUNT] *= fading
+        self.unsolved = 0
+
+    def _mark_land(self) -> None:
+        """Landmarks that cover every state learnt from."""
+        n = self.model.field.states
+        points = np.concatenate([self.known, *(part[:, :n] for part in self.visited)])
+        chosen, cover = farthest_points(points.T.copy(), LANDMARKS)
+        self.known, self.visited = points[chosen], []
+        self.bounds = np.array([points.min(axis=0), points.max(axis=0)])
+        landmarks = self.known.reshape(-1, LANES, n).transpose(0, 2, 1).copy()
+        self.reading = self.reading._replace(landmarks=landmarks, margin=min(cover, 1.0))

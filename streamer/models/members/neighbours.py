@@ -1,0 +1,80 @@
+"""A member that forecasts from the nearest past states, as a network measures nearness."""
+
+import numpy as np
+
+from streamer.kernels.members.lags import lag_boxes
+from streamer.kernels.members.neighbours import (
+    EMPTY,
+    NEIGHBOURS,
+    NeighbourArguments,
+    NeighbourIndex,
+    shelve,
+)
+from streamer.kernels.simd.matvec import LANES, PAGE, aligned_zeros, padded
+from streamer.models.contract import CompiledMember, Event
+from streamer.models.history import History
+from streamer.models.members.network import Network
+from streamer.models.members.readout import Fit
+from streamer.models.members.training_rows import usable
+from streamer.models.snapshot import stateful
+
+
+@stateful
+class Neighbours(CompiledMember):
+    """Offers the neighbours' mean future, and a local linear fit. It ticks after its network."""
+
+    follows_plan = (False, False)
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.names = (f"{network.recipe.name}-analog", f"{network.recipe.name}-local")
+        self.keep = network.keep
+        self.fit: Fit | None = None
+        self.followed = 0  # ticks of the network
+        self.learnt = self.stored = 0
+
+    @property
+    def next_tick(self) -> int:  # type: ignore[override]
+        """That of its network, or at once if the network has ticked since."""
+        return self.network.next_tick if self.followed == self.network.ticks else 0
+
+    def tick(self, history: History, events: list[Event]) -> None:
+        fit, horizon, base = self.network.fit, self.network.horizon, history.base
+        self.followed = self.network.ticks
+        if fit is None:
+            return
+        if fit is not self.fit:
+            self._start(fit, history)
+        mature = max(self.learnt, history.final - horizon)
+        rows = np.arange(max(self.learnt, history.oldest) - base, mature - base)
+        rows = usable(history.run, rows, horizon)
+        boxes = lag_boxes(fit.design.bank, history.values, history.oldest - base, rows)
+        shelve(self.library, boxes, rows + base, self.stored)
+        self.learnt, self.stored = mature, self.stored + len(rows)
+        gone = self.library.row < history.count - self.network.window - horizon
+        self.library.pages[:, -1][gone.reshape(-1, PAGE)] = EMPTY
+        self.ready = len(gone) - int(gone.sum()) >= 2 * NEIGHBOURS
+
+    def _start(self, fit: Fit, history: History) -> None:
+        pages, axes = -(-self.network.window // PAGE), fit.design.hidden.project.shape[1]
+        self.library = NeighbourIndex(
+            fit.layer.project,
+            aligned_zeros((pages, axes + 1, PAGE), np.float32),
+            aligned_zeros((pages * PAGE, padded(axes, 2 * LANES))),
+            np.full(pages * PAGE, -(2**62)),
+        )
+        self.fit, self.stored = fit, 0
+        self.learnt = max(fit.design.first_row, history.count - self.network.window)
+
+    def judge(self, rests: bool, is_outclassed: bool) -> None:
+        """It is judged after its network, whose design and ticks it needs while it is awake."""
+        if not rests:
+            self.network.judge(False, False)
+
+    def parts(self) -> NeighbourArguments:
+        assert self.fit is not None
+        return NeighbourArguments(self.fit.design.bank, self.library, self.stored)
+
+    def costs(self) -> dict[int, float]:
+        scanned = min(self.stored, len(self.library.row)) * self.library.pages.shape[1]
+        return {3: scanned + 50_000 + 200 * self.network.horizon * len(self.parts().bank.centre)}

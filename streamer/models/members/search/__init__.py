@@ -1,0 +1,1 @@
+"""The background job that designs a network."""

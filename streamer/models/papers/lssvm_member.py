@@ -1,0 +1,178 @@
+"""The published LS-SVM on a live stream: it extrapolates x̂, and tells f̂ from ĝu."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamer.arrays import Floats, Ints
+from streamer.errors import SettingsError
+from streamer.kernels.papers.lssvm import MIN_ROWS
+from streamer.kernels.papers.lssvm_sliding import SETTLED, SMOOTH, WITH_F, usable_rows
+from streamer.models.contract import SPLITS, Event, Job, Member, PythonTermEstimator, Setup, Terms
+from streamer.models.history import History
+from streamer.models.papers.arguments import spread
+from streamer.models.papers.lssvm import MAX_ROWS, ScaledWindow, leave_one_out, tune
+from streamer.models.papers.lssvm_sliding import RING, Slider
+from streamer.models.papers.search_clock import SearchClock
+from streamer.models.snapshot import stateful
+
+WINDOW = 40
+FIRST_TUNING = 12  # rows
+TUNING_SPAN = 16  # windows of history from which those to tune on are taken
+
+_SHORT = ("warming", f"The published LS-SVM needs {MIN_ROWS} unbroken samples and a tuning.")
+_KNOWN = ("known-f", "f was supplied; g·u is x̂' − f̂(x̂), by the published LS-SVM.")
+_FREE = ("no-input", "With neither u nor f, f is the slope of the fitted trajectory.")
+_ROUGH = ("untrusted", "The samples are too rough for their slope to be trusted.")
+_NO_F = ("unidentifiable", "The published LS-SVM never reads u: it needs f to find g·u.")
+
+
+@stateful
+@dataclass
+class TuningSearch(Job):
+    """Gives a list of one slider, or of none if too few rows are unbroken."""
+
+    setup: Setup
+    t: Floats
+    x: Floats
+    f: Floats
+    intact: Ints
+    dt: float
+    due: int
+
+    def run(self) -> list[Slider]:
+        settings = self.setup.settings
+        N, interval = settings.window or WINDOW, self._interval()
+        spans, with_f = self._spans(N)
+        if not spans:
+            return []
+        # An outlier must not set the scale of E.
+        sd = spread(np.clip(self.x, *np.quantile(self.x, [0.02, 0.98], axis=0)))
+        windows = [
+            ScaledWindow.of(
+                self.t[s], self.x[s], self.f[s] if with_f else None, (N - 1) * interval, sd
+            )
+            for s in spans
+        ]
+        tuning = tune(windows)
+        # Times may be off the grid by as much as moves x a tenth of the noise, and at most 1%.
+        noise = np.median(np.abs(leave_one_out(windows[0], tuning)[0]), axis=0)
+        step = np.abs(np.diff(windows[0].x, axis=0)).mean(axis=0)
+        share = np.min(0.1 * noise[step > 0] / step[step > 0], initial=0.01)
+        slider = Slider(
+            tuning,
+            sd,
+            window=N,
+            horizon=settings.horizon,
+            interval=interval,
+            jitter=float(np.fmax(share, 1e-6)) * interval,
+            tolerance=math.inf if settings.refit_every else settings.retrain_error,
+            oldest=settings.refit_every or SETTLED,
+            has_f=with_f,
+        )
+        return [slider]
+
+    def _interval(self) -> float:
+        """dt, made exact by the times if they lie on a grid."""
+        gaps = np.diff(self.t)
+        regular = gaps[np.abs(gaps / self.dt - 1) < 0.01]
+        return float(regular.mean()) if len(regular) > 0.9 * len(gaps) else self.dt
+
+    def _spans(self, N: int) -> tuple[list[slice], bool]:
+        """A few of the longest unbroken windows, newest first, and whether they have f."""
+        found = [usable_rows(self.t, self.f, self.intact, k, N) for k in range(len(self.t))]
+        n, with_f = max(found, key=lambda usable: usable[::-1])
+        ends = [k + 1 for k, usable in enumerate(found) if usable == (n, with_f)]
+        count = min(12, 1 + len(ends) // n, max(1, (140 // N) ** 2)) if n >= MIN_ROWS else 0
+        chosen = np.linspace(len(ends) - 1, 0, count).astype(int)
+        return [slice(ends[i] - n, ends[i]) for i in chosen], with_f
+
+
+@stateful
+class PaperLssvm(Member, PythonTermEstimator):
+    """Reads the samples' own times, which need not be even. As in the paper, it never reads u."""
+
+    names = ("lssvm-paper",)
+    follows_plan = (False,)
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.window = setup, setup.settings.window or WINDOW
+        if not MIN_ROWS <= self.window <= MAX_ROWS:
+            raise SettingsError(
+                f"lssvm-paper takes a window of {MIN_ROWS} to {MAX_ROWS} samples, not "
+                f"{self.window:,}. The paper uses 10 to 40."
+            )
+        if (setup.settings.refit_every or 0) > self.window:
+            raise SettingsError(
+                f"lssvm-paper cannot wait {setup.settings.refit_every:,} samples between "
+                f"retrainings: its window is {self.window}. Lower refit_every, or leave it unset."
+            )
+        self.keep = TUNING_SPAN * self.window + RING
+        self.next_tick = FIRST_TUNING
+        self.clock = SearchClock(FIRST_TUNING, TUNING_SPAN * self.window)
+        self.slider: Slider | None = None
+        self.since = 0  # the first row of the present regime
+        words = (_SHORT, _KNOWN, *((_NO_F, _NO_F) if setup.inputs else (_FREE, _ROUGH)))
+        self.splits = np.array([SPLITS.index(split) for split, _ in words], np.uint8)
+        self.reasons = [reason for _, reason in words]
+
+    def tick(self, history: History, events: list[Event]) -> Job | None:
+        count, error = history.count, None
+        self.next_tick = count + min(max(count - self.since, FIRST_TUNING), RING - 1)
+        if self.slider is not None:
+            self.slider.catch_up(history, count - 1)
+            totals = self.slider.log.totals
+            if totals[1] >= self.window:
+                error = math.sqrt(totals[0] / totals[1])
+                totals[:2] = 0
+        if not self.clock.is_due(count, error):
+            return None
+        self.clock.start(count)
+        first = min(self.since, count - FIRST_TUNING)
+        span = history.span(max(first, count - TUNING_SPAN * self.window, 0))
+        rows = history.t, history.values[:, : history.channels], history.f
+        t, x, f = (column[span].copy() for column in rows)
+        due = count + max(2, len(t) // 8)
+        return TuningSearch(self.setup, t, x, f, history.intact[span].copy(), history.dt, due)
+
+    def adopt(self, result: list[Slider], history: History, events: list[Event]) -> None:
+        self.clock.finish()
+        for slider in result:
+            # It starts a window back, so that its running errors mean something at once.
+            slider.cursor = max(0, history.count - 1 - self.window)
+            slider.catch_up(history, history.count - 1)
+            slider.log.totals[:] = 0
+            self.slider, self.ready = slider, True
+            message = "lssvm-paper has a new tuning, by leave-one-out."
+            events.append(Event("search", message, slider.tuning._asdict()))
+
+    def abandon(self, history: History) -> bool:
+        self.clock.finish()
+        return True
+
+    def forget(self, since: int, history: History) -> None:
+        self.since = since
+        self.clock.rewind(since)
+        self.next_tick = history.count + 1
+
+    def forecast(self, history: History, origins: Ints, plans: Floats, out: Floats) -> None:
+        if self.slider is not None and not len(plans):
+            self.slider.catch_up(history, int(origins[-1]) + 1)
+            out[0] = self.slider.log.forecast[origins % RING]
+
+    def split(self, history: History, origins: Ints) -> Terms:
+        terms = Terms.withheld(len(origins), history.channels, history.inputs, _SHORT[1])
+        if self.slider is None or not len(origins):
+            return terms
+        self.slider.catch_up(history, int(origins[-1]) + 1)
+        slots = origins % RING
+        values, verdicts = self.slider.log.terms[slots], self.slider.log.verdict[slots]
+        known = verdicts == WITH_F
+        shown = known if history.inputs else known | (verdicts == SMOOTH)
+        np.copyto(terms.f, values[:, 0], where=shown[:, None])
+        np.copyto(terms.gu, values[:, 1], where=known[:, None])
+        np.copyto(terms.gu_settled, values[:, 2], where=known[:, None])
+        terms.split[:] = self.splits[verdicts]
+        terms.reason[:] = [self.reasons[verdict] for verdict in verdicts.tolist()]
+        return terms

@@ -1,0 +1,1 @@
+"""Runs recordings through a stream, one or many at a time, and scores the forecasts."""

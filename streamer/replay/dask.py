@@ -1,0 +1,91 @@
+"""Replays jobs on a Dask cluster whose workers see the same files.
+
+A task hands its job to a child process, as a local replay does. So a worker with many threads
+uses as many cores, and a file that exhausts memory takes no other task down with it.
+"""
+
+import threading
+from collections.abc import Sequence
+from uuid import uuid4
+
+from streamer.cluster.connection import Tls, connect
+from streamer.console.files import say
+from streamer.replay.find_files import ReplayTask, Summary, failed, size_of
+from streamer.replay.pool import Progress, Worker
+
+_IDLE_SECONDS = 3.0  # for which a child is kept for the next file
+_idle: dict[Worker, threading.Timer] = {}
+_lock = threading.Lock()
+
+
+def replay_on_cluster(
+    jobs: Sequence[ReplayTask], scheduler: str, tls: Tls | None, progress: Progress
+) -> list[Summary]:
+    """Earlier jobs go first. Dask runs the files of a lost worker again elsewhere."""
+    summaries: dict[int, Summary] = {}
+    with connect(scheduler, tls) as client:
+        from distributed import as_completed
+
+        if not client.nthreads():
+            say("The cluster has no workers yet. Waiting for one.")
+        run = uuid4().hex
+        indices = {
+            client.submit(_task, job, size_of(job.file), key=f"replay-{run}-{k}", priority=-k): k
+            for k, job in enumerate(jobs)
+        }
+        for future in as_completed(indices, loop=client.loop):
+            k = indices[future]
+            try:
+                summaries[k] = future.result()
+            except Exception as error:
+                cause = f"The cluster could not replay it ({type(error).__name__}: {error})"
+                summaries[k] = failed(jobs[k].file, cause)
+            progress(k, 1.0)
+    return [summaries[k] for k in range(len(jobs))]
+
+
+class _Cancelled(Exception):
+    pass
+
+
+def _task(job: ReplayTask, size: int) -> Summary:
+    from distributed import get_worker
+
+    host = get_worker()
+    key = host.get_current_task()
+    if size_of(job.file) < size:  # a journal may have grown
+        cause = f"The worker at {host.address} does not see the same {job.file}."
+        return failed(job.file, f"{cause}\nPut the files on a file system that all share.")
+
+    def check(_: float) -> None:
+        """Dask cannot stop a running task, so the task looks whether it is still wanted."""
+        if (task := host.state.tasks.get(key)) is None or task.state == "cancelled":
+            raise _Cancelled
+
+    worker = _take_worker()
+    try:
+        summary = worker.run(job, check)
+    except _Cancelled:
+        worker.close()
+        return failed(job.file, "It was cancelled.")
+    with _lock:
+        _idle[worker] = timer = threading.Timer(_IDLE_SECONDS, _retire, [worker])
+        timer.daemon = True
+        timer.start()
+    return summary
+
+
+def _take_worker() -> Worker:
+    with _lock:
+        if not _idle:
+            return Worker()
+        worker, timer = _idle.popitem()
+        timer.cancel()
+        return worker
+
+
+def _retire(worker: Worker) -> None:
+    with _lock:
+        is_idle = _idle.pop(worker, None) is not None
+    if is_idle:
+        worker.close()

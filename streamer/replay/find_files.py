@@ -1,0 +1,208 @@
+"""What to replay: the job of one file, and the jobs of many files, folders and patterns.
+
+Nothing heavy is imported here, since workers can start only once the jobs are known.
+"""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from streamer.errors import DataError, SettingsError
+from streamer.formats.tables.options import FileOptions
+
+MAX_FILES = 100_000
+NAME = "{name}"
+Summary = dict[str, Any]  # what `--json` prints for one file
+_JOURNAL = ".journal"
+_NO_RECORDING = re.compile(
+    r"(readme|licen[cs]e|changelog)(\.txt)?|thumbs\.db|.*\.(md|rst|pdf|docx?|pptx?|html?|png|jpe?g"
+    r"|gif|svg|fig|py|pyc|ipynb|m|r|sh|bat|toml|ya?ml|ini|json|xml)",
+    re.IGNORECASE,
+)
+_RESULTS_HEAD = re.compile(rb'(\xef\xbb\xbf)?"seq"[,\t]"t"[,\t]"horizon"[,\t]"target_t"')
+
+
+@dataclass(frozen=True)
+class ReplayTask:
+    file: Path
+    reading: FileOptions | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    topic: str | None = None
+    skip: int | None = None
+    out: Path | None = None
+    expect: Path | None = None
+    tolerance: float = 1e-6
+    report: Path | None = None
+    join: tuple[str, ...] = ()
+
+
+def failed(file: Path, cause: str) -> Summary:
+    """The summary of a file that could not be replayed."""
+    return {"file": str(file), "error": cause, "scores": [], "warnings": [], "failures": []}
+
+
+def size_of(path: Path) -> int:
+    """The bytes of a file or of a journal's segments; 0 if there is neither."""
+    try:
+        return sum(p.stat().st_size for p in (_segments(path) if os.path.isdir(path) else [path]))  # noqa: PTH112
+    except OSError:
+        return 0
+
+
+@dataclass
+class FoundFiles:
+    """The files that some arguments stand for, each once and in their order."""
+
+    files: list[Path] = field(default_factory=list)
+    refused: dict[Path, str] = field(default_factory=dict)  # those of `files` with no job, and why
+    left_out: list[Path] = field(default_factory=list)  # of folders and patterns: no recordings
+    is_one: bool = False  # one file or one stream's journal was named, and nothing else
+
+
+def find_files(arguments: Sequence[Path]) -> FoundFiles:
+    found, seen = FoundFiles(), set()
+    for argument in arguments:
+        for path in _expand(argument, found):
+            if (real := os.path.realpath(path)) not in seen:
+                seen.add(real)
+                found.files.append(path)
+            if len(seen) + len(found.left_out) > MAX_FILES:
+                raise DataError(f"There are over {MAX_FILES:,} files. Name fewer at a time.")
+    if len(arguments) == len(found.files) == 1:
+        only = found.files[0]
+        is_journal = os.path.isdir(arguments[0]) and any(_segments(only))  # noqa: PTH112
+        found.is_one = only == arguments[0] or is_journal
+    return found
+
+
+def _expand(argument: Path, found: FoundFiles) -> Iterator[Path]:
+    is_pattern = not os.path.lexists(argument) and re.search(r"[*?[]", str(argument))
+    if not is_pattern and not os.path.isdir(argument):  # noqa: PTH112
+        yield argument
+        return
+    matches = glob.iglob(str(argument), recursive=True) if is_pattern else [str(argument)]  # noqa: PTH207
+    is_empty = True
+    for path in _recordings(map(Path, matches), found, set()):
+        is_empty = False
+        yield path
+    if is_empty:
+        what = "No recording matches {}." if is_pattern else "There is no recording in {}."
+        found.refused[argument] = what.format(argument)
+        yield argument
+
+
+def _recordings(paths: Iterable[Path], found: FoundFiles, entered: set[str]) -> Iterator[Path]:
+    for path in sorted(paths, key=_natural):
+        try:
+            if not path.is_dir():
+                if _NO_RECORDING.fullmatch(path.name) or _holds_results(path):
+                    found.left_out.append(path)
+                else:
+                    yield path
+            elif (real := os.path.realpath(path)) not in entered:  # a link may lead back
+                entered.add(real)
+                inside = [p for p in path.iterdir() if not p.name.startswith((".", "~$"))]
+                if has_journal := any(_segments(path)):
+                    yield path
+                if has_journal or path / "topic.txt" in inside:  # a daemon's folder for a stream
+                    inside = [p for p in inside if not _is_of_a_journal(p)]
+                yield from _recordings(inside, found, entered)
+        except OSError as error:
+            found.refused[path] = f"Cannot read {path}. {error.strerror}."
+            yield path
+
+
+def _natural(path: Path) -> list[Any]:
+    """run2 comes before run10."""
+    parts = re.split(r"([0-9]+)", str(path))
+    return [int(part) if k % 2 else part for k, part in enumerate(parts)]
+
+
+def _segments(folder: Path) -> Iterator[Path]:
+    return folder.glob(f"*{_JOURNAL}")
+
+
+def _is_of_a_journal(path: Path) -> bool:
+    return path.suffix in (_JOURNAL, ".npz") or path.name == "topic.txt"
+
+
+def _holds_results(path: Path) -> bool:
+    """Whether `--out` wrote it."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        if not (head := file.read(64)).startswith(b"PAR1"):
+            return _RESULTS_HEAD.match(head) is not None
+        file.seek(max(path.stat().st_size - 8, 0))
+        footer = int.from_bytes(file.read(4), "little")  # its length; it begins with the names
+        file.seek(max(file.tell() - 4 - footer, 0))
+        return re.search(rb"(?s)horizon.*target_t.*forecast_", file.read(512)) is not None
+
+
+def jobs_for(files: Sequence[Path], like: ReplayTask) -> list[ReplayTask]:
+    """A job for each file. `like` has the flags, whose paths are folders or hold {name}."""
+    jobs = []
+    for file, name in zip(files, _names(files), strict=True):
+        paths = {
+            flag: _own_path(getattr(like, flag), f"--{flag}", name, suffix, len(files))
+            for flag, suffix in (("out", ".csv"), ("report", ".html"), ("expect", ".csv"))
+        }
+        jobs.append(replace(like, file=file, **paths))  # type: ignore[arg-type]
+    read = {_identity(path) for job in jobs for path in (job.file, job.expect) if path}
+    written: set[str] = set()
+    for path in (path for job in jobs for path in (job.out, job.report) if path):
+        if _identity(path) in read:
+            raise SettingsError(
+                f"{path} is an input, and would be overwritten. Choose another name."
+            )
+        if (real := os.path.realpath(path).casefold()) in written:
+            raise SettingsError(f"{path} would be written twice. Choose other names.")
+        written.add(real)
+    return jobs
+
+
+def _identity(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
+
+
+def _own_path(given: Path | None, flag: str, name: str, suffix: str, files: int) -> Path | None:
+    if given is None:
+        return None
+    if NAME in str(given):
+        return Path(str(given).replace(NAME, name))
+    if os.path.isdir(given) or not (given.suffix or os.path.exists(given)):  # noqa: PTH110, PTH112
+        return given / f"{name}{suffix}"
+    if files > 1:
+        example = given.with_suffix("") / f"{NAME}{given.suffix}"
+        raise SettingsError(
+            f"{flag} names one file, and there are {files:,} recordings.\n"
+            f"Give a folder, or a pattern such as {flag} '{example}'."
+        )
+    return given
+
+
+def _names(files: Sequence[Path]) -> list[str]:
+    """Each file's path below the folder that they share, without its suffix if it needs none."""
+    parts = [Path(os.path.abspath(file)).parts[1:] for file in files]  # noqa: PTH100
+    shared = len(os.path.commonprefix([each[:-1] for each in parts]))  # noqa: RUF071 (of tuples)
+    whole = [Path(*each[shared:] or ["root"]) for each in parts]
+    stems = [str(path.parent / path.stem) for path in whole]
+    counts = Counter(stem.casefold() for stem in stems)  # as some file systems compare
+    names, taken = [], {stem for stem, count in counts.items() if count == 1}
+    for path, name in zip(whole, stems, strict=True):
+        if counts[name.casefold()] > 1:
+            name, number = str(path), 1
+            while name.casefold() in taken:
+                name = f"{path}-{(number := number + 1)}"
+            taken.add(name.casefold())
+        names.append(name)
+    return names

@@ -1,0 +1,122 @@
+"""One replay: a file's samples through a stream, and its results to the scorer and the files."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import Any
+
+from streamer.console.files import Bar
+from streamer.core.scoring import Scorer
+from streamer.errors import DataError, SettingsError, StreamerError
+from streamer.formats.result_files import Comparison, ResultFile, refuse_to_overwrite, result_table
+from streamer.replay.find_files import ReplayTask, Summary, failed
+from streamer.replay.inputs import Step, open_steps
+from streamer.replay.summary import score_rows
+from streamer.settings import check_settings
+from streamer.views.web.report import Report
+
+_REPLAYING = "Replaying"
+_EVENTS_KEPT = 100  # of each kind
+
+
+def replay_unattended(job: ReplayTask, progress: Callable[[float], None]) -> Summary:
+    """Prints nothing, and returns whatever goes wrong as the summary's `error`."""
+
+    def bar(doing: str) -> AbstractContextManager[Callable[[float], None]]:
+        return nullcontext(lambda done: progress(done * (doing == _REPLAYING)))
+
+    try:
+        return replay(job, lambda about: None, bar)
+    except StreamerError as error:
+        return failed(job.file, str(error))
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        return failed(job.file, f"Streamer failed ({cause}). Replay it alone to see where.")
+
+
+def replay(job: ReplayTask, announce: Callable[[dict[str, Any]], None], bar: Bar) -> Summary:
+    """`announce` is told how the file is read, before the work starts."""
+    check_settings(job.settings)
+    with ExitStack() as stack:
+        file = report = None
+        if job.report is not None:
+            refuse_to_overwrite(job.report, [job.file, *filter(None, [job.expect])])
+            if job.out is not None and job.out.resolve() == job.report.resolve():
+                raise SettingsError("--out and --report name the same file.")
+        if job.out is not None:
+            refuse_to_overwrite(job.out, [job.file, *filter(None, [job.expect])])
+            file = stack.enter_context(ResultFile(job.out))
+        comparison = job.expect and Comparison(job.expect, job.tolerance)
+        source = stack.enter_context(open_steps(job, bar))
+        announce(source.about)
+        tally = _Tally(min(source.about["rows"] // 4, 2_000) if job.skip is None else job.skip)
+        with bar(_REPLAYING) as progress:
+            for step in source.steps:
+                seq = tally.add(step)
+                if job.report is not None:
+                    report = report or Report(step.stream, tally.skip)
+                    report.add(step, seq)
+                if (file or comparison) and (len(step.results) or step.progress == 1):
+                    table = result_table(step.results, source.clock, source.about.get("dt"))
+                    if file:
+                        file.write(table)
+                    if comparison:
+                        comparison.compare(table)
+                progress(step.progress)
+        if not tally.rows:
+            raise DataError(f"{job.file} holds no samples.")
+    summary = source.about | tally.summary()
+    if report and job.report:
+        report.write(job.report, summary, source.clock, tally.scorer.scores())
+    if comparison and (difference := comparison.finish()):
+        summary["failures"].append(difference)
+    return summary
+
+
+class _Tally:
+    def __init__(self, skip: int) -> None:
+        self.skip, self.scorer, self.rows = skip, Scorer(), 0
+        self._next_seq = self._restarts = self._mismatches = 0
+        self._events: list[dict[str, Any]] = []
+        self._counts: Counter[str] = Counter()
+
+    def add(self, step: Step) -> int:
+        """Returns the `seq` of the step's first row."""
+        self._stream, block, scorer = step.stream, step.block, self.scorer
+        counters, results = step.stream.counters, step.results
+        seq = self._next_seq if block.seq is None else block.seq
+        if block.seq is None and len(results):  # the stream's own count, which a journal resumes
+            seq = int(results.seq[-1]) + 1 - block.rows
+        if counters["restarts"] != self._restarts or not self.rows:
+            self._restarts = counters["restarts"]
+            scorer.restart()
+            scorer.skip = seq + self.skip - self.rows
+        scorer.is_uneven = counters["uneven"] > 0
+        assert block.x is not None
+        scorer.add_samples(seq, block.x, block.t)
+        scorer.add_results(results)
+        self.rows, self._next_seq = self.rows + block.rows, seq + block.rows
+        self._mismatches += step.matches is False
+        for event in results.events:
+            self._counts[event.kind] += 1
+            if self._counts[event.kind] <= _EVENTS_KEPT:
+                self._events.append(
+                    {"kind": event.kind, "seq": event.seq, "message": event.message}
+                )
+        return seq
+
+    def summary(self) -> dict[str, Any]:
+        stream = self._stream
+        unlike = f"{self._mismatches:,} push(es) gave other results than the daemon published."
+        return {
+            "rows": self.rows,
+            "channels": stream.channels,
+            "inputs": stream.inputs,
+            "settings": stream.settings.model_dump(),
+            "skip": self.skip,
+            "scores": score_rows(self.scorer.scores(), stream.channels, stream.dt),
+            "event_counts": dict(self._counts),
+            "events": self._events,
+            "equations": str(stream.equations()),
+            "failures": [unlike] if self._mismatches else [],
+        }

@@ -1,0 +1,1 @@
+"""What Streamer writes in order to read it again: checkpoints and journals."""

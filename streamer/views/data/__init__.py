@@ -1,0 +1,1 @@
+"""What the views draw: recent samples and forecasts, by topic."""

@@ -1,0 +1,211 @@
+"""The report of a replay: one HTML file, whose size does not grow with the recording."""
+
+import base64
+import gzip
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamer.core.scoring import HorizonScores
+from streamer.errors import DataError, SettingsError
+from streamer.formats.tables.time.timeline import Clock
+from streamer.views.data import picture
+from streamer.views.data.curves import Curve, bin_width, thin
+from streamer.views.data.picture import Curves, Picture
+from streamer.views.data.recent import RecentCurves, ResultColumns, SampleColumns, Trace, TraceShape
+from streamer.views.web.assets import page
+
+if TYPE_CHECKING:
+    from streamer.core.stream import Stream
+    from streamer.storage.journal import Step
+
+MOST_BYTES = 4_500_000
+MOST_CHANNELS = 32
+MOST_EVENTS = 100  # of each kind
+CLOSE_UP = 400  # samples
+_NUMBERS = 1_000_000  # in the view of the whole recording; each takes about three bytes
+_MOST_POINTS = 20_000
+
+
+class Report:
+    """Is shown each step of a replay, and keeps a thinned whole and two close-ups."""
+
+    def __init__(self, stream: "Stream", skip: int) -> None:
+        shape = TraceShape(stream.channels, stream.inputs, stream.settings.horizon)
+        self._stream, self._trace, self._skip = stream, Trace(shape), skip
+        self._channels = list(range(min(len(shape.channels), MOST_CHANNELS)))
+        self._steps = picture.round_steps(shape.horizon)
+        lines = len(self._channels) * (3 + 4 * len(self._steps)) + len(shape.inputs)
+        self._points = min(_NUMBERS // lines, _MOST_POINTS)
+        self._held: list[tuple[SampleColumns, ResultColumns]] = []
+        self._rows = self._held_rows = self._restarts = 0
+        self._offset = self._end = 0  # from `seq` to a place, which runs on over restarts
+        self._parts: list[Curves] = []
+        self._done = -np.inf  # the place up to which the parts reach
+        self._worst: tuple[float, float, RecentCurves] | None = (
+            None  # how large, where, and the samples
+        )
+        self._events: dict[str, list[dict[str, Any]]] = {}
+        self._unplaced: list[dict[str, Any]] = []  # events whose `t` is still a place
+        self._event_count = 0
+        self._verdict: Picture = {"split": "warming", "reason": ""}
+
+    @property
+    def _width(self) -> int:
+        return bin_width(self._rows, self._points)
+
+    def add(self, step: "Step", seq: int) -> None:
+        """`seq` is that of the step's first row."""
+        block, results, shape = step.block, step.results, self._trace.shape
+        self._stream, counters = step.stream, step.stream.counters
+        if not self._rows or counters["restarts"] != self._restarts:
+            self._offset = self._end + (shape.horizon + 1) * bool(self._rows) - seq
+        self._restarts, self._trace.is_uneven = counters["restarts"], counters["uneven"] > 0
+        u = np.full((block.rows, len(shape.inputs)), np.nan) if block.u is None else block.u
+        samples = SampleColumns(np.arange(block.rows) + seq + self._offset, np.c_[block.x, u])
+        self._held.append(
+            (samples, ResultColumns.of(results)._replace(seq=results.seq + self._offset))
+        )
+        self._end = max(self._end, seq + self._offset + block.rows)
+        self._rows, self._held_rows = self._rows + block.rows, self._held_rows + block.rows
+        if len(results):
+            self._verdict = {"split": str(results.split[-1]), "reason": results.reason[-1]}
+        self._event_count += len(results.events)
+        for event in results.events:
+            if len(kept := self._events.setdefault(event.kind, [])) < MOST_EVENTS:
+                place = self._end - 1 if event.seq is None else event.seq + self._offset
+                kept.append({"kind": event.kind, "message": event.message[:500], "t": place})
+                self._unplaced.append(kept[-1])
+        if self._held_rows > 2 * CLOSE_UP and (past := self._absorb()):
+            self._take(past, past.end - CLOSE_UP // 2)  # so that a close-up has both its sides
+
+    def _absorb(self) -> RecentCurves | None:
+        if self._held:
+            samples, said = (
+                map(np.concatenate, zip(*p, strict=True)) for p in zip(*self._held, strict=True)
+            )
+            keep = max(
+                self._held_rows + CLOSE_UP + 5 * self._trace.shape.horizon, picture.ORBIT_ROWS
+            )
+            self._trace.add(SampleColumns._make(samples), ResultColumns._make(said), rows=keep)
+            self._held, self._held_rows = [], 0
+        past = self._trace.past
+        while past and self._unplaced:
+            event = self._unplaced.pop()
+            event["t"] = float(np.interp(event["t"], past.samples.place, past.samples.t))
+        return past
+
+    def _take(self, past: RecentCurves, stop: float) -> None:
+        new = picture.curves(past, self._channels, self._steps, self._done, stop)
+        self._done = stop
+        self._parts.append({name: thin(curve, self._width) for name, curve in new.items()})
+        if len(self._parts) > 64:
+            self._parts = [self._whole()]
+        furthest = new[self._steps[-1]].between(self._skip + self._steps[-1], stop)
+        errors = np.abs(furthest.values[:, 3 * len(self._channels)])
+        if (largest := np.fmax.reduce(errors, initial=0)) > (self._worst[0] if self._worst else 0):
+            self._worst = largest, furthest.place[np.nanargmax(errors)], past
+
+    def _whole(self) -> Curves:
+        joined = {name: Curve.join(*(p[name] for p in self._parts)) for name in self._parts[0]}
+        return {name: thin(curve, self._width) for name, curve in joined.items()}
+
+    def write(
+        self, path: Path, summary: dict[str, Any], clock: Clock, scores: HorizonScores
+    ) -> None:
+        """`summary` is what `streamer replay --json` prints."""
+        if (past := self._absorb()) is None:
+            raise DataError(f"{summary['file']} gave no results, so there is nothing to report.")
+        try:
+            path.write_bytes(self._html(past, summary, clock, scores).encode())
+        except OSError as error:
+            raise SettingsError(f"Cannot write {path}: {error.strerror}.") from None
+
+    def _html(
+        self, past: RecentCurves, summary: dict[str, Any], clock: Clock, scores: HorizonScores
+    ) -> str:
+        channels, weights = self._channels, self._stream.scores().weights
+        self._take(past, past.end)
+        about = _about(summary, clock, past.shape, channels) | self._verdict
+        events = [event for kept in self._events.values() for event in kept]
+        about |= {
+            "steps": self._steps,
+            "dt": past.dt,
+            "skill": picture.skill(scores, channels),
+            "scored": scores.count.max(initial=0),
+            "weights": picture.weights(weights, channels),
+            "events": sorted(events, key=lambda event: event["t"]),
+            "event_count": self._event_count,
+        }
+        if self._trace.shift:
+            about["notices"].append("The recording's clock steps back. The time axis runs on.")
+        whole, width, points = self._whole(), self._width, CLOSE_UP + 1
+        while True:
+            about["stretches"] = self._stretches(past, whole, width, points)
+            text = json.dumps(picture.plain(about), separators=(",", ":"))
+            data = base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+            if len(data) < MOST_BYTES or width > self._rows:
+                return page(("report.js",), data)[0]
+            width, points = max(4, 2 * width), max(points // 2, 16)
+
+    def _stretches(
+        self, past: RecentCurves, whole: Curves, width: int, points: int
+    ) -> dict[str, Picture]:
+        def close_up(past: RecentCurves, stop: float) -> Picture:
+            return picture.stretch(past, self._channels, self._steps, stop - CLOSE_UP, stop, points)
+
+        end = close_up(past, past.end)
+        orbit = picture.orbit(past, self._channels, past.start, past.end)
+        stretches = {"the whole recording": end | picture.drawn(whole, width, past) | orbit}
+        if self._rows > 2 * CLOSE_UP:
+            stretches["its end"] = end
+            if self._worst is not None:
+                _, place, then = self._worst
+                label = f"the largest error in {past.shape.channels[0]}"
+                stretches[label] = close_up(then, place + CLOSE_UP // 2)
+        return stretches
+
+
+def _about(
+    summary: dict[str, Any], clock: Clock, shape: TraceShape, channels: list[int]
+) -> Picture:
+    columns, settings = summary["columns"], summary["settings"]
+    units = {column["name"]: column.get("unit") for column in columns}
+    roles = {
+        role: ", ".join(column["name"] for column in columns if column["role"] == role)
+        for role in ("time", "channel", "input", "ignored")
+    }
+    label = roles["time"] or ("row" if summary.get("dt") == 1 else "time (s)")
+    if label.lower() in ("t", "time") and (clock.kind, clock.scale) == ("number", 1):
+        label = "time (s)"
+    elif (unit := units.get(label)) and f"{unit})" not in label and f"{unit}]" not in label:
+        label += f" ({unit})"
+    notices = list(summary["warnings"])
+    if len(channels) < len(shape.channels):
+        notices.append(f"Only the first {len(channels)} channels are drawn: use --channels.")
+    return {
+        "name": Path(summary["file"]).name,
+        "rows": summary["rows"],
+        "clock": asdict(clock) | {"label": label},
+        "names": shape.channels[: len(channels)],
+        "units": [units.get(name) for name in shape.channels],
+        "input_names": shape.inputs,
+        "channels": channels,
+        "horizon": shape.horizon,
+        "coverage": settings["coverage"],
+        "equations": summary["equations"],
+        "notices": notices,
+        "settings": [[k, "not set" if v is None else _said(v)] for k, v in settings.items()],
+        "reading": [
+            *([role, names] for role, names in roles.items() if names),
+            ["read as", "; ".join(decision["what"] for decision in summary.get("decisions", []))],
+            ["not scored", f"the first {summary['skip']:,} rows"],
+        ],
+    }
+
+
+def _said(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
