@@ -1,7 +1,7 @@
 """A stream's stages, and the order in which rows pass through them.
 
-    conditioner ▶ mender ▶ history ▶ forecaster (members ▶ blend ▶ intervals)
-                                   └▶ splitter (f, g·u)
+    ingest ▶ repair ▶ history ▶ forecaster (members ▶ blend ▶ intervals)
+                             └▶ estimator (f, g·u)
 
 The same samples and settings give the same results, however they are cut into blocks. Rows are
 served in segments that end at ticks and at faults. The tick at count n comes before the forecast
@@ -21,8 +21,8 @@ from streamer.core.ingest.uneven import for_samples
 from streamer.core.results import Results
 from streamer.core.schedule import Schedule, one_blas_thread
 from streamer.kernels.ingest.levels import to_readings
-from streamer.kernels.ingest.loop import LATE, NEW_IDLE, NEW_RATE, REPEATED
 from streamer.kernels.ingest.screening import STUCK_AFTER
+from streamer.kernels.ingest.state import LATE, NEW_IDLE, NEW_RATE, REPEATED
 from streamer.models.catalog import Models
 from streamer.models.contract import Event, Setup
 from streamer.models.history import History
@@ -65,7 +65,7 @@ class Pipeline:
                     self._handle_fault(found, every, parts)
 
     def _handle_fault(self, found: int, every: int, parts: list[Results]) -> None:
-        """Serve the sample at which the conditioner stopped."""
+        """Serve the sample at which the ingest stopped."""
         history, ingest = self.history, self.ingest
         dead = len(self._amendments.dead)
         changed = self._repair.complete(found, self._learn_rows, self._read_row)

@@ -73,5 +73,6 @@ def _digest(module: str) -> str:
     path = Path(__file__).parent.joinpath(*module.split(".")).with_suffix(".py")
     source = path.read_text(encoding="utf-8")
     imported = re.findall(r"^from streamer\.kernels\.([\w.]+) import", source, re.MULTILINE)
-    text = "".join([source, *map(_digest, imported)])
+    # numba's cache does not tell code with bounds checks from code without.
+    text = "".join([source, *map(_digest, imported), "checked" * bool(numba.config.BOUNDSCHECK)])
     return hashlib.sha256(text.encode()).hexdigest()[:16]

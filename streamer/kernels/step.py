@@ -23,8 +23,7 @@ from streamer.kernels.blend.outcomes import BlendRows
 from streamer.kernels.dynamics.field import simulate
 from streamer.kernels.dynamics.terms import PlantArguments, catch_up, read_terms
 from streamer.kernels.jit import inner, kernel
-from streamer.kernels.members.neighbours import forecast_analogs
-from streamer.kernels.members.network import forecast_paths
+from streamer.kernels.members.kinds import forecast_member
 from streamer.kernels.result_table import (
     DT,
     PLANNED,
@@ -38,8 +37,7 @@ from streamer.kernels.result_table import (
 )
 from streamer.kernels.simd.bundle import Bundle, bundle
 
-MOST_OF_A_KIND = 6
-NETWORK, ANALOG, PLANT = range(3)
+PLANT = -1  # in place of a kind of member
 
 
 class StepArguments(NamedTuple):
@@ -50,21 +48,12 @@ class StepArguments(NamedTuple):
     state: BlendState
     ready: int
     awake: int
-    slots: Ints  # (compiled members that are ready, 3): kind, place in its tuple, first forecast
+    slots: Ints  # a row for each ready compiled member: kind, place in its list, forecasts from, to
 
 
 @kernel
-def pack_members(a: Bundle, b: Bundle, c: Bundle, d: Bundle, e: Bundle, f: Bundle) -> Bundle:
-    """Always MOST_OF_A_KIND, so that one signature serves every stream."""
-    return bundle((a, b, c, d, e, f))
-
-
-@kernel
-def pack_arguments(
-    arguments: StepArguments, networks: Bundle, analogs: Bundle, plant: Bundle
-) -> Bundle:
-    """These two spare numba a tuple of boxes from Python, which takes it a millisecond to type."""
-    return bundle((arguments, (networks, analogs), plant))
+def pack_arguments(arguments: StepArguments, members: Bundle, plant: Bundle) -> Bundle:
+    return bundle((arguments, members, plant))
 
 
 @kernel
@@ -84,7 +73,7 @@ def step_rows(
         arguments.columns,
         len(plans) > 0,
     )
-    M, C, pace = len(weighting.failed), weighting.channels, arguments.state.pace
+    M, C, sampling = len(weighting.failed), weighting.channels, arguments.state.sampling[0]
     N, most = len(weighting.cell), max(1, min(STRETCH, stop - start))
     wanted = 1 if start == stop else stop - start if every == 1 else 0
     for i in range(start - base, stop - base if every > 1 else 0):
@@ -98,9 +87,11 @@ def step_rows(
     while True:
         end = min(stop, (start // STRETCH + 1) * STRETCH)
         if start == stop:
-            origins[0], roles[0], n = stop - 1, WANTED + ALERT * is_alert(pace, stop - 1), 1
+            origins[0], roles[0], n = stop - 1, WANTED + ALERT * is_alert(sampling, stop - 1), 1
         else:
-            n = choose_origins(pace, rows.seq, base, start, end, every, is_planned, origins, roles)
+            n = choose_origins(
+                sampling, rows.seq, base, start, end, every, is_planned, origins, roles
+            )
         for a in range(len(given)):
             for k in range(n):
                 _copy(given[a, done + k].reshape(N), paths[a, k].reshape(N))
@@ -139,8 +130,7 @@ def step_rows(
 def _take_first_steps(slots: Ints, asked: Ints, steps: Floats, paths: Floats) -> None:
     """Copy forecasts of one step into the paths."""
     for slot in range(len(slots)):
-        first = slots[slot, 2]
-        for a in range(first, first + (1 if slots[slot, 0] == PLANT else 2)):
+        for a in range(slots[slot, 2], slots[slot, 3]):
             for k in range(len(asked)):
                 for c in range(steps.shape[3] * (asked[k] >> a & 1)):
                     paths[a, k, 0, c] = steps[a, k, 0, c]
@@ -148,7 +138,7 @@ def _take_first_steps(slots: Ints, asked: Ints, steps: Floats, paths: Floats) ->
 
 @kernel
 def _ask(
-    slots: Ints, rows: BlendRows, members: tuple[Bundle, Bundle], plant: PlantArguments, base: int,
+    slots: Ints, rows: BlendRows, members: Bundle, plant: PlantArguments, base: int,
     oldest: int, origins: Ints, asked: Ints, plans: Floats, paths: Floats,
 ) -> None:  # fmt: skip
     """Have each compiled member forecast from the origins at which it is asked."""
@@ -157,18 +147,13 @@ def _ask(
         kind, place, first = slots[slot, 0], slots[slot, 1], slots[slot, 2]
         ever = 0
         for k in range(len(asked)):
-            own[k] = asked[k] >> first & (1 if kind == PLANT else 3)
+            own[k] = asked[k] >> first & ((1 << slots[slot, 3] - first) - 1)
             ever |= own[k]
         if not ever:
             continue
         values, out = rows.values, paths[first:]
-        if kind == NETWORK:
-            net = members[NETWORK].content[place].content
-            forecast_paths(net, values, base, oldest, origins, own, plans, out)
-        elif kind == ANALOG:
-            forecast_analogs(
-                members[ANALOG].content[place].content, values, base, oldest, origins, own, out
-            )
+        if kind != PLANT:
+            forecast_member(members, kind, place, values, base, oldest, origins, own, plans, out)
         elif len(plans) and not plant.drives_all:
             out[0].fill(np.nan)
         else:

@@ -1,10 +1,10 @@
 """Learnt state as plain data, so that it can be stored without pickle.
 
 A class marked `@stateful` may hold None, booleans, numbers, strings, numeric arrays, settings,
-lists, tuples, dicts with string keys, named tuples of kernels and other stateful objects. Only
-such classes can be rebuilt, and rebuilding runs none of their code. An object or array that is
-held in two places is still one after a round trip; a view of an array becomes a copy,
-and a kernel's box None.
+lists, tuples, dicts with string keys, the named tuples and records of kernels, and other
+stateful objects. Only such classes can be rebuilt, and rebuilding runs none of their code. An
+object or array that is held in two places is still one after a round trip. A view of an array
+becomes a copy, and a kernel's bundle becomes None.
 """
 
 import sys
@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streamer.errors import DataError
+from streamer.kernels.records import Record
 from streamer.settings import Settings
 
 Class = TypeVar("Class", bound=type)
@@ -34,7 +35,7 @@ def _find(name: str) -> Any:
     module, _, attribute = name.partition(":")
     if module.startswith(_KERNELS):  # kernels sit below this module, so cannot mark themselves
         cls = getattr(sys.modules.get(module), attribute, None)
-        if isinstance(cls, type) and issubclass(cls, tuple):
+        if isinstance(cls, type) and issubclass(cls, tuple | Record):
             return cls
     if name not in _CLASSES:
         raise DataError(f"{name} is not a known class. Import it first, marked @stateful.")
@@ -48,6 +49,8 @@ def flatten(root: object) -> tuple[Any, list[np.ndarray]]:
 
 
 def _flatten(value: Any, arrays: list[np.ndarray], seen: dict[int, int]) -> Any:
+    if isinstance(value, Record):
+        return {"record": _flatten(np.array([value], value.layout), arrays, {})}
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
@@ -66,7 +69,8 @@ def _flatten(value: Any, arrays: list[np.ndarray], seen: dict[int, int]) -> Any:
     number = seen[id(value)] = len(seen)
     if isinstance(value, np.ndarray):
         arrays.append(value.copy(order="K"))
-        return {"id": number, "array": len(arrays) - 1}
+        records = {"of": _name(value.dtype.type)} if issubclass(value.dtype.type, Record) else {}
+        return {"id": number, "array": len(arrays) - 1, **records}
     name = _name(_find(_name(type(value))))
     fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
     return {"id": number, "class": name, "fields": _flatten(fields, arrays, seen)["dict"]}
@@ -89,6 +93,10 @@ def _rebuild(node: Any, arrays: list[np.ndarray], built: dict[int, Any]) -> Any:
             return Settings(**values)
         case {"same": number}:
             return built[number]
+        case {"record": {"array": index, "of": name}}:
+            return arrays[index].view(_find(name).layout)[0]
+        case {"id": number, "array": index, "of": name}:
+            return built.setdefault(number, arrays[index].view(_find(name).layout))
         case {"id": number, "array": index}:
             return built.setdefault(number, arrays[index])
         case {"id": number, "class": name, "fields": fields}:

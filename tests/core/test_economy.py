@@ -7,7 +7,6 @@ from numpy.testing import assert_array_equal
 
 from sims import simulate
 from streamer import Results, Stream
-from streamer.kernels.blend.origins import SPARSE
 
 
 def test_an_old_stream_gives_the_same_bits_however_it_is_cut_or_copied():
@@ -15,7 +14,7 @@ def test_an_old_stream_gives_the_same_bits_however_it_is_cut_or_copied():
     x[12_500:] += 0.5 * np.random.default_rng(0).normal(size=(1000, 3))
     whole = Stream()
     whole.push(x[:12_000], report="none")
-    assert whole._pipeline.forecaster.free.state.pace[SPARSE] > 4
+    assert whole._pipeline.forecaster.free.sampling.sparsity > 4
     cut = copy.deepcopy(whole)
 
     expected = whole.push(x[12_000:])

@@ -1,4 +1,4 @@
-"""One blend of the members: their seats, the ledger of how they did, and the call that serves."""
+"""Combines the members' forecasts, weighted by their recent errors, in one call of a kernel."""
 
 import numpy as np
 
@@ -6,31 +6,21 @@ from streamer.arrays import EMPTY_3D, Floats, Ints
 from streamer.kernels.blend.every_row import new_statistics
 from streamer.kernels.blend.forecast import BlendState
 from streamer.kernels.blend.intervals import new_intervals
-from streamer.kernels.blend.origins import SINCE, SPARSE, choose_origins
+from streamer.kernels.blend.origins import Sampling, choose_origins
 from streamer.kernels.blend.outcomes import BlendRows, new_pending
-from streamer.kernels.blend.weights import LEFT_OUT, LOSS_COUNT, STACKING, Weighting, new_weighting
+from streamer.kernels.blend.weights import LEFT_OUT, STACKING, Weighting, new_weighting
 from streamer.kernels.dynamics.terms import UNFOLLOWED
-from streamer.kernels.members.neighbours import NO_PAST, NeighbourArguments
-from streamer.kernels.members.network import NO_NET, NetworkArguments
+from streamer.kernels.members.kinds import KINDS, pack_kinds
 from streamer.kernels.result_table import Columns
-from streamer.kernels.simd.bundle import Bundle, bundle, repack
-from streamer.kernels.step import (
-    ANALOG,
-    MOST_OF_A_KIND,
-    NETWORK,
-    PLANT,
-    StepArguments,
-    pack_arguments,
-    pack_members,
-    step_rows,
-)
+from streamer.kernels.simd.bundle import Bundle, bundle, bundle_list, repack
+from streamer.kernels.step import PLANT, StepArguments, pack_arguments, step_rows
 from streamer.models.contract import BlendMember, CompiledMember, Member, Setup, TermEstimator
 from streamer.models.history import History
 from streamer.models.snapshot import stateful
 
-MOST_WAITING = 32
+MOST_PENDING = 32  # forecasts that await their outcomes; each costs time at every row
 NONE_GIVEN = np.empty((0, 0, 0, 0))
-KINDS = {NetworkArguments: NETWORK, NeighbourArguments: ANALOG}
+KIND_OF: dict[type, int] = {type(empty): kind for kind, empty in enumerate(KINDS)}
 
 
 @stateful
@@ -70,10 +60,10 @@ class Blend:
         self.resting = 0  # forecasts that are asked for only when they are examined
         self._arguments: Bundle | None = None
         self._plant: Bundle | None = None
-        self._is_checked = False  # whether the crew is known to be up to date
-        least = -(-H // MOST_WAITING)
+        self._is_checked = False  # whether the arguments are known to be up to date
+        least = -(-H // MOST_PENDING)
         self.state: BlendState = BlendState(
-            np.array([least, max(least, stride), 1, 0, 0, 0]),
+            Sampling.zeros(1, first_stride=least, stride=max(least, stride), sparsity=1),
             new_pending(H // least + 4, H, C, M),
             new_weighting(H, C, M),
             new_intervals(H, C, settings.coverage),
@@ -83,6 +73,11 @@ class Blend:
     @property
     def weighting(self) -> Weighting:
         return self.state.weighting
+
+    @property
+    def sampling(self) -> Sampling:
+        sampling: Sampling = self.state.sampling[0]
+        return sampling
 
     @property
     def ready(self) -> int:
@@ -96,10 +91,10 @@ class Blend:
         """Those that `run` will forecast from."""
         if start == stop:
             return np.array([stop - 1])
-        pace, origins = self.state.pace, np.empty(stop - start, np.int64)
+        sampling, origins = self.sampling, np.empty(stop - start, np.int64)
         roles = np.empty(len(origins), np.uint8)
         count = choose_origins(
-            pace, history.seq, history.base, start, stop, every, self.is_planned, origins, roles
+            sampling, history.seq, history.base, start, stop, every, self.is_planned, origins, roles
         )
         return origins[:count]
 
@@ -141,17 +136,18 @@ class Blend:
         estimator, ready = self.estimator, self.ready
         plant = estimator.parts() if isinstance(estimator, CompiledMember) else UNFOLLOWED
         self._plant = repack(self._plant, plant)
-        lines: tuple[list[Bundle], ...] = ([], [], [])
+        by_kind: list[list[Bundle]] = [[] for _ in KINDS]
         slots = []
         for slot in self.slots:
             if slot.mask & ready and isinstance(slot.member, CompiledMember):
-                kind = PLANT
+                kind, place = PLANT, 0
                 if not isinstance(slot.member, TermEstimator):
-                    kind = KINDS[type(parts := slot.member.parts())]
+                    kind = KIND_OF[type(parts := slot.member.parts())]
                     slot.bundle = repack(slot.bundle, parts)
-                    lines[kind].append(slot.bundle)
-                slots.append((kind, len(lines[kind]) - 1, slot.first))
-        source = (ready, self.resting, self._plant, lines)
+                    place = len(by_kind[kind])
+                    by_kind[kind].append(slot.bundle)
+                slots.append((kind, place, slot.first, slot.stop))
+        source = (ready, self.resting, self._plant, by_kind)
         if self._arguments is not None and self._arguments.source == source:
             return self._arguments
         for slot in self.slots:
@@ -161,14 +157,10 @@ class Blend:
         arguments = StepArguments(
             BlendRows._make(getattr(history, name) for name in BlendRows._fields),
             self.columns, self.state, ready, ready & ~self.resting,
-            np.array(slots, np.int64).reshape(-1, 3),
+            np.array(slots, np.int64).reshape(-1, 4),
         )  # fmt: skip
-        bundled = pack_arguments(
-            arguments,
-            _pack_members(lines[NETWORK], NO_NET),
-            _pack_members(lines[ANALOG], NO_PAST),
-            self._plant,
-        )
+        lists = (line or [bundle(empty)] for line, empty in zip(by_kind, KINDS, strict=True))
+        bundled = pack_arguments(arguments, pack_kinds(*map(bundle_list, lists)), self._plant)
         bundled.source = source
         return bundled
 
@@ -182,13 +174,8 @@ class Blend:
 
     def loosen(self, row: int) -> None:
         """Let errors from this row on soon outweigh the old."""
-        self.state.pace[SINCE] = row
-        self.resting, self.state.pace[SPARSE] = 0, 1
+        self.sampling.regime_start = row
+        self.resting, self.sampling.sparsity = 0, 1
         self.weighting.loss[:, : self.size] *= 0.02
         self.weighting.loss[:, self.size + STACKING] /= 0.02
-        self.weighting.cell[:, LOSS_COUNT] *= 0.02
-
-
-def _pack_members(boxes: list[Bundle], nobody: NetworkArguments | NeighbourArguments) -> Bundle:
-    boxes = boxes or [bundle(nobody)]
-    return pack_members(*boxes, *boxes[:1] * (MOST_OF_A_KIND - len(boxes)))
+        self.weighting.cell["examined"] *= 0.02

@@ -13,14 +13,13 @@ from streamer.core.blend.blend import Blend
 from streamer.core.blend.plans import REMEMBERED, hedge, is_familiar
 from streamer.core.blend.resting import rest_the_idle
 from streamer.core.results import ResultLayout, Results
-from streamer.kernels.blend import fallback, one_step
-from streamer.kernels.blend.change import ALARM, await_relearning
+from streamer.kernels.blend import fallback
+from streamer.kernels.blend.change import await_relearning
 from streamer.kernels.blend.every_row import RowStatistics
 from streamer.kernels.blend.forecast import DEGRADED, OK
-from streamer.kernels.blend.origins import SPARSE, raise_alert
+from streamer.kernels.blend.origins import raise_alert
 from streamer.kernels.blend.outcomes import discard
 from streamer.kernels.blend.trends import restart_trends
-from streamer.kernels.blend.weights import COUNT, SQUARE
 from streamer.kernels.result_table import STATUS
 from streamer.models.catalog import Models
 from streamer.models.contract import Event, Learner, PythonTermEstimator, Setup
@@ -116,12 +115,13 @@ class Forecaster:
     @property
     def expected(self) -> Floats:
         """The one-step forecast of each channel from the newest row; NaN if it is void."""
-        return self.statistics.one_step[:, one_step.PUBLISHED]
+        published: Floats = self.statistics.one_step["published"]
+        return published
 
     @property
     def usual_errors(self) -> Floats:
         """The usual size of its error, taken as at least a hundredth of persistence's."""
-        usual = self.statistics.one_step[:, one_step.USUAL]
+        usual: Floats = self.statistics.one_step["usual_square"]
         held = self.statistics.fallback.cell[fallback.USUAL_HELD, : len(usual)]
         return np.sqrt(np.maximum(usual, 1e-4 * held))
 
@@ -136,9 +136,9 @@ class Forecaster:
         for channel in range(len(self.channels)):
             self.void_forecasts(channel)
         fallback.distrust(self.statistics.fallback, row)
-        raise_alert(self.free.state.pace, row)
+        raise_alert(self.free.sampling, row)
 
-    def learnt(self) -> list[Floats]:
+    def learnt(self) -> list[np.ndarray]:
         """The arrays in which the blend keeps what it has learnt from its errors."""
         _, _, weighting, intervals, statistics = self.free.state
         return [
@@ -155,7 +155,7 @@ class Forecaster:
             is_routine
             or self.failing
             or weighting.failed.any()
-            or self.statistics.change[..., ALARM].any()
+            or self.statistics.change["alarm_onset"].any()
         )
 
     def review(self, history: History, learners: list[Learner], events: list[Event]) -> None:
@@ -169,16 +169,16 @@ class Forecaster:
         elif count >= self.next_rest:
             rest_the_idle(self.free, self._price)
             sparse = min(1 + (count - self.since) // ROWS_PER_SPARSE, SPARSEST)
-            self.free.state.pace[SPARSE] = sparse
+            self.free.sampling.sparsity = sparse
             self.next_rest = (count // REST_EVERY + sparse) * REST_EVERY
-        if self.statistics.change[..., ALARM].any() and history.doubted is None:
+        if self.statistics.change["alarm_onset"].any() and history.doubted is None:
             self._announce_change(history, learners, events)
         if self.failing or self.free.weighting.failed.any():
             self._restart_failed(history, events)
 
     def scores(self) -> Scores:
         weighting, M, shape = self.free.weighting, self.free.size, self.free.shape
-        blend = np.where(weighting.cell[:, COUNT] > 0, weighting.cell[:, SQUARE], np.nan)
+        blend = np.where(weighting.cell["outcomes"] > 0, weighting.cell["mean_square"], np.nan)
         rmse = np.sqrt(np.vstack([weighting.squares, blend])).reshape(-1, *shape)
         weights = (weighting.weight[:M] / weighting.weight[:M].sum(axis=0)).reshape(-1, *shape)
         return Scores(
@@ -201,14 +201,14 @@ class Forecaster:
     def _announce_change(
         self, history: History, learners: list[Learner], events: list[Event]
     ) -> None:
-        statistics = self.statistics.change
-        onsets = statistics[..., ALARM]
+        tests = self.statistics.change
+        onsets = tests["alarm_onset"]
         since = int(onsets[onsets > 0].min())
         names = [self.channels[c] for c in np.flatnonzero(onsets.any(axis=1))]
         # The last alarm was false if the searches since have all found the older rows useful.
         starts = [one.start for one in learners if isinstance(one, Network)]
         await_relearning(
-            statistics, history.count, was_false=max(starts, default=self.since) < self.since
+            tests, history.count, was_false=max(starts, default=self.since) < self.since
         )
         for learner in learners:
             learner.forget(since, history)

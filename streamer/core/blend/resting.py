@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.core.blend.blend import Blend
-from streamer.kernels.blend.weights import SQUARE, error_with_only, reweigh
+from streamer.kernels.blend.weights import error_with_only, reweigh
 from streamer.models.contract import CompiledMember, TermEstimator
 from streamer.models.members.training_rows import thinned
 
@@ -65,7 +65,7 @@ def _judge(blend: Blend) -> None:
 
     On a clean signal one can, so there no member is outclassed.
     """
-    squares, usual = blend.weighting.squares, blend.weighting.cell[:, SQUARE]
+    squares, usual = blend.weighting.squares, blend.weighting.cell["mean_square"]
     for slot in blend.slots:
         if isinstance(slot.member, CompiledMember):
             best = squares[slot.first : slot.stop].min(axis=0)

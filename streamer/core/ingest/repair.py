@@ -14,7 +14,14 @@ from streamer.core.ingest.amend_results import ResultAmendments
 from streamer.core.ingest.jumps.causes import JumpCauses
 from streamer.core.ingest.runs import Runs
 from streamer.core.ingest.stage import Ingest
-from streamer.kernels.ingest import levels, loop, screening
+from streamer.kernels.ingest import levels, screening
+from streamer.kernels.ingest.screening import Sensor
+from streamer.kernels.ingest.state import (
+    BREAK,
+    DISCONTINUOUS,
+    LOST,
+    NEW_GRID,
+)
 from streamer.kernels.provenance import FILLED, MEASURED, TORN
 from streamer.models.history import History
 from streamer.models.snapshot import stateful
@@ -35,7 +42,7 @@ class Repair:
     ) -> None:
         self._ingest, self._history = ingest, history
         self._forecaster, self._amendments = forecaster, amendments
-        self.runs = Runs(history, ingest.tally)
+        self.runs = Runs(history, ingest.states)
         self.causes = JumpCauses(ingest, history, forecaster, self.runs)
 
     def complete(self, found: int, learn_rows: LearnRows, read: Callable[[], object]) -> int:
@@ -51,17 +58,17 @@ class Repair:
             read()
         for column in unusual:
             changed = min(changed, self._correct(column, int(verdicts[column])))
-        if found & loop.NEW_GRID and self._ingest.is_uneven:
+        if found & NEW_GRID and self._ingest.is_uneven:
             runs.cut(history.count - UNTIMED, history.count)
-        if found & loop.LOST:
+        if found & LOST:
             self._fill_gap(learn_rows)
         is_back = any(verdicts[column] & screening.BACK for column in unusual)
-        is_break = is_back or bool(found & loop.BREAK)
+        is_break = is_back or bool(found & BREAK)
         if history.count and (unusual or causes.is_busy):
             changed = min(changed, causes.take(unusual, self._expected()))
         if runs.filled == history.count - 1 >= 0 and history.count < history.stored:
             self._join_holes(is_break)
-        if is_back or found & loop.TORN:
+        if is_back or found & DISCONTINUOUS:
             self._tear()
         fills = np.flatnonzero(verdicts[: history.channels] & screening.FILL)
         for row in range(history.count, history.stored):
@@ -70,7 +77,7 @@ class Repair:
                 self._fill(row, row + 1, fills, self._expected()[fills])
             runs.grade(row, is_break)
         self._update_amendments(fills)
-        self._ingest.tally[loop.IS_WATCHED] = causes.is_busy or len(fills) > 0
+        self._ingest.state.is_watched = causes.is_busy or len(fills) > 0
         return changed
 
     def _tear(self) -> None:
@@ -87,7 +94,7 @@ class Repair:
         for channel, reading in followed.items():
             history.readings[history.stored - 1 - history.base, channel] = reading
         amendments.ages[:] = 0
-        amendments.ages[fills] = ingest.guard[fills, screening.SINCE]
+        amendments.ages[fills] = ingest.sensors["since"][fills]
         amendments.followed, amendments.filled = list(followed), self.runs.filled
         amendments.is_idle = ingest.is_idle
         amendments.update()
@@ -98,7 +105,7 @@ class Repair:
         return step
 
     def _reined(self, path: Floats) -> Floats:
-        screening.rein_in(self._ingest.guard, path)
+        screening.rein_in(self._ingest.sensors, path)
         return path
 
     def _fill(self, first: int, stop: int, channels: Ints | slice, path: Floats) -> None:
@@ -128,12 +135,12 @@ class Repair:
 
     def _correct(self, column: int, verdict: int) -> int:
         """Act on what a value tells of earlier ones. Returns the oldest row that was changed."""
-        history, fields = self._history, self._ingest.guard[column]
+        history, sensor = self._history, self._ingest.sensors[column]
         amendments, changed = self._amendments, history.count
         if verdict & screening.FIRST:
             changed = history.oldest
             span = history.span(changed, history.stored)
-            history.values[span, column] = history.readings[span, column] = fields[screening.LAST]
+            history.values[span, column] = history.readings[span, column] = sensor.last
             amendments.unseen = [c for c in amendments.unseen if c != column]
         if verdict & screening.BACK:
             amendments.dead = [c for c in amendments.dead if c != column]
@@ -144,20 +151,20 @@ class Repair:
         ):
             amendments.dead.append(column)
         if verdict & screening.EARLY:
-            changed = min(changed, self._remove_early_spike(column, fields))
+            changed = min(changed, self._remove_early_spike(column, sensor))
         if verdict & (screening.FIRST | screening.EARLY) and column < history.channels:
             self._forecaster.void_forecasts(column)
         return changed
 
-    def _remove_early_spike(self, column: int, fields: Floats) -> int:
-        history, odd = self._history, int(fields[screening.ODD])
-        row = int(fields[odd + screening.OPENING])
+    def _remove_early_spike(self, column: int, sensor: Sensor) -> int:
+        history, odd = self._history, sensor.early_spike
+        row = int(sensor.opening_rows[odd])
         if not history.oldest <= row < history.count:
             return history.count
-        until = min(int(fields[odd + screening.OPENING + 1]), history.count)
-        since = history.oldest if odd == screening.VALUES else row  # a first value is copied back
+        until = min(int(sensor.opening_rows[odd + 1]), history.count)
+        since = history.oldest if odd == 0 else row  # a first value is copied back
         span = history.span(since, max(until, row + 1))
-        history.values[span, column] = history.readings[span, column] = fields[odd + 1]
+        history.values[span, column] = history.readings[span, column] = sensor.opening[odd + 1]
         history.sources[row - history.base, column] = FILLED
         self.runs.cut(row, row + 1)
         return since

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from streamer.arrays import Ints
 from streamer.kernels.blend.forecast import RECENT
-from streamer.kernels.ingest.loop import IS_RAW, RUN
+from streamer.kernels.ingest.state import (
+    IngestState,
+)
 from streamer.kernels.provenance import FILLED
+from streamer.kernels.records import Records
 from streamer.models.history import History
 from streamer.models.snapshot import stateful
 
@@ -20,17 +22,22 @@ SETTLING = 64  # rows after a tear whose forecasts still look back across it
 
 @stateful
 class Runs:
-    def __init__(self, history: History, tally: Ints) -> None:
-        self._history, self._tally = history, tally
+    def __init__(self, history: History, states: Records) -> None:
+        self._history, self._states = history, states
         self.filled = -RECENT - 1  # the newest row with a value that was filled in
         self.ages = np.zeros(history.values.shape[1], np.int64)  # filled values in a row, by then
         self._lost = [0.0, 0.0]  # to short holes, and to long ones
         self._torn = 0  # the newest row of a tear
         self._joined = 0  # the first row after the last break, and any settling
 
+    @property
+    def _state(self) -> IngestState:
+        state: IngestState = self._states[0]
+        return state
+
     def grade(self, row: int, is_break: bool) -> None:
         """Grade the next row. A hole ends the run, unless runs would then be too short."""
-        history, tally = self._history, self._tally
+        history, state = self._history, self._state
         is_filled = history.sources[row - history.base] == FILLED
         is_cut = is_holed = bool(is_filled.any())
         if is_holed:
@@ -45,20 +52,20 @@ class Runs:
                 self._pause(row)  # values that are held back may yet close this hole
         if is_break:
             self._joined = max(self._joined, row + 1)
-        tally[RUN] = run = min(tally[RUN], 0) if is_break or is_cut else tally[RUN] + 1
+        state.run = run = min(state.run, 0) if is_break or is_cut else state.run + 1
         history.run[row - history.base] = max(run, 0)
         history.intact[row - history.base] = 0 if is_holed else max(run, 0)
 
     def settle(self, row: int) -> None:
         """The signal was torn at this row, for good."""
         self._pause(row)
-        self._joined = max(self._joined, row - int(self._tally[RUN]))
+        self._joined = max(self._joined, row - int(self._state.run))
 
     def _pause(self, row: int) -> None:
         """Learn nothing for a while, at a cost of an eighth of the rows at most."""
-        if not self._tally[IS_RAW]:
+        if not self._state.is_raw:
             rows = min(SETTLING, (row - self._torn) // 8)
-            self._tally[RUN], self._torn = min(self._tally[RUN], -rows), row
+            self._state.run, self._torn = min(self._state.run, -rows), row
 
     def restore(self, first: int) -> None:
         """Values from row `first` on that were held back have been put back."""
@@ -69,7 +76,7 @@ class Runs:
         runs = history.run[span.start - 1] + 1 + np.arange(history.count - first)
         if len(runs):
             history.run[span] = history.intact[span] = runs
-            self._tally[RUN], self.filled = runs[-1], min(self.filled, first - RECENT)
+            self._state.run, self.filled = runs[-1], min(self.filled, first - RECENT)
 
     def cut(self, first: int, stop: int) -> None:
         """In hindsight, end the run before row `first`, and begin the next at row `stop`."""
@@ -77,5 +84,5 @@ class Runs:
         most = np.maximum(np.arange(first, history.count) - stop + 1, 0)
         for runs in (history.run[history.span(first)], history.intact[history.span(first)]):
             np.minimum(runs, most, out=runs)
-        self._tally[RUN] = min(self._tally[RUN], max(history.count - stop, 0))
+        self._state.run = min(self._state.run, max(history.count - stop, 0))
         self._joined = max(self._joined, stop + 1)

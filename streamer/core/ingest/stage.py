@@ -1,19 +1,32 @@
 """Samples as they came, to finite rows on a regular clock. docs/samples.md states the rules.
 
-The work is done by `kernels.admit`. This holds its state, and says in words what it found.
+The work is done by `kernels.ingest`. This holds its state, and says in words what it found.
 """
-
-from typing import Any
 
 import numpy as np
 
 from streamer.arrays import Floats, Ints
 from streamer.core.arguments import Block
 from streamer.core.ingest.fault_log import FaultLog
-from streamer.kernels.ingest import clock, loop, screening
-from streamer.kernels.ingest.levels import LEVEL_FIELDS
-from streamer.kernels.ingest.resample import KNOTS, ROW, TIME
-from streamer.kernels.ingest.sequence import REMEMBERED
+from streamer.kernels.ingest import loop, screening
+from streamer.kernels.ingest.clock import SPANS, Clock
+from streamer.kernels.ingest.levels import Level
+from streamer.kernels.ingest.resample import RECENT_SAMPLES, ROW, TIME
+from streamer.kernels.ingest.screening import Sensor
+from streamer.kernels.ingest.sequence import REMEMBERED, begin_run
+from streamer.kernels.ingest.state import (
+    LATE,
+    LOOSE,
+    LOST,
+    MISMATCH,
+    NEW_GRID,
+    NEW_RATE,
+    REPEATED,
+    RESTARTED,
+    STEPPED,
+    VALUES,
+    IngestState,
+)
 from streamer.kernels.simd.bundle import Bundle, bundle
 from streamer.models.contract import Setup
 from streamer.models.history import MAX_APPEND, History
@@ -26,47 +39,51 @@ class Ingest:
         settings, channels = setup.settings, len(setup.channels)
         self.names, self.log = setup.channels + setup.inputs, log
         columns = len(self.names)
-        self.tally = np.zeros(loop.TALLY_FIELDS, np.int64)
-        self.tally[loop.IS_RAW] = settings.model == "lssvm-paper"
-        self.tally[loop.HAS_F] = setup.has_f
-        self.timing = np.zeros(loop.TIMING_FIELDS)
-        self.timing[loop.DT] = settings.dt or 1.0
-        self.timing[loop.GIVEN] = 0.0 if settings.dt is None else np.nan
-        self.timing[loop.SPIKE_LIMIT] = settings.spike_limit or np.inf
-        self.numbers = np.zeros(REMEMBERED + KNOTS, np.int64)  # two rings of seq
-        self.clock = np.zeros(clock.CLOCK_FIELDS)
-        self.clock[[clock.STAMP, clock.PACE]] = np.nan, self.dt
-        self.guard = np.zeros((columns, screening.GUARD_FIELDS))
-        self.levels = np.zeros((columns, LEVEL_FIELDS))
-        self.verdicts = np.zeros(columns, np.int64)
-        self.readings = np.zeros((KNOTS, columns))  # of the knots, as they came
-        self.knots = np.zeros((KNOTS, columns + channels + 2))
-        self._state: tuple[Any, ...] = (
-            self.tally, self.timing, self.numbers, np.zeros((REMEMBERED, 2)), self.clock,
-            np.zeros((clock.SPANS, 3)), self.knots, np.zeros(channels + 1),
-            np.zeros(columns + channels),
-        )  # fmt: skip
+        dt = settings.dt or 1.0
+        self.states = IngestState.zeros(
+            1,
+            is_raw=settings.model == "lssvm-paper",
+            has_f=setup.has_f,
+            dt=dt,
+            dt_over_pace=0.0 if settings.dt is None else np.nan,
+            spike_limit=settings.spike_limit or np.inf,
+        )
+        self.clocks = Clock.zeros(1, stamp=np.nan, pace=dt)
+        self.sensors, self.levels = Sensor.zeros(columns), Level.zeros(columns)
+        self.verdicts = np.zeros(columns, np.int64)  # on each value of the newest sample
+        # Rings of the newest samples. `sequence`, `clock` and `resample` say what each holds.
+        self.numbers = np.zeros(REMEMBERED + RECENT_SAMPLES, np.int64)
+        self.fingerprints, self.spans = np.zeros((REMEMBERED, 2)), np.zeros((SPANS, 3))
+        self.recent = np.zeros((RECENT_SAMPLES, columns + channels + 2))
+        self.readings = np.zeros((RECENT_SAMPLES, columns))  # the recent samples as they came
+        self.votes = np.zeros(channels + 1)
+        self.sample = np.zeros(columns + channels)  # the newest: its channels, inputs and f
         self._bundled: Bundle | None = None
 
     @property
+    def state(self) -> IngestState:
+        state: IngestState = self.states[0]
+        return state
+
+    @property
     def dt(self) -> float:
-        return float(self.timing[loop.DT])
+        return float(self.state.dt)
 
     @property
     def taken(self) -> int:
         """Samples accepted so far."""
-        return int(self.tally[loop.TAKEN])
+        return int(self.state.taken)
 
     @property
     def is_uneven(self) -> bool:
-        return bool(self.tally[loop.IS_UNEVEN])
+        return bool(self.state.is_uneven)
 
     @property
     def is_idle(self) -> bool:
-        return bool(self.tally[loop.IS_IDLE])
+        return bool(self.state.is_idle)
 
     def restart(self) -> None:
-        loop.begin_run(self.tally, self.clock)
+        begin_run(self.state, self.clocks[0])
 
     def take(self, block: Block, start: int, history: History) -> tuple[int, int, int]:
         """Store rows for the samples from `start` on, up to one that needs attention.
@@ -76,8 +93,12 @@ class Ingest:
         history.make_room()
         if self._bundled is None:
             sources = np.zeros(len(self.names), np.uint8)
-            values = self.guard, self.levels, self.verdicts, sources, self.readings
-            self._bundled = bundle((tuple(history.arrays), self._state, values))
+            values = self.sensors, self.levels, self.verdicts, sources, self.readings
+            times = (
+                self.states, self.clocks, self.numbers, self.fingerprints, self.spans,
+                self.recent, self.votes, self.sample,
+            )  # fmt: skip
+            self._bundled = bundle((tuple(history.arrays), times, values))
         stop, plain, history.stored, found, missing = loop.ingest_samples(
             block.x, block.u, block.f, block.t, block.seq, start,
             self._bundled, history.base, history.stored, MAX_APPEND,
@@ -89,59 +110,59 @@ class Ingest:
     def samples(self, first: int, stop: int) -> tuple[Ints, Ints, Floats, Floats]:
         """The newest row, seq, time and values of some recent samples, numbered as `taken`."""
         taken = np.arange(first, stop)
-        knots = self.knots[taken % KNOTS]
-        seq = self.numbers[REMEMBERED + taken % KNOTS]
-        return knots[:, ROW].astype(np.int64), seq, knots[:, TIME], knots[:, : len(self.names)]
+        recent = self.recent[taken % RECENT_SAMPLES]
+        seq = self.numbers[REMEMBERED + taken % RECENT_SAMPLES]
+        return recent[:, ROW].astype(np.int64), seq, recent[:, TIME], recent[:, : len(self.names)]
 
     def readings_of(self, first: int, stop: int) -> Floats:
         """Those samples as they came."""
-        return self.readings[np.arange(first, stop) % KNOTS]
+        return self.readings[np.arange(first, stop) % RECENT_SAMPLES]
 
     def accept(self, column: int, value: float, row: int, is_input: bool) -> None:
         """Take a value of the newest sample that was held back."""
-        self.guard[column, screening.IS_HOLDING] = 0
+        self.sensors[column].is_holding = 0
         self.verdicts[column] &= ~(screening.HELD | screening.FILL)
-        self.knots[(self.taken - 1) % KNOTS, column] = value
+        self.recent[(self.taken - 1) % RECENT_SAMPLES, column] = value
         self.learn(column, value, row, is_input)
 
     def learn(self, column: int, value: float, row: int, is_input: bool) -> None:
-        """Let the guard take a value as part of the signal."""
-        verdict = screening.accept(self.guard, column, value, row, is_input)
-        self._report_value(verdict, self.names[column], self.guard[column])
+        """Let the screening take a value as part of the signal."""
+        verdict = screening.accept(self.sensors[column], value, row, is_input)
+        self._report_value(verdict, self.names[column], self.sensors[column])
 
     def report(self, found: int, block: Block, k: int, dt: float) -> None:
         """Count and tell what was found of sample k. `dt` is the interval before it."""
-        log, tally = self.log, self.tally
+        log, state = self.log, self.state
         received = self.taken + log.counters["repeated"] + log.counters["late"]
-        seq = block.seq + k if block.seq >= 0 else int(tally[loop.NEXT_SEQ]) - 1
-        log.sample = received, seq, float(self.timing[loop.NEWEST])
+        seq = block.seq + k if block.seq >= 0 else int(state.next_seq) - 1
+        log.sample = received, seq, float(self.state.sample_time)
         for bit, kind in _PLAIN_KINDS:
             if found & bit:
                 log.report(kind)
-        if found & loop.LOST:
-            log.counters["lost"] += (lost := int(tally[loop.SKIPPED]))
+        if found & LOST:
+            log.counters["lost"] += (lost := int(state.lost))
             log.report("gap", lost=lost)
-        if found & loop.STEPPED:
-            log.report("clock-step", seconds=float(self.timing[loop.JUMP]))
-        if found & loop.NEW_RATE:
+        if found & STEPPED:
+            log.report("clock-step", seconds=float(self.state.clock_jump))
+        if found & NEW_RATE:
             log.report("rate", was=dt, dt=self.dt)
-        if found & loop.MISMATCH:
-            log.report("dt-mismatch", dt=self.dt, pace=float(self.clock[clock.PACE]))
-        if found & loop.NEW_GRID and self.is_uneven:
+        if found & MISMATCH:
+            log.report("dt-mismatch", dt=self.dt, pace=float(self.clocks[0].pace))
+        if found & NEW_GRID and self.is_uneven:
             log.report("uneven", dt=self.dt)
-        if found & loop.VALUES:
+        if found & VALUES:
             for column, verdict in enumerate(self.verdicts.tolist()):
                 if verdict & ~(screening.FILL | screening.HELD):
-                    self._report_value(verdict, self.names[column], self.guard[column])
+                    self._report_value(verdict, self.names[column], self.sensors[column])
 
-    def _report_value(self, verdict: int, channel: str, fields: Floats) -> None:
+    def _report_value(self, verdict: int, channel: str, sensor: Sensor) -> None:
         report = self.log.report
         if verdict & screening.MISSING:
-            report("missing", count=0, channel=channel)  # `admit` counts every one
+            report("missing", count=0, channel=channel)  # `take` counts every one
         if verdict & screening.EARLY:
-            report("spike", channel=channel, value=float(fields[int(fields[screening.ODD])]))
+            report("spike", channel=channel, value=float(sensor.opening[sensor.early_spike]))
         if verdict & screening.STUCK:
-            value, samples = float(fields[screening.LAST]), int(fields[screening.SAME])
+            value, samples = float(sensor.last), int(sensor.repeats)
             report("stuck", channel=channel, value=value, samples=samples)
         if verdict & screening.DEAD:
             report("dead", channel=channel, samples=screening.DEAD_AFTER)
@@ -151,8 +172,8 @@ class Ingest:
 
 
 _PLAIN_KINDS = (
-    (loop.REPEATED, "repeated"),
-    (loop.LATE, "late"),
-    (loop.RESTARTED, "restart"),
-    (loop.LOOSE, "jitter"),
+    (REPEATED, "repeated"),
+    (LATE, "late"),
+    (RESTARTED, "restart"),
+    (LOOSE, "jitter"),
 )

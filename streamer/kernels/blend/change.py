@@ -8,18 +8,9 @@ import math
 
 import numpy as np
 
-from streamer.arrays import Floats
 from streamer.kernels.jit import inner
+from streamer.kernels.records import Record, Records
 
-(
-    NORMAL, NORMAL_COUNT,  # the mean absolute error
-    NORMAL_MOVE, RECENT_MOVE,  # that of persistence, and the same over the last few outcomes
-    EXCESS, CREST, ONSET,  # the CUSUM; its highest since it was last 0; and the row at which it was
-    NATURAL,  # the highest crest that was no change
-    ALARM,  # the onset of a change that has yet to be announced
-    QUIET_UNTIL,  # the first row at which an alarm may come
-    CHANGE_FIELDS,
-) = range(11)  # fmt: skip
 # A channel is tested at one step and at this many, where a slightly wrong model shows far more.
 LATER_STEP = 8
 CHANGED = 2.5  # so errors from 1.5 times the normal add up
@@ -30,44 +21,59 @@ NORMAL_MEMORY, NATURAL_MEMORY = 0.5 ** (1 / 256), 0.5 ** (1 / 8192)  # for each 
 # The excess is a log-likelihood ratio, to which an outcome adds 2.1 at most.
 RISING = 4.0  # from here errors no longer count towards the normal ones
 UNEASY = 12.0  # from here the channel is wary
-LOWEST_ALARM, MARGIN = 32.0, 2.0  # the second is over NATURAL
+LOWEST_ALARM, MARGIN = 32.0, 2.0  # the second is times the natural crest
 YOUNG = 1024  # rows before any alarm: until then much is new, and searches come often anyway
 RELEARNING = 512  # rows after an alarm, in which new models come and go
 WARY_IF_UNEASY, WARY_IF_ALARMED = 64, 384  # rows
 
 
+class Cusum(Record):
+    """The test of one channel at one horizon."""
+
+    normal_error: float  # the mean absolute error
+    outcomes: float  # behind that mean
+    normal_move: float  # persistence's mean absolute error,
+    recent_move: float  # and the same over the last few outcomes
+    excess: float  # the cumulative sum
+    crest: float  # its highest since it was last 0,
+    onset: float  # and the row at which it was
+    natural_crest: float  # the highest that was no change
+    alarm_onset: float  # that of a change which has yet to be announced; else 0
+    quiet_until: float  # the first row at which an alarm may come
+
+
 @inner
-def watch_for_change(own: Floats, size: float, move: float, row: int) -> int:
+def watch_for_change(own: Cusum, size: float, move: float, row: int) -> int:
     """Take the absolute errors of the models and of persistence. Returns the rows to be wary."""
-    normal, count = own[NORMAL], NORMAL_MEMORY * own[NORMAL_COUNT] + 1
-    is_learning = count < 32 or row < own[QUIET_UNTIL]
-    if is_learning or own[EXCESS] < RISING:
-        own[NORMAL_COUNT] = count = min(count, 64) if is_learning else count
-        own[NORMAL] += ((size if count < 32 else min(size, 8 * normal)) - normal) / count
-        own[NORMAL_MOVE] += (move - own[NORMAL_MOVE]) / count
-    own[RECENT_MOVE] += 0.15 * (move - own[RECENT_MOVE])
+    normal, count = own.normal_error, NORMAL_MEMORY * own.outcomes + 1
+    is_learning = count < 32 or row < own.quiet_until
+    if is_learning or own.excess < RISING:
+        own.outcomes = count = min(count, 64) if is_learning else count
+        own.normal_error += ((size if count < 32 else min(size, 8 * normal)) - normal) / count
+        own.normal_move += (move - own.normal_move) / count
+    own.recent_move += 0.15 * (move - own.recent_move)
     if is_learning:
         return 0
-    if own[EXCESS] == 0:
-        own[NATURAL] = max(own[NATURAL], own[CREST])
-        own[ONSET], own[CREST] = row, 0.0
-    excuse = min(max(own[RECENT_MOVE] / (own[NORMAL_MOVE] + 1e-300), 1.0), EXCUSED)
-    ratio = min(size / (excuse * normal + SLIGHT * own[NORMAL_MOVE] + 1e-300), STEEPEST)
-    own[EXCESS] = max(own[EXCESS] + ratio * (1 - 1 / CHANGED) - math.log(CHANGED), 0.0)
-    own[CREST], own[NATURAL] = max(own[CREST], own[EXCESS]), NATURAL_MEMORY * own[NATURAL]
-    if own[EXCESS] > max(LOWEST_ALARM, MARGIN * own[NATURAL]):
+    if own.excess == 0:
+        own.natural_crest = max(own.natural_crest, own.crest)
+        own.onset, own.crest = row, 0.0
+    excuse = min(max(own.recent_move / (own.normal_move + 1e-300), 1.0), EXCUSED)
+    ratio = min(size / (excuse * normal + SLIGHT * own.normal_move + 1e-300), STEEPEST)
+    own.excess = max(own.excess + ratio * (1 - 1 / CHANGED) - math.log(CHANGED), 0.0)
+    own.crest, own.natural_crest = max(own.crest, own.excess), NATURAL_MEMORY * own.natural_crest
+    if own.excess > max(LOWEST_ALARM, MARGIN * own.natural_crest):
         if row >= YOUNG:
-            own[ALARM] = own[ALARM] or own[ONSET]
+            own.alarm_onset = own.alarm_onset or own.onset
             return WARY_IF_ALARMED
-        if row > own[ONSET] + WARY_IF_UNEASY:  # too early for an alarm, and too long to be natural
-            own[EXCESS] = own[CREST] = own[NORMAL_COUNT] = 0.0
-    return WARY_IF_UNEASY * bool(own[EXCESS] > max(UNEASY, own[NATURAL]))
+        if row > own.onset + WARY_IF_UNEASY:  # too early for an alarm, and too long to be natural
+            own.excess = own.crest = own.outcomes = 0.0
+    return WARY_IF_UNEASY * bool(own.excess > max(UNEASY, own.natural_crest))
 
 
-def await_relearning(change: Floats, row: int, was_false: bool) -> None:
+def await_relearning(tests: Records, row: int, was_false: bool) -> None:
     """A change has been announced. If the last one was false, alarms like it are natural."""
     if was_false:
-        crests = change[..., CREST] * (change[..., ALARM] > 0)
-        change[..., NATURAL] = np.maximum(change[..., NATURAL], crests)
-    change[..., [NORMAL_COUNT, EXCESS, CREST, ALARM]] = 0
-    change[..., QUIET_UNTIL] = row + RELEARNING
+        crests = tests["crest"] * (tests["alarm_onset"] > 0)
+        tests["natural_crest"] = np.maximum(tests["natural_crest"], crests)
+    tests[["outcomes", "excess", "crest", "alarm_onset"]] = 0
+    tests["quiet_until"] = row + RELEARNING

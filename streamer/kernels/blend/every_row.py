@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from streamer.arrays import Codes, Floats
-from streamer.kernels.blend.change import CHANGE_FIELDS, watch_for_change
+from streamer.kernels.blend.change import Cusum, watch_for_change
 from streamer.kernels.blend.fallback import (
     Fallback,
     become_wary,
@@ -14,30 +12,24 @@ from streamer.kernels.blend.fallback import (
     new_fallback,
     startle,
 )
-from streamer.kernels.blend.one_step import (
-    MODELS,
-    OUTLIER,
-    PUBLISHED,
-    SHOCK,
-    follow_errors,
-    new_one_step,
-)
+from streamer.kernels.blend.one_step import OUTLIER, follow_errors, new_one_step
 from streamer.kernels.blend.saturation import follow_saturation, new_saturation
 from streamer.kernels.blend.trends import Trends, follow_trends, new_trends, restart_trends
-from streamer.kernels.blend.trust import LATEST, follow_members, new_trust
+from streamer.kernels.blend.trust import follow_members, new_trust
 from streamer.kernels.jit import inner
 from streamer.kernels.provenance import MEASURED
+from streamer.kernels.records import Records
 
 
 class RowStatistics(NamedTuple):
-    """The blend for plans reads that of the other blend."""
+    """They are shared by the blend for plans, which only reads them."""
 
-    one_step: Floats  # (C, ONE_STEP_FIELDS)
-    trust: Floats  # (C, M, TRUST_FIELDS)
+    one_step: Records  # (C,) OneStep
+    trust: Records  # (C, M) Trust
     trends: Trends
     fallback: Fallback
-    saturation: Floats  # (C, 2, SATURATION_FIELDS)
-    change: Floats  # (C, 2, CHANGE_FIELDS) at one step, and at a later one
+    saturation: Records  # (C, 2) Extreme: the floor and the ceiling
+    change: Records  # (C, 2) Cusum: at one step, and at a later one
 
 
 def new_statistics(horizon: int, channels: int, members: int) -> RowStatistics:
@@ -47,7 +39,7 @@ def new_statistics(horizon: int, channels: int, members: int) -> RowStatistics:
         new_trends(horizon, channels),
         new_fallback(horizon, channels),
         new_saturation(channels),
-        np.zeros((channels, 2, CHANGE_FIELDS)),
+        Cusum.zeros(channels, 2),
     )
 
 
@@ -59,10 +51,10 @@ def follow_row(
     fallback, calls = statistics.fallback, False
     for c in range(len(statistics.one_step)):
         own, x, is_measured = statistics.one_step[c], values[c], sources[c] == MEASURED
-        size, move = abs(own[MODELS] - x), abs(statistics.trust[c, 0, LATEST] - x)
+        size, move = abs(own.models - x), abs(statistics.trust[c, 0].forecast - x)
         if is_measured:
             follow_saturation(statistics.saturation, c, x, row)
-        if is_measured and size + abs(own[PUBLISHED] - x) < 1e150:
+        if is_measured and size + abs(own.published - x) < 1e150:
             judge_step(fallback, c, own, x, row)
             follow_members(statistics.trust, c, x)
             if follow_errors(own, x, row):
@@ -73,5 +65,5 @@ def follow_row(
                     fallback, c, row + watch_for_change(statistics.change[c, 0], size, move, row)
                 )
         follow_trends(statistics.trends, c, x, is_measured)
-        calls |= own[SHOCK] > OUTLIER or is_troubled(fallback, c, row)
+        calls |= own.shock > OUTLIER or is_troubled(fallback, c, row)
     return calls

@@ -14,16 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.kernels.blend.one_step import MODELS, OUTLIER, SIMPLE, USUAL, robust_mean
+from streamer.kernels.blend.one_step import OUTLIER, OneStep, robust_mean
 from streamer.kernels.jit import inner
+from streamer.kernels.records import Record, Records
 
-(
-    STEP_ODDS, STEP_SIMPLE,  # the odds at one step, and the simple forecast's recent squared error
-    ONSET,  # the row at which those odds last began to count
-    WARY_UNTIL,
-    UNPROVED_UNTIL,  # when the first few outcomes since a shock will have come
-    CHANNEL_FIELDS,
-) = range(6)  # fmt: skip
+# The rows of `Fallback.cell`. They are no record, as loops over cells then vectorise.
 (
     ODDS,
     CLEARED,  # the factor by which outcomes since the onset have lowered the odds from one step
@@ -50,18 +45,23 @@ PROVED = 0.03  # …unless the models' recent squared error is under this share 
 # Then it is twice as far, and only until the first outcomes after a shock.
 
 
+class ChannelOdds(Record):
+    step_odds: float  # that the simple forecast is the better at one step
+    simple_square: float  # its recent squared error there
+    onset: float  # the row at which those odds last began to count
+    wary_until: float
+    unproved_until: float  # the row by which the first few outcomes since a shock will have come
+
+
 class Fallback(NamedTuple):
-    channel: Floats  # (C, CHANNEL_FIELDS)
+    channel: Records  # (C,) ChannelOdds
     cell: Floats  # (CELL_FIELDS, H·C)
 
 
 def new_fallback(horizon: int, channels: int) -> Fallback:
-    channel, cell = (
-        np.zeros((channels, CHANNEL_FIELDS)),
-        np.zeros((CELL_FIELDS, horizon * channels)),
-    )
-    channel[:, STEP_ODDS], channel[:, WARY_UNTIL], cell[[ODDS, CLEARED]] = 1, WARY_AT_FIRST, 1
-    return Fallback(channel, cell)
+    cell = np.zeros((CELL_FIELDS, horizon * channels))
+    cell[[ODDS, CLEARED]] = 1
+    return Fallback(ChannelOdds.zeros(channels, step_odds=1, wary_until=WARY_AT_FIRST), cell)
 
 
 @inner
@@ -82,40 +82,40 @@ def _recent(recent: float, square: float, other: float) -> float:
 
 
 @inner
-def judge_step(fallback: Fallback, c: int, one_step: Floats, x: float, row: int) -> None:
+def judge_step(fallback: Fallback, c: int, one_step: OneStep, x: float, row: int) -> None:
     """Move a channel's odds by its one-step errors."""
-    own, usual, held = fallback.channel[c], one_step[USUAL], fallback.cell[USUAL_HELD, c]
-    models, simple = (one_step[MODELS] - x) ** 2, (one_step[SIMPLE] - x) ** 2
-    ratio = _likelihood_ratio(models, simple, 4 * usual, 1.5 * own[STEP_SIMPLE], held)
-    own[STEP_SIMPLE] = _recent(own[STEP_SIMPLE], simple, usual)
-    odds = min(max(own[STEP_ODDS] * ratio * STEP_FADING, 1.0), CEILING)
-    if own[STEP_ODDS] <= BEGINS < odds:
+    own, usual, held = fallback.channel[c], one_step.usual_square, fallback.cell[USUAL_HELD, c]
+    models, simple = (one_step.models - x) ** 2, (one_step.simple - x) ** 2
+    ratio = _likelihood_ratio(models, simple, 4 * usual, 1.5 * own.simple_square, held)
+    own.simple_square = _recent(own.simple_square, simple, usual)
+    odds = min(max(own.step_odds * ratio * STEP_FADING, 1.0), CEILING)
+    if own.step_odds <= BEGINS < odds:
         _begin_doubting(fallback, c, row)
-    own[STEP_ODDS] = odds
+    own.step_odds = odds
 
 
 @inner
 def _begin_doubting(fallback: Fallback, c: int, row: int) -> None:
-    fallback.channel[c, ONSET] = row
+    fallback.channel[c].onset = row
     for j in range(c, fallback.cell.shape[1], len(fallback.channel)):
         fallback.cell[CLEARED, j] = 1.0
 
 
 @inner
 def become_wary(fallback: Fallback, c: int, until: int) -> None:
-    fallback.channel[c, WARY_UNTIL] = max(fallback.channel[c, WARY_UNTIL], until)
+    fallback.channel[c].wary_until = max(fallback.channel[c].wary_until, until)
 
 
 @inner
 def startle(fallback: Fallback, c: int, row: int) -> None:
     """Something new has begun in a channel, so the models' record no longer proves them."""
     become_wary(fallback, c, row + WARY_AFTER_SHOCK)
-    fallback.channel[c, UNPROVED_UNTIL] = row + fallback.cell.shape[1] // len(fallback.channel) + 8
+    fallback.channel[c].unproved_until = row + fallback.cell.shape[1] // len(fallback.channel) + 8
 
 
 def distrust(fallback: Fallback, row: int) -> None:
     """From this row on, the simple forecast stands in until the models prove themselves."""
-    fallback.channel[:, STEP_ODDS] = CEILING
+    fallback.channel["step_odds"] = CEILING
     for c in range(len(fallback.channel)):
         _begin_doubting(fallback, c, row)
         startle(fallback, c, row)
@@ -125,7 +125,7 @@ def distrust(fallback: Fallback, row: int) -> None:
 def is_far_ahead(fallback: Fallback, j: int, c: int, models: float) -> bool:
     """Whether the models are so good in a cell, now and lately, that nothing could stand in."""
     cell = fallback.cell
-    is_trusted = max(cell[ODDS, j], fallback.channel[c, STEP_ODDS]) == 1
+    is_trusted = max(cell[ODDS, j], fallback.channel[c].step_odds) == 1
     worst = max(models, cell[RECENT_MODELS, j], 4 * cell[USUAL_PUBLISHED, j])
     return bool(is_trusted and worst < HARMLESS * cell[USUAL_HELD, j])
 
@@ -148,7 +148,7 @@ def judge_outcome(
     cell[USUAL_HELD, j] = robust_mean(cell[USUAL_HELD, j], held, count, peak)
     cell[RECENT_SIMPLE, j] = _recent(recent, simple, usual)
     cell[RECENT_MODELS, j] = _recent(cell[RECENT_MODELS, j], models, OUTLIER * recent)
-    is_fresh = origin >= fallback.channel[c, ONSET]  # older forecasts cannot clear the models
+    is_fresh = origin >= fallback.channel[c].onset  # older forecasts cannot clear the models
     if ratio > 1 or is_fresh:
         cell[ODDS, j] = min(max(cell[ODDS, j] * ratio, 1.0), CEILING)
     if is_fresh:
@@ -158,7 +158,7 @@ def judge_outcome(
 
 @inner
 def is_troubled(fallback: Fallback, c: int, row: int) -> bool:
-    return bool(fallback.channel[c, STEP_ODDS] > WHOLLY or row < fallback.channel[c, WARY_UNTIL])
+    return bool(fallback.channel[c].step_odds > WHOLLY or row < fallback.channel[c].wary_until)
 
 
 @inner
@@ -189,7 +189,7 @@ def hedged(
     recent, held = max(cell[RECENT_MODELS, j], feared), cell[USUAL_HELD, j]
     odds = min(recent / (cell[RECENT_SIMPLE, j] + IN_DOUBT * held + 1e-300), 1e6) ** 2
     square = max(cell[RECENT_SIMPLE, j], held)
-    if recent > PROVED * square or origin < fallback.channel[c, UNPROVED_UNTIL]:
+    if recent > PROVED * square or origin < fallback.channel[c].unproved_until:
         reach = REACH * math.sqrt(square) * (1 if recent > PROVED * square else 2)
         models = min(max(models, simple - reach), simple + reach)
     return models, odds / (1 + odds)

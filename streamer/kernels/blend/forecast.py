@@ -1,6 +1,6 @@
 """From the members' forecasts to the one that is published, row by row.
 
-    weights (`weighting`) ▶ `trust` ▶ `combine` ▶ `fallback` ▶ `saturation` ▶ `intervals`
+    `weights` ▶ `trust` ▶ `combine` ▶ `fallback` ▶ `saturation` ▶ `intervals`
 
 Member 0 is persistence. Sets of members are bit masks.
 """
@@ -17,15 +17,13 @@ from streamer.kernels.blend.fallback import (
     CLEARED,
     ODDS,
     RECENT_SIMPLE,
-    STEP_ODDS,
     USUAL_HELD,
-    WARY_UNTIL,
     hedged,
     share_if_behind,
     share_of,
 )
 from streamer.kernels.blend.intervals import HALF_WIDTH, OUTLOOK_ROWS, Intervals, foresee_errors
-from streamer.kernels.blend.one_step import MODELS, OUTLIER, PUBLISHED, SHOCK, SIMPLE
+from streamer.kernels.blend.one_step import OUTLIER
 from streamer.kernels.blend.origins import (
     ALERT,
     EXAMINED,
@@ -45,9 +43,10 @@ from streamer.kernels.blend.outcomes import (
 )
 from streamer.kernels.blend.saturation import saturate
 from streamer.kernels.blend.trends import simple_forecast
-from streamer.kernels.blend.trust import LATEST, is_shaken, redistribute
+from streamer.kernels.blend.trust import is_shaken, redistribute
 from streamer.kernels.blend.weights import Weighting
 from streamer.kernels.jit import inner
+from streamer.kernels.records import Records
 from streamer.kernels.result_table import STATUS
 
 WARMING, OK, GAP, DEGRADED, ADAPTING = range(5)
@@ -57,7 +56,7 @@ TOTAL, SPREAD, LEAST_ERROR, WEIGHTS = range(OUTLOOK + OUTLOOK_ROWS, OUTLOOK + OU
 
 
 class BlendState(NamedTuple):
-    pace: Ints  # as in `origins`
+    sampling: Records  # (1,) Sampling
     pending: PendingForecasts
     weighting: Weighting
     intervals: Intervals
@@ -76,7 +75,8 @@ def blend_rows(
     rows go to the sheet: their status, and from column `bands` on the forecast and its bounds.
     Returns how many origins were done: it stops after one at which an alert begins.
     """
-    pace, pending, weighting, intervals, statistics = state
+    _, pending, weighting, intervals, statistics = state
+    sampling = state.sampling[0]
     M, room, H, C = paths.shape
     N, K = H * C, len(origins)
     flat = paths.reshape(M, room, N)
@@ -91,7 +91,7 @@ def blend_rows(
                     statistics, rows.values[at], rows.sources[at], rows.run[at] > 0, row
                 )
             calls |= learn_outcomes(
-                pending, weighting, intervals, statistics, rows, at, row, stride_at(pace, row),
+                pending, weighting, intervals, statistics, rows, at, row, stride_at(sampling, row),
                 awake, is_planned,
             )  # fmt: skip
             row += 1
@@ -136,7 +136,7 @@ def blend_rows(
                 else GAP if is_gap else ADAPTING if is_adapting else OK
             )  # fmt: skip
             written += 1
-        if calls and raise_alert(pace, row):
+        if calls and raise_alert(sampling, row):
             return k + 1
     return K
 
@@ -178,8 +178,8 @@ def _fall_back(
     (channel, cell), trends, C = statistics.fallback, statistics.trends, len(statistics.trust)
     published, least, is_adapting = work[1, : len(models)], work[LEAST_ERROR], False
     for c in range(C):
-        step_odds, shares = channel[c, STEP_ODDS] if is_present else 1.0, 0.0
-        is_wary = origin < channel[c, WARY_UNTIL] and not is_planned
+        step_odds, shares = channel[c].step_odds if is_present else 1.0, 0.0
+        is_wary = origin < channel[c].wary_until and not is_planned
         for j in range(c, len(models), C):
             own, held = models[j], cell[USUAL_HELD, j]
             odds = step_odds if is_planned else max(step_odds * cell[CLEARED, j], cell[ODDS, j])
@@ -201,7 +201,7 @@ def _fall_back(
                 published[j] = simple + (1 - share) * (own - simple)
                 least[j] = share * math.sqrt(2 / math.pi * cell[RECENT_SIMPLE, j])
                 shares += share
-        is_adapting |= 2 * C * shares > len(models) or statistics.one_step[c, SHOCK] > OUTLIER
+        is_adapting |= 2 * C * shares > len(models) or statistics.one_step[c].shock > OUTLIER
     saturate(statistics.saturation, published)
     return is_adapting
 
@@ -212,14 +212,14 @@ def _note_first_steps(
 ) -> None:
     for c in range(len(statistics.one_step)):
         own = statistics.one_step[c]
-        own[MODELS], own[PUBLISHED] = work[0, c], work[1, c]
-        own[SIMPLE] = simple_forecast(statistics.trends, statistics.trends.state, c, 0)
+        own.models, own.published = work[0, c], work[1, c]
+        own.simple = simple_forecast(statistics.trends, statistics.trends.state, c, 0)
         for a in range(len(paths)):
-            statistics.trust[c, a, LATEST] = paths[a, k, c] if asked >> a & 1 else np.nan
+            statistics.trust[c, a].forecast = paths[a, k, c] if asked >> a & 1 else np.nan
 
 
 @inner
-def _write_bands(forecast: Floats, half: Floats, saturation: Floats, out: Floats) -> None:
+def _write_bands(forecast: Floats, half: Floats, saturation: Records, out: Floats) -> None:
     N = len(forecast)
     lower, upper = out[N : 2 * N], out[2 * N : 3 * N]
     for j in range(N):

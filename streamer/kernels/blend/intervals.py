@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.kernels.blend.one_step import FAST, MEAN, MID, SLOW, VARIANCE
 from streamer.kernels.jit import inner
+from streamer.kernels.records import Records
 from streamer.kernels.simd.matvec import LANES
 from streamer.kernels.simd.vector import load, store
 
@@ -84,7 +84,7 @@ def _exp2(x: float) -> float:
 
 @inner
 def foresee_errors(
-    intervals: Intervals, one_step: Floats, forecast: Floats, newest: Floats, held: Floats,
+    intervals: Intervals, one_step: Records, forecast: Floats, newest: Floats, held: Floats,
     spread: Floats, least: Floats, outlook: Floats,
 ) -> None:  # fmt: skip
     """Write the outlook of a forecast. Its errors are taken to be at `least` a given size.
@@ -94,12 +94,12 @@ def foresee_errors(
     cell, theta, C, N = intervals.cell, intervals.theta, len(one_step), len(forecast)
     for c in range(C):
         own = one_step[c]
-        last = _log2(own[FAST] / (own[SLOW] + 1e-300) + 0.1)
-        late = _log2(own[MID] / (own[SLOW] + 1e-300) + 0.1)
-        gain = 1 / math.sqrt(abs(own[VARIANCE]) + 1e-300)
+        last = _log2(own.last_error / (own.usual_error + 1e-300) + 0.1)
+        late = _log2(own.recent_error / (own.usual_error + 1e-300) + 0.1)
+        gain = 1 / math.sqrt(abs(own.variance) + 1e-300)
         for j in range(c, N, C):
             outlook[LAST_ERRORS, j], outlook[LATE_ERRORS, j] = last, late
-            outlook[LEVEL, j] = (forecast[j] - own[MEAN]) * gain
+            outlook[LEVEL, j] = (forecast[j] - own.mean) * gain
     for j in range(N):
         inverse = 1 / (cell[USUAL, j] + 1e-150)
         outlook[OWN_ERRORS, j] = _log2(cell[RECENT, j] * inverse + 0.1)

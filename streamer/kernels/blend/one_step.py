@@ -4,20 +4,9 @@ import math
 
 import numpy as np
 
-from streamer.arrays import Floats
 from streamer.kernels.jit import inner
+from streamer.kernels.records import Record, Records
 
-(
-    MODELS, SIMPLE, PUBLISHED,  # the forecasts from the newest row
-    SEEN,  # errors so far, up to MEMORY
-    USUAL,  # the published forecast's usual squared error
-    FAST, MID, SLOW,  # its mean absolute error over about 3, 20 and MEMORY rows
-    MEAN, VARIANCE,  # of the values
-    PEAK,  # the largest squared error of the models that this signal is known for
-    SHOCK,  # a recent one beyond that, over the usual one
-    SHOCKED,  # the last row that had one
-    ONE_STEP_FIELDS,
-) = range(14)  # fmt: skip
 MEMORY = 128  # rows
 FEWEST = 8  # errors, before any is called unusual
 OUTLIER = 25.0  # times the usual squared error: five standard deviations
@@ -25,10 +14,27 @@ UNHEARD_OF = 6.0  # times the peak: normal errors would have to reach seven stan
 PEAK_MEMORY = 0.997  # a row, so that a heartbeat every few hundred rows is no shock
 
 
-def new_one_step(channels: int) -> Floats:
-    one_step = np.zeros((channels, ONE_STEP_FIELDS))
-    one_step[:, [MODELS, SIMPLE, PUBLISHED]], one_step[:, SHOCKED] = np.nan, -np.inf
-    return one_step
+class OneStep(Record):
+    """One channel's newest one-step forecasts, and the errors of the earlier ones."""
+
+    models: float  # the forecast of the members together
+    simple: float
+    published: float
+    seen: float  # errors so far, up to MEMORY
+    usual_square: float  # of the published forecast's error
+    last_error: float  # its mean size over about 3 rows,
+    recent_error: float  # over 20,
+    usual_error: float  # and over MEMORY
+    mean: float  # of the channel's values
+    variance: float
+    peak: float  # the largest squared error of the models that this signal is known for
+    shock: float  # a recent squared error beyond that peak, over the usual one
+    shock_row: float  # the last row that had one
+
+
+def new_one_step(channels: int) -> Records:
+    unknown = dict.fromkeys(("models", "simple", "published"), np.nan)
+    return OneStep.zeros(channels, **unknown, shock_row=-np.inf)
 
 
 @inner
@@ -47,24 +53,24 @@ def next_shock(shock: float, ratio: float) -> float:
 
 
 @inner
-def follow_errors(own: Floats, x: float, row: int) -> bool:
+def follow_errors(own: OneStep, x: float, row: int) -> bool:
     """Take a channel's value. Returns whether something new has begun.
 
     One shock may be just a hard moment. It takes two within three rows, or an UNHEARD_OF one.
     """
-    miss, square, usual = abs(own[PUBLISHED] - x), (own[MODELS] - x) ** 2, own[USUAL]
-    own[SEEN] = seen = min(own[SEEN] + 1, MEMORY)
-    own[USUAL] = robust_mean(usual, miss * miss, seen, own[PEAK])
-    own[FAST] += 0.3 * (miss - own[FAST])
-    own[MID] += max(0.05, 1 / seen) * (miss - own[MID])
-    own[SLOW] = robust_mean(own[SLOW], miss, seen, math.sqrt(own[PEAK]))
-    offset, rate = x - own[MEAN], 1 / (seen if seen < MEMORY else 4 * MEMORY)
-    own[MEAN] += rate * offset
-    own[VARIANCE] += rate * (offset * (x - own[MEAN]) - own[VARIANCE])
+    miss, square, usual = abs(own.published - x), (own.models - x) ** 2, own.usual_square
+    own.seen = seen = min(own.seen + 1, MEMORY)
+    own.usual_square = robust_mean(usual, miss * miss, seen, own.peak)
+    own.last_error += 0.3 * (miss - own.last_error)
+    own.recent_error += max(0.05, 1 / seen) * (miss - own.recent_error)
+    own.usual_error = robust_mean(own.usual_error, miss, seen, math.sqrt(own.peak))
+    offset, rate = x - own.mean, 1 / (seen if seen < MEMORY else 4 * MEMORY)
+    own.mean += rate * offset
+    own.variance += rate * (offset * (x - own.mean) - own.variance)
 
-    is_shock = seen > FEWEST and square > max(OUTLIER * usual, own[PEAK])
-    own[SHOCK] = next_shock(own[SHOCK], square / (usual + 1e-300) if is_shock else 0.0)
-    is_new = is_shock and (row <= own[SHOCKED] + 2 or square > UNHEARD_OF * own[PEAK])
-    own[PEAK] = max(PEAK_MEMORY * own[PEAK], min(square, 2 * max(own[PEAK], usual)))
-    own[SHOCKED] = row if is_shock else own[SHOCKED]
+    is_shock = seen > FEWEST and square > max(OUTLIER * usual, own.peak)
+    own.shock = next_shock(own.shock, square / (usual + 1e-300) if is_shock else 0.0)
+    is_new = is_shock and (row <= own.shock_row + 2 or square > UNHEARD_OF * own.peak)
+    own.peak = max(PEAK_MEMORY * own.peak, min(square, 2 * max(own.peak, usual)))
+    own.shock_row = row if is_shock else own.shock_row
     return bool(is_new)

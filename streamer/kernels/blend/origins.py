@@ -6,6 +6,7 @@ WANTED depends on the user, so asking for more or fewer forecasts changes no sta
 
 from streamer.arrays import Codes, Ints
 from streamer.kernels.jit import inner, kernel
+from streamer.kernels.records import Record
 
 # The roles of an origin, as bits.
 WANTED = 1  # the user gets its result
@@ -15,36 +16,49 @@ EXAMINED = 8  # and the weights too, so resting members forecast as well
 ALERT = 16  # the models are in trouble, so resting members forecast and may stand in
 WHOLE = WANTED | KEPT
 
-# The entries of the pace. One row in LEAST is scored from row SINCE, where the regime began, and
-# one in MOST later. One scored origin in SPARSE is examined, or all during an alert.
-LEAST, MOST, SPARSE, ALERT_FROM, ALERT_UNTIL, SINCE = range(6)
 STRETCH = 32  # rows whose origins are chosen together
 
 
-@inner
-def is_alert(pace: Ints, row: int) -> bool:
-    return bool(pace[ALERT_FROM] <= row < pace[ALERT_UNTIL])
+class Sampling(Record):
+    """How often forecasts are kept and learnt from."""
+
+    first_stride: int  # one origin in so many is scored at the start of a regime,
+    stride: int  # and one in so many once it is 2,048 rows old
+    sparsity: int  # one scored origin in so many is examined, or all during an alert
+    alert_from: int  # rows
+    alert_until: int
+    regime_start: int
 
 
 @inner
-def stride_at(pace: Ints, row: int) -> int:
+def is_alert(sampling: Sampling, row: int) -> bool:
+    return bool(sampling.alert_from <= row < sampling.alert_until)
+
+
+@inner
+def stride_at(sampling: Sampling, row: int) -> int:
     """One origin in so many is scored."""
-    return int(max(pace[LEAST], min(pace[MOST], (row - pace[SINCE]) * pace[MOST] >> 11)))
+    return int(
+        max(
+            sampling.first_stride,
+            min(sampling.stride, (row - sampling.regime_start) * sampling.stride >> 11),
+        )
+    )
 
 
 @kernel
-def raise_alert(pace: Ints, row: int) -> bool:
+def raise_alert(sampling: Sampling, row: int) -> bool:
     """From this row to the end of the next stretch. Returns whether that changes the row's role."""
-    is_news = pace[ALERT_UNTIL] <= row
-    if pace[ALERT_UNTIL] < row:
-        pace[ALERT_FROM] = row
-    pace[ALERT_UNTIL] = (row // STRETCH + 2) * STRETCH
+    is_news = sampling.alert_until <= row
+    if sampling.alert_until < row:
+        sampling.alert_from = row
+    sampling.alert_until = (row // STRETCH + 2) * STRETCH
     return bool(is_news)
 
 
 @kernel
 def choose_origins(
-    pace: Ints, seq: Ints, base: int, start: int, stop: int, every: int, is_planned: bool,
+    sampling: Sampling, seq: Ints, base: int, start: int, stop: int, every: int, is_planned: bool,
     origins: Ints, roles: Codes,
 ) -> int:  # fmt: skip
     """Write the rows to forecast from and the role of each, and return how many there are.
@@ -54,13 +68,17 @@ def choose_origins(
     """
     n = 0
     for i in range(start, stop):
-        draw = ((i & 0x7FFFFFFF) * 0x9E3779B9 & 0xFFFFFFFF) * stride_at(pace, i)
+        draw = ((i & 0x7FFFFFFF) * 0x9E3779B9 & 0xFFFFFFFF) * stride_at(sampling, i)
         count = seq[i - base] + 1
         role = WANTED * (every > 0 and count > 0 and (every == 1 or count % every == 0))
-        if is_alert(pace, i):
-            role |= ALERT | KEPT * (pace[LEAST] == 1)  # at longer horizons there is no room
+        if is_alert(sampling, i):
+            role |= ALERT | KEPT * (
+                sampling.first_stride == 1
+            )  # at longer horizons there is no room
         if draw < 1 << 32:
-            role |= KEPT | SCORED | EXAMINED * (role & ALERT > 0 or draw * pace[SPARSE] < 1 << 32)
+            role |= (
+                KEPT | SCORED | EXAMINED * (role & ALERT > 0 or draw * sampling.sparsity < 1 << 32)
+            )
         origins[n], roles[n] = i, role
         n += role > 0 or not is_planned
     return n

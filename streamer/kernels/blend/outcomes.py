@@ -15,10 +15,9 @@ from streamer.kernels.blend.intervals import (
     learn_error,
     refit_intervals,
 )
-from streamer.kernels.blend.one_step import PEAK
 from streamer.kernels.blend.origins import EXAMINED, SCORED
 from streamer.kernels.blend.trends import TREND_FIELDS, score_trends, simple_forecast
-from streamer.kernels.blend.weights import COUNT, Weighting, learn_weights
+from streamer.kernels.blend.weights import Weighting, learn_weights
 from streamer.kernels.jit import inner
 from streamer.kernels.provenance import MEASURED
 from streamer.kernels.simd.matvec import LANES
@@ -112,7 +111,7 @@ def learn_outcomes(
         for c in range(C if 0 <= h < H else 0):
             if rows.sources[at, c] != MEASURED:
                 continue
-            j, truth, peak = h * C + c, rows.values[at, c], statistics.one_step[c, PEAK]
+            j, truth, peak = h * C + c, rows.values[at, c], statistics.one_step[c].peak
             miss = min(abs(kept[M + PUBLISHED, j] - truth), 1e150)
             if role & SCORED:
                 learn_error(intervals, kept[M + OUTLOOK :], h, c, miss, origin, stride)
@@ -134,7 +133,7 @@ def learn_outcomes(
             simple = simple_forecast(statistics.trends, pending.trends[slot], c, h)
             score_trends(statistics.trends, pending.trends[slot], c, h, truth)
             calls |= judge_outcome(
-                fallback, j, c, origin, max(weighting.cell[j, COUNT], 1.0), peak,
+                fallback, j, c, origin, max(weighting.cell[j].outcomes, 1.0), peak,
                 size * size, (simple - truth) ** 2, miss * miss, move * move,
             )  # fmt: skip
     return calls

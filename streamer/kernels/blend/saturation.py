@@ -8,45 +8,48 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.kernels.jit import inner
+from streamer.kernels.records import Record, Records
 
-EXTREME, VISITS, IS_AWAY, VISITED, LIMIT, SATURATION_FIELDS = range(6)
 FLOOR, CEILING = range(2)  # the ceiling is kept as the floor of −x
 FEWEST_VISITS = 3  # a coarse sensor's noise can touch the same extreme twice by chance
 AWAY = 0.1  # of the range, so that flickering between two steps of a sensor is a single visit
 FORGOTTEN = 4096  # rows after which an extreme that was never confirmed gives way to a newer one
 
 
-def new_saturation(channels: int) -> Floats:
-    saturation = np.zeros((channels, 2, SATURATION_FIELDS))
-    saturation[:, :, EXTREME], saturation[:, :, LIMIT] = np.inf, -np.inf
-    return saturation
+class Extreme(Record):
+    """The lowest value of a channel, or of its negative."""
+
+    value: float
+    visits: float
+    is_away: float  # the channel has gone well away since its last visit
+    visit_row: float
+    limit: float  # the value, once it has had enough visits; else −∞
+
+
+def new_saturation(channels: int) -> Records:
+    return Extreme.zeros(channels, 2, value=np.inf, limit=-np.inf)
 
 
 @inner
-def follow_saturation(saturation: Floats, c: int, x: float, row: int) -> None:
-    span = -saturation[c, FLOOR, EXTREME] - saturation[c, CEILING, EXTREME]
+def follow_saturation(saturation: Records, c: int, x: float, row: int) -> None:
+    span = -saturation[c, FLOOR].value - saturation[c, CEILING].value
     for side in range(2):
         own, z = saturation[c, side], -x if side else x
-        if z < own[EXTREME] or (own[VISITS] < FEWEST_VISITS and row > own[VISITED] + FORGOTTEN):
-            own[EXTREME], own[VISITS], own[IS_AWAY], own[VISITED], own[LIMIT] = (
-                z,
-                1,
-                0,
-                row,
-                -np.inf,
-            )
-        elif z == own[EXTREME]:
-            own[VISITS], own[IS_AWAY], own[VISITED] = own[VISITS] + own[IS_AWAY], 0, row
-            own[LIMIT] = z if own[VISITS] >= FEWEST_VISITS else -np.inf
-        elif z > own[EXTREME] + AWAY * span:
-            own[IS_AWAY] = 1
+        if z < own.value or (own.visits < FEWEST_VISITS and row > own.visit_row + FORGOTTEN):
+            own.value, own.visits, own.is_away = z, 1, 0
+            own.visit_row, own.limit = row, -np.inf
+        elif z == own.value:
+            own.visits, own.is_away, own.visit_row = own.visits + own.is_away, 0, row
+            own.limit = z if own.visits >= FEWEST_VISITS else -np.inf
+        elif z > own.value + AWAY * span:
+            own.is_away = 1
 
 
 @inner
-def saturate(saturation: Floats, path: Floats) -> None:
+def saturate(saturation: Records, path: Floats) -> None:
     """Keep a path of cells within each channel's floor and ceiling. NaN stays NaN."""
     for c in range(len(saturation)):
-        low, high = saturation[c, FLOOR, LIMIT], -saturation[c, CEILING, LIMIT]
+        low, high = saturation[c, FLOOR].limit, -saturation[c, CEILING].limit
         if low > -np.inf or high < np.inf:
             for j in range(c, len(path), len(saturation)):
                 path[j] = low if path[j] < low else high if path[j] > high else path[j]

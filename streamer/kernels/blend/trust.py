@@ -12,55 +12,61 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.kernels.blend.one_step import MEMORY, next_shock, robust_mean
 from streamer.kernels.jit import inner
+from streamer.kernels.records import Record, Records
 
-# Of each channel and member: its newest one-step forecast, and the rest as in `one_step`.
-LATEST, SEEN, USUAL, SHOCK, TRUST_FIELDS = range(5)
 BEARABLE = 8.0  # times the squared error: normal errors pass it about once in a million rows
 
 
-def new_trust(channels: int, members: int) -> Floats:
-    trust = np.zeros((channels, members, TRUST_FIELDS))
-    trust[:, :, LATEST], trust[:, :, SHOCK] = np.nan, 1
-    return trust
+class Trust(Record):
+    """How one member has lately done at the first step of one channel."""
+
+    forecast: float  # its newest
+    seen: float  # errors so far, up to MEMORY
+    usual_square: float
+    shock: float  # its recent squared error over the usual one, if that is above 1
+
+
+def new_trust(channels: int, members: int) -> Records:
+    return Trust.zeros(channels, members, forecast=np.nan, shock=1)
 
 
 @inner
-def follow_members(trust: Floats, c: int, x: float) -> None:
+def follow_members(trust: Records, c: int, x: float) -> None:
     for a in range(1, trust.shape[1]):
-        if abs(trust[c, a, LATEST] - x) < 1e150:
-            square, usual = (trust[c, a, LATEST] - x) ** 2, trust[c, a, USUAL]
-            trust[c, a, SEEN] = seen = min(trust[c, a, SEEN] + 1, MEMORY)
-            trust[c, a, USUAL] = robust_mean(usual, square, seen)
+        if abs(trust[c, a].forecast - x) < 1e150:
+            square, usual = (trust[c, a].forecast - x) ** 2, trust[c, a].usual_square
+            trust[c, a].seen = seen = min(trust[c, a].seen + 1, MEMORY)
+            trust[c, a].usual_square = robust_mean(usual, square, seen)
             ratio = square / (usual + 1e-300) if seen > 1 else 1.0
             # One row counts for half, in logs: a member can be unlucky, and another lucky.
-            shock = trust[c, a, SHOCK]
-            trust[c, a, SHOCK] = next_shock(shock, math.sqrt(shock * ratio))
+            shock = trust[c, a].shock
+            trust[c, a].shock = next_shock(shock, math.sqrt(shock * ratio))
 
 
 @inner
-def is_shaken(trust: Floats, c: int, asked: int) -> bool:
+def is_shaken(trust: Records, c: int, asked: int) -> bool:
     most = 1.0
     for a in range(1, trust.shape[1]):
-        most = max(most, trust[c, a, SHOCK] * (asked >> a & 1))
+        most = max(most, trust[c, a].shock * (asked >> a & 1))
     return most > BEARABLE
 
 
 @inner
 def redistribute(
-    trust: Floats, c: int, squares: Floats, asked: int, weight: Floats, j: int
+    trust: Records, c: int, squares: Floats, asked: int, weight: Floats, j: int
 ) -> None:
     """Move the weights of cell j, which is in channel c. Persistence keeps its own."""
     M, least, lost, claims = trust.shape[1], math.inf, 0.0, 1e-300
     for a in range(1, M):
-        feared = trust[c, a, SHOCK] * squares[a, j]
+        feared = trust[c, a].shock * squares[a, j]
         least = feared if asked >> a & 1 and feared < least else least
     for a in range(1, M):
-        feared = trust[c, a, SHOCK] * squares[a, j]
+        feared = trust[c, a].shock * squares[a, j]
         if asked >> a & 1 and feared > 0:
             kept = min(BEARABLE * max(least, squares[a, j]) / feared, 1.0) ** 2
             lost, claims = lost + (1 - kept) * weight[a, j], claims + (least / feared) ** 2
             weight[a, j] *= kept
     for a in range(1, M if lost else 0):
-        feared = trust[c, a, SHOCK] * squares[a, j]
+        feared = trust[c, a].shock * squares[a, j]
         if asked >> a & 1 and feared > 0:
             weight[a, j] += lost / claims * (least / feared) ** 2

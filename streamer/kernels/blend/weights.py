@@ -10,6 +10,7 @@ import numpy as np
 
 from streamer.arrays import Flags, Floats, Ints
 from streamer.kernels.jit import inner, kernel
+from streamer.kernels.records import Record, Records
 from streamer.kernels.simd.matvec import LANES, padded
 from streamer.kernels.simd.vector import read, write
 
@@ -25,9 +26,15 @@ GOOD_FORECASTS_TO_REJOIN = 3  # …until this many forecasts in a row were not w
 STREAK = 24  # rows, and two horizons, with a third of the blend's error show its past to be stale
 STACKED = 0.6  # the share of the weights that comes from stacking
 
-# The entries of a cell, and the rows of its `loss` below the first M.
-COUNT, SQUARE, LOSS_COUNT, LAST_ROW, CELL_SIZE = range(5)
+# The rows of a cell's `loss` below the first M. Each has an entry for each member.
 STACKING, ERRORS, LEFT_OUT, STREAKS, LATELY, EXTRA_ROWS = range(6)
+
+
+class CellScore(Record):
+    outcomes: float  # scored lately
+    mean_square: float  # of the published forecast's errors in those
+    examined: float  # outcomes behind the members' losses
+    last_row: float  # of such an outcome
 
 
 class Weighting(NamedTuple):
@@ -36,7 +43,7 @@ class Weighting(NamedTuple):
     weight: Floats  # (M + 1, H·C) the weights, and the blend's usual squared error
     squares: Floats  # (M, H·C) each member's recent squared error
     loss: Floats  # (H·C, M + EXTRA_ROWS, M padded) S, the running products of members' errors
-    cell: Floats  # (H·C, CELL_SIZE)
+    cell: Records  # (H·C,) CellScore
     channels: int
     failed: Flags  # (M,) gave a value that is not finite
     votes: Floats  # (M,) in a dispute. The awake forecasts of a member share one
@@ -46,7 +53,7 @@ def new_weighting(horizon: int, channels: int, members: int) -> Weighting:
     M, N = members, horizon * channels
     weight, loss = np.zeros((M + 1, N)), np.zeros((N, M + EXTRA_ROWS, padded(M)))
     weight[0] = 1
-    squares, cell = np.full((M, N), np.nan), np.zeros((N, CELL_SIZE))
+    squares, cell = np.full((M, N), np.nan), CellScore.zeros(N)
     return Weighting(weight, squares, loss, cell, channels, np.zeros(M, np.bool_), np.zeros(M))
 
 
@@ -70,36 +77,36 @@ def learn_weights(
     # the signal's known `peak` count in full, or rare pulses would be forecast too low.
     unit = 0.2 * max(miss * miss - peak, 0.0) + (weight[M, j] or miss * miss)
     scale = 1 / math.sqrt(unit + 1e-300)
-    cell[j, COUNT] = ERROR_MEMORY * cell[j, COUNT] + 1
-    rate = 1 / cell[j, COUNT]
-    cell[j, SQUARE] += rate * (miss * miss - cell[j, SQUARE])
+    cell[j].outcomes = ERROR_MEMORY * cell[j].outcomes + 1
+    rate = 1 / cell[j].outcomes
+    cell[j].mean_square += rate * (miss * miss - cell[j].mean_square)
     weight[M, j] += rate * (miss * miss - weight[M, j])
     if not is_examined:
         squares[0, j] += rate * (min(abs(paths[0, j] - truth), 1e150) ** 2 - squares[0, j])
         return
-    rows, cell[j, LAST_ROW] = min(row - cell[j, LAST_ROW], 5.0), row
+    rows, cell[j].last_row = min(row - cell[j].last_row, 5.0), row
     own = math.copysign(miss, published - truth)
     is_calm, streak = _score_members(weighting, paths, j, truth, own, scale, rate, rows)
-    if streak < 0 and cell[j, LOSS_COUNT] == 0:  # there is nothing yet to compare with persistence
+    if streak < 0 and cell[j].examined == 0:  # there is nothing yet to compare with persistence
         return
     is_stale = streak >= STREAK + 2 * min(h, 32)
     memory = 0.5 if is_stale else LOSS_MEMORY
     if is_stale:
         weight[M, j] += 0.5 * (miss * miss - weight[M, j])
-    cell[j, LOSS_COUNT] = memory * cell[j, LOSS_COUNT] + 1
+    cell[j].examined = memory * cell[j].examined + 1
     _add_products(loss, j, M, memory)
     # Settled weights move slowly, so one outcome in four updates them.
-    if not (is_calm and cell[j, LOSS_COUNT] > 64 and (row + j) * 0x9E3779B9 >> 16 & 3):
-        _weigh(loss, j, h, cell[j, LOSS_COUNT], awake, weight)
+    if not (is_calm and cell[j].examined > 64 and (row + j) * 0x9E3779B9 >> 16 & 3):
+        _weigh(loss, j, h, cell[j].examined, awake, weight)
 
 
 @kernel
 def reweigh(weighting: Weighting, awake: int) -> None:
     """Share the weights out among other forecasts."""
     for j in range(len(weighting.cell)):
-        if weighting.cell[j, LOSS_COUNT]:
+        if weighting.cell[j].examined:
             h = j // weighting.channels
-            _weigh(weighting.loss, j, h, weighting.cell[j, LOSS_COUNT], awake, weighting.weight)
+            _weigh(weighting.loss, j, h, weighting.cell[j].examined, awake, weighting.weight)
 
 
 @kernel
@@ -110,7 +117,7 @@ def error_with_only(weighting: Weighting, cells: Ints, awake: int) -> Floats:
     for i, j in enumerate(cells):
         loss = weighting.loss[j : j + 1].copy()
         for _ in range(3):
-            _weigh(loss, 0, j // C, max(weighting.cell[j, LOSS_COUNT], 1.0), awake, weight)
+            _weigh(loss, 0, j // C, max(weighting.cell[j].examined, 1.0), awake, weight)
         square = total = 1e-300
         for a in range(M):
             weight[a, 0] *= awake >> a & 1

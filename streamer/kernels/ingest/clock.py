@@ -14,102 +14,102 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.kernels.jit import kernel
+from streamer.kernels.records import Record
 
 SPANS = 256
 LONGEST_FILL = 128  # rows; a longer gap is a break
 JUDGED = 4  # spans that are needed before one can be called a jump
 NEW_RATE = 12  # like spans in a row, all off the pace, that make a new rate
 
-(
-    STAMP,  # the newest
-    STEPS,  # samples since that stamp
-    COUNT,  # spans since the start, or the last change of rate
-    PACE,  # seconds a sample
-    JITTER,  # a typical span's excess, in size
-    LIMIT,  # the largest excess that is only jitter
-    PRECISE,
-    SINGLE,  # each sample has a stamp of its own
-    REPAID,  # intervals of the last delay that have been caught up
-    DELAY,  # the longest recent delay that was caught up
-    STREAK,
-    STREAK_PACE,
-    SETTLED,  # the pace after the last change of rate
-    CHANGE,  # the new pace over the old, until the stream has heard of it; else 0
-    REVIEWED,  # the pace was estimated anew, and the stream has not heard of it
-    CLOCK_FIELDS,
-) = range(16)
+
+class Clock(Record):
+    stamp: float  # the newest, in seconds
+    steps: float  # samples since that stamp
+    spans: float  # since the start, or the last change of rate
+    pace: float  # seconds a sample
+    jitter: float  # the size of a typical span's excess
+    jitter_limit: float  # the largest excess that is only jitter
+    is_precise: float
+    stamps_each: float  # whether each sample has a stamp of its own
+    caught_up: float  # intervals of the last delay that have been made up
+    delay: float  # the longest recent delay that was made up
+    streak: float  # like spans in a row that were off the pace
+    streak_pace: float
+    settled_pace: float  # the pace after the last change of rate
+    rate_change: float  # the new pace over the old, until `dt` has followed it; else 0
+    is_reviewed: float  # the pace was estimated anew, and `dt` has not followed it yet
 
 
 @kernel
-def excess_of(clock: Floats, t: float) -> float:
-    return float((t - clock[STAMP]) / clock[PACE] - clock[STEPS])
+def excess_of(clock: Clock, t: float) -> float:
+    return float((t - clock.stamp) / clock.pace - clock.steps)
 
 
 @kernel
-def is_on_grid(clock: Floats, excess: float) -> bool:
+def is_on_grid(clock: Clock, excess: float) -> bool:
     """Whether a jump is a whole number of intervals, few enough to be filled in."""
     off = abs(excess - np.rint(excess))
-    return bool(0.5 < excess < LONGEST_FILL + 0.5 and off <= 0.05 + 4 * clock[JITTER])
+    return bool(0.5 < excess < LONGEST_FILL + 0.5 and off <= 0.05 + 4 * clock.jitter)
 
 
 @kernel
-def take_stamp(clock: Floats, spans: Floats, t: float, is_smooth: bool) -> float:
+def take_stamp(clock: Clock, spans: Floats, t: float, is_smooth: bool) -> float:
     """Learn from a stamp. Returns its excess if the clock jumped, else 0."""
-    seconds, steps, pace = t - clock[STAMP], clock[STEPS], clock[PACE]
-    excess, n = excess_of(clock, t), int(clock[COUNT])
+    seconds, steps, pace = t - clock.stamp, clock.steps, clock.pace
+    excess, n = excess_of(clock, t), int(clock.spans)
     last = (n - 1) % SPANS
-    is_precise = n >= JUDGED and clock[PRECISE] > 0
-    is_set_back = seconds < (-clock[LIMIT] * pace if n >= JUDGED else 0.0)
+    is_precise = n >= JUDGED and clock.is_precise > 0
+    is_set_back = seconds < (-clock.jitter_limit * pace if n >= JUDGED else 0.0)
     is_catching_up = (
         is_precise and excess < -0.5 * steps and spans[last, 0] / pace - spans[last, 1] > 0.5
     )
     if seconds < 1e-300 and not is_set_back and not is_catching_up:
         return 0.0
-    clock[STAMP], clock[STEPS] = t, 0
+    clock.stamp, clock.steps = t, 0
     if is_set_back or not seconds < math.inf:
         return excess if is_set_back else 0.0
     if is_catching_up:
         spans[last, 0] += seconds
         spans[last, 1] += steps
-        clock[REPAID] -= excess
-        clock[DELAY], clock[STREAK] = max(clock[DELAY], clock[REPAID]), 0
+        clock.caught_up -= excess
+        clock.delay, clock.streak = max(clock.delay, clock.caught_up), 0
         return 0.0
     spans[n % SPANS, 0], spans[n % SPANS, 1], spans[n % SPANS, 2] = seconds, steps, is_smooth
-    clock[COUNT], clock[REPAID] = n + 1, 0
-    is_jump = n >= JUDGED and excess > max(clock[LIMIT], 1.5 * clock[DELAY])
+    clock.spans, clock.caught_up = n + 1, 0
+    is_jump = n >= JUDGED and excess > max(clock.jitter_limit, 1.5 * clock.delay)
 
     own = seconds / steps
-    if is_precise and n >= NEW_RATE and abs(excess) > 0.1 * steps + 4 * clock[JITTER]:
-        if not 0.75 < own / clock[STREAK_PACE] < 1.33:
-            clock[STREAK] = 0
-        clock[STREAK], clock[STREAK_PACE] = clock[STREAK] + 1, own
+    if is_precise and n >= NEW_RATE and abs(excess) > 0.1 * steps + 4 * clock.jitter:
+        if not 0.75 < own / clock.streak_pace < 1.33:
+            clock.streak = 0
+        clock.streak, clock.streak_pace = clock.streak + 1, own
     else:
-        clock[STREAK] = 0
-    if clock[STREAK] >= NEW_RATE:
+        clock.streak = 0
+    if clock.streak >= NEW_RATE:
         _keep_newest(clock, spans)
         _review(clock, spans)
-        clock[CHANGE], clock[STREAK] = clock[PACE] / pace, 0
-    elif (n < 16 or (n + 1) % (4 if n < 64 else 32) == 0) and clock[STREAK] < 2:
+        clock.rate_change, clock.streak = clock.pace / pace, 0
+    elif (n < 16 or (n + 1) % (4 if n < 64 else 32) == 0) and clock.streak < 2:
         _review(clock, spans)
     return excess if is_jump else 0.0
 
 
 @kernel
-def _keep_newest(clock: Floats, spans: Floats) -> None:
+def _keep_newest(clock: Clock, spans: Floats) -> None:
     newest = np.empty((NEW_RATE, 3))
     for i in range(NEW_RATE):
         for j in range(3):
-            newest[i, j] = spans[(int(clock[COUNT]) - NEW_RATE + i) % SPANS, j]
+            newest[i, j] = spans[(int(clock.spans) - NEW_RATE + i) % SPANS, j]
     for i in range(NEW_RATE):
         for j in range(3):
             spans[i, j] = newest[i, j]
-    clock[COUNT] = NEW_RATE
+    clock.spans = NEW_RATE
 
 
 @kernel
-def _review(clock: Floats, spans: Floats) -> None:
+def _review(clock: Clock, spans: Floats) -> None:
     """Estimate the pace afresh from the ring, so that no early mistake can last."""
-    n = min(int(clock[COUNT]), SPANS)
+    n = min(int(clock.spans), SPANS)
     pace = middle = _middle_pace(spans, n)
     for _ in range(3):  # the mean of the spans near the pace, centred anew each time
         seconds = steps = usual = off = 0.0
@@ -121,7 +121,7 @@ def _review(clock: Floats, spans: Floats) -> None:
             off += error if is_usual else 0.0
             usual += is_usual
         pace = seconds / steps
-    jitter = clock[JITTER] = off / (pace * usual)
+    jitter = clock.jitter = off / (pace * usual)
     odd = odd_time = 0.0
     for i in range(n):
         excess = spans[i, 0] / pace - spans[i, 1]
@@ -131,19 +131,19 @@ def _review(clock: Floats, spans: Floats) -> None:
                 odd, odd_time = odd + 1, odd_time + abs(excess)
     is_precise = jitter < 0.12 * steps / usual and (odd < 3 or odd_time < 0.05 * steps)
     if is_precise:
-        clock[PACE], clock[LIMIT] = pace, 0.5 + (3 + 32 / n) * jitter
+        clock.pace, clock.jitter_limit = pace, 0.5 + (3 + 32 / n) * jitter
     else:
         _review_loose(clock, spans, n, middle)
-    clock[PRECISE], clock[SINGLE], clock[REVIEWED] = is_precise, steps < 1.02 * usual, 1
-    clock[DELAY] *= 0.995
-    if clock[COUNT] <= SPANS:
-        clock[SETTLED] = clock[PACE]
-    elif not 0.7 < clock[PACE] / clock[SETTLED] < 1.4:
-        clock[CHANGE], clock[SETTLED] = clock[PACE] / clock[SETTLED], clock[PACE]
+    clock.is_precise, clock.stamps_each, clock.is_reviewed = is_precise, steps < 1.02 * usual, 1
+    clock.delay *= 0.995
+    if clock.spans <= SPANS:
+        clock.settled_pace = clock.pace
+    elif not 0.7 < clock.pace / clock.settled_pace < 1.4:
+        clock.rate_change, clock.settled_pace = clock.pace / clock.settled_pace, clock.pace
 
 
 @kernel
-def _review_loose(clock: Floats, spans: Floats, n: int, middle: float) -> None:
+def _review_loose(clock: Clock, spans: Floats, n: int, middle: float) -> None:
     """The mean pace over whole bursts, without the rare spans that are far longer than the rest."""
     first = second = third = 0.0
     for i in range(n):
@@ -155,7 +155,7 @@ def _review_loose(clock: Floats, spans: Floats, n: int, middle: float) -> None:
     seconds = steps = burst_seconds = burst_steps = 0.0
     is_begun = n < SPANS
     for j in range(n):
-        i = (int(clock[COUNT]) - n + j) % SPANS
+        i = (int(clock.spans) - n + j) % SPANS
         own = spans[i, 0] / spans[i, 1]
         if own <= longest:
             burst_seconds, burst_steps = burst_seconds + spans[i, 0], burst_steps + spans[i, 1]
@@ -168,8 +168,8 @@ def _review_loose(clock: Floats, spans: Floats, n: int, middle: float) -> None:
     for i in range(n):
         jitter += min(abs(spans[i, 0] / pace - spans[i, 1]), spans[i, 1]) / n
         size += spans[i, 1] / n
-    clock[PACE], clock[JITTER] = pace, jitter
-    clock[LIMIT] = (1 + 16 / n) * size * max(longest / pace - 1, 1.0)
+    clock.pace, clock.jitter = pace, jitter
+    clock.jitter_limit = (1 + 16 / n) * size * max(longest / pace - 1, 1.0)
 
 
 @kernel

@@ -1,8 +1,6 @@
 """Between readings, which jump and wrap as the sensor does, and values, which run on.
 
-    reading = value + SHIFT + a whole number of times MODULUS
-
-`levels` has a row of the fields below for each channel and input.
+reading = value + shift + a whole number of times the modulus
 """
 
 import math
@@ -11,50 +9,58 @@ import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
 from streamer.kernels.jit import inner, kernel
+from streamer.kernels.records import Record, Records
 from streamer.kernels.result_table import BANDS, TERMS, VALUES, Columns
 
-# A reading that wraps is in BOTTOM + [0, MODULUS). One that equals CODE, if not 0, is missing.
-SHIFT, MODULUS, BOTTOM, CODE, LEVEL_FIELDS = range(5)
 OVERHANG = 0.05  # of the modulus: noise that is added after the wrap takes readings past its ends
 
 
+class Level(Record):
+    """How one channel's or input's readings relate to its values."""
+
+    shift: float
+    modulus: float  # 0 if it does not wrap
+    bottom: float  # a reading that wraps is in bottom + [0, modulus)
+    code: float  # if not 0, a reading that equals it is missing
+
+
 @kernel
-def value_of(levels: Floats, c: int, reading: float, near: float) -> float:
+def value_of(level: Level, reading: float, near: float) -> float:
     """The value of a reading, in the turn nearest to the value `near`."""
-    if levels[c, CODE] and abs(reading) < math.inf:
-        if reading == levels[c, CODE]:
+    if level.code and abs(reading) < math.inf:
+        if reading == level.code:
             return math.nan
-        levels[c, CODE] = 0.0
-    value, modulus = reading - levels[c, SHIFT], levels[c, MODULUS]
-    if abs(reading - levels[c, BOTTOM] - modulus / 2) < 0.75 * modulus:  # not an error code
+        level.code = 0.0
+    value, modulus = reading - level.shift, level.modulus
+    if abs(reading - level.bottom - modulus / 2) < 0.75 * modulus:  # not an error code
         value -= modulus * np.rint((value - near) / modulus)
     return float(value)
 
 
 @kernel
-def is_beyond(levels: Floats, c: int, reading: float) -> bool:
+def is_beyond(level: Level, reading: float) -> bool:
     """Whether a reading is outside the range in which its channel was thought to wrap."""
-    modulus = levels[c, MODULUS]
-    return bool(abs(reading - levels[c, BOTTOM] - modulus / 2) > (0.5 + OVERHANG) * modulus > 0)
+    modulus = level.modulus
+    return bool(abs(reading - level.bottom - modulus / 2) > (0.5 + OVERHANG) * modulus > 0)
 
 
 @inner
-def _turns(levels: Floats, c: int, reading: float) -> float:
+def _turns(level: Level, reading: float) -> float:
     """What must be taken from a reading to bring it within the channel's range."""
-    modulus = levels[c, MODULUS]
-    return modulus * np.floor((reading - levels[c, BOTTOM]) / modulus) if modulus else 0.0
+    modulus = level.modulus
+    return modulus * np.floor((reading - level.bottom) / modulus) if modulus else 0.0
 
 
 @kernel
 def restate(
-    levels: Floats, values: Floats, sources: Codes, readings: Floats, start: int, stop: int
+    levels: Records, values: Floats, sources: Codes, readings: Floats, start: int, stop: int
 ) -> None:
     """Write the readings of the values that were not measured, at positions start…stop − 1."""
     for at in range(start, stop):
         for c in range(len(levels)):
             if sources[at, c]:
-                reading = values[at, c] + levels[c, SHIFT]
-                readings[at, c] = reading - _turns(levels, c, reading)
+                reading = values[at, c] + levels[c].shift
+                readings[at, c] = reading - _turns(levels[c], reading)
 
 
 @kernel
@@ -67,21 +73,21 @@ def join_holes(values: Floats, sources: Codes, at: int, ages: Ints, expected: Fl
 
 
 @kernel
-def to_readings(levels: Floats, readings: Floats, sheet: Floats, columns: Columns) -> None:
+def to_readings(levels: Records, readings: Floats, sheet: Floats, columns: Columns) -> None:
     """Put each row of results in the range of its own reading. Bounds turn with their forecast."""
     N, C = (columns.terms - columns.bands) // len(BANDS), (columns.g - columns.terms) // len(TERMS)
     for k in range(len(sheet)):
         row = sheet[k]
         for c in range(C):
             value, reading = row[VALUES + c], readings[k, c]
-            if math.isnan(value) or (value == reading and not levels[c, MODULUS]):
+            if math.isnan(value) or (value == reading and not levels[c].modulus):
                 continue
             row[VALUES + c] = reading
-            is_wrapped = not is_beyond(levels, c, reading)
+            is_wrapped = not is_beyond(levels[c], reading)
             for j in range(columns.bands + c, columns.bands + N, C):
-                turns = _turns(levels, c, reading + (row[j] - value)) * is_wrapped
+                turns = _turns(levels[c], reading + (row[j] - value)) * is_wrapped
                 for band in range(j, columns.terms, N):
                     row[band] = reading + (row[band] - value) - turns
             for j in range(columns.members + c, len(row), C):
                 row[j] = reading + (row[j] - value)
-                row[j] -= _turns(levels, c, row[j]) * is_wrapped
+                row[j] -= _turns(levels[c], row[j]) * is_wrapped

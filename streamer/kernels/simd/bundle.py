@@ -1,8 +1,8 @@
 """Many arrays as one argument.
 
 numba checks and unpacks each array on every call, which for a whole stream's arrays costs more than
-a forecast. A box is packed once and shares its arrays with Python. It is only a cache: a snapshot
-or a copy of one is None.
+a forecast. A bundle is packed once and shares its arrays with Python. It is only a cache: a
+snapshot or a copy of one is None.
 """
 
 from operator import is_
@@ -54,12 +54,30 @@ def _borrowed(typing: Any, kind: Any) -> Any:
 
 @kernel
 def bundle(content: Any) -> Bundle:
-    """A kernel must not return or keep an array that it takes from a box."""
+    """A kernel must not return or keep an array that it takes from a bundle."""
     return Bundle(_borrowed(content), content)
 
 
+@kernel
+def _new_list(first: Bundle) -> Bundle:
+    return bundle([first])
+
+
+@kernel
+def _append(listed: Bundle, item: Bundle) -> None:
+    listed.content.append(item)
+
+
+def bundle_list(items: list[Bundle]) -> Bundle:
+    """One or more bundles of the same type, which a kernel reads as a list."""
+    listed = _new_list(items[0])
+    for item in items[1:]:
+        _append(listed, item)
+    return listed
+
+
 def repack(old: Bundle | None, parts: tuple[Any, ...]) -> Bundle:
-    """A box of the parts: the old one, if it holds the very same objects."""
+    """A bundle of the parts: the old one, if it holds the very same objects."""
     if old is None or not all(map(is_, old.source, parts)):
         old = bundle(parts)
         old.source = parts

@@ -8,14 +8,22 @@ from streamer.core.ingest.fault_log import FaultLog
 from streamer.core.ingest.repair import Repair
 from streamer.core.ingest.stage import Ingest
 from streamer.core.stream import Stream
-from streamer.kernels.blend import change, fallback, intervals, one_step, origins
-from streamer.kernels.ingest import loop, screening
+from streamer.kernels.blend import change, fallback, intervals, one_step
+from streamer.kernels.records import Records
 from streamer.models.contract import Setup
 from streamer.models.history import History
 
-# Where 0.1.0 kept things: the entries of a blend's cell, and the fields of a column's guard.
-_COUNT, _SQUARE, _WIDTH_COUNT, _WIDTH, _LOG_FACTOR, _LOSS_COUNT, _LAST_ROW = range(7)
-_SAME = 22
+# The columns of 0.1.0's arrays, by the names of today's fields. A dash marks one that has gone.
+_TALLY = """next_seq taken taken_in_run taken_at_break strays run lost is_uneven is_idle has_f
+    is_raw loose_at needs_filling - must_break"""
+_TIMING = "dt dt_over_pace sample_time row_time clock_jump spike_limit"
+_CLOCK = """stamp steps spans pace jitter jitter_limit is_precise stamps_each caught_up delay streak
+    streak_pace settled_pace rate_change is_reviewed"""
+_GUARD = """seen last slope before_last since median median_slope envelope low high old_envelope
+    old_low old_high mean_surprise last_surprise quantum - - - - - - repeats most_repeats is_stuck
+    is_dead missing_share novel_move_row"""
+_CELL = "outcomes mean_square - - - examined last_row"
+_HAS_F, _WIDTH, _LOG_FACTOR, _STRIDE, _SPARSITY = 9, 3, 4, 1, 2  # single columns
 
 
 def migrate_stages(stream: Stream) -> None:
@@ -23,7 +31,7 @@ def migrate_stages(stream: Stream) -> None:
     for name in ("counters", "_spent"):
         setattr(pipeline.log, name, getattr(FaultLog(), name) | getattr(pipeline.log, name))
     forecaster, old = pipeline.forecaster, pipeline.ingest
-    setup = Setup(stream.channels, stream.inputs, stream.settings, bool(old.tally[loop.HAS_F]))
+    setup = Setup(stream.channels, stream.inputs, stream.settings, bool(vars(old)["tally"][_HAS_F]))
     pipeline.ingest = _ingest(old, setup)
     amendments, pipeline._is_shifted = ResultAmendments(setup), False
     for name in ("unseen", "dead", "filled", "ages", "is_idle"):
@@ -38,27 +46,35 @@ def migrate_stages(stream: Stream) -> None:
 
 
 def _ingest(old: Ingest, setup: Setup) -> Ingest:
-    new = Ingest(setup, old.log)
-    for array, stored in zip(new._state, (*old._state[:6], *old._state[8:]), strict=True):
-        array[:] = stored
-    new.tally[loop.IS_WATCHED] = 0
-    new.guard[:, : screening.IS_HOLDING] = old.guard[:, : screening.IS_HOLDING]
-    new.guard[:, screening.SAME :] = old.guard[:, _SAME:]
-    new.guard[:, screening.ODD] = 0
-    new.readings[:] = new.knots[:, : len(new.names)]
+    new, guard = Ingest(setup, old.log), vars(old)["guard"]
+    tally, timing, numbers, marks, clock, spans, _, _, knots, votes, sample = vars(old)["_state"]
+    _name_columns(new.states, _TALLY, tally)
+    _name_columns(new.states, _TIMING, timing)
+    _name_columns(new.clocks, _CLOCK, clock)
+    _name_columns(new.sensors, _GUARD, guard)
+    new.sensors["opening"], new.sensors["opening_rows"] = guard[:, -32:-16], guard[:, -16:]
+    new.numbers[:], new.fingerprints[:], new.spans[:] = numbers, marks, spans
+    new.recent[:], new.votes[:], new.sample[:] = knots, votes, sample
+    new.readings[:] = knots[:, : len(new.names)]
     return new
+
+
+def _name_columns(records: Records, names: str, stored: np.ndarray) -> None:
+    for column, name in enumerate(names.split()):
+        if name != "-":
+            records[name] = stored[..., column]
 
 
 def _blend(old: Blend, setup: Setup, unplanned: Blend | None) -> Blend:
     stored, members = vars(old)["ledger"], [slot.member for slot in old.slots]
-    new = Blend(setup, members, old.estimator, int(stored["pace"][origins.MOST]), unplanned)
+    new = Blend(setup, members, old.estimator, int(stored["pace"][_STRIDE]), unplanned)
     new.resting, weighting, cell = old.resting, new.weighting, stored["cell"]
-    new.state.pace[origins.SPARSE] = stored["pace"][origins.SPARSE]
+    new.sampling.sparsity = stored["pace"][_SPARSITY]
     for name in ("weight", "squares", "loss", "failed"):
         getattr(weighting, name)[:] = stored[name][: len(getattr(weighting, name))]
-    weighting.cell[:] = cell[:, [_COUNT, _SQUARE, _LOSS_COUNT, _LAST_ROW]]
+    _name_columns(weighting.cell, _CELL, cell)
     sizes = new.state.intervals.cell
-    sizes[intervals.COUNT] = cell[:, _COUNT].round()
+    sizes[intervals.COUNT] = weighting.cell["outcomes"].round()
     sizes[[intervals.USUAL, intervals.RECENT]] = cell[:, _WIDTH]
     sizes[intervals.FACTOR] = stored["normal_factor"] * np.exp(cell[:, _LOG_FACTOR])
     return new
@@ -72,10 +88,10 @@ def _start_statistics(blend: Blend, history: History) -> None:
     sizes = blend.state.intervals.cell[intervals.USUAL, :C]
     values = history.values[history.span(history.oldest), :C]
     own, cell = statistics.one_step, statistics.fallback.cell
-    own[:, one_step.SEEN], own[:, one_step.USUAL] = min(history.count, one_step.MEMORY), squares[:C]
-    own[:, [one_step.FAST, one_step.MID, one_step.SLOW]] = sizes[:, None]
-    own[:, one_step.MEAN], own[:, one_step.VARIANCE] = values.mean(axis=0), values.var(axis=0)
+    own["seen"], own["usual_square"] = min(history.count, one_step.MEMORY), squares[:C]
+    own["last_error"] = own["recent_error"] = own["usual_error"] = sizes
+    own["mean"], own["variance"] = values.mean(axis=0), values.var(axis=0)
     cell[[fallback.USUAL_PUBLISHED, fallback.RECENT_MODELS]] = squares
     cell[[fallback.USUAL_HELD, fallback.RECENT_SIMPLE]] = held
-    statistics.fallback.channel[:, fallback.STEP_SIMPLE] = held[:C]
+    statistics.fallback.channel["simple_square"] = held[:C]
     change.await_relearning(statistics.change, history.count, was_false=False)

@@ -55,12 +55,12 @@ class JumpCauses:
     def take(self, unusual: list[int], expected: Floats) -> int:
         """Take the newest sample, and the channels' forecasts of it.
 
-        `unusual` lists the columns with a verdict of the guard. Returns the oldest row changed.
+        `unusual` lists the columns with a verdict of the screening. Returns the oldest row changed.
         """
-        history, fields = self._history, self._ingest.guard
+        history, sensors = self._history, self._ingest.sensors
         verdicts, C = self._ingest.verdicts, history.channels
-        errors, is_accepted = self._forecaster.usual_errors, fields[:, screening.SINCE] == 0
-        misses = np.abs(fields[:C, screening.LAST] - expected) * is_accepted[:C]
+        errors, is_accepted = self._forecaster.usual_errors, sensors["since"] == 0
+        misses = np.abs(sensors["last"][:C] - expected) * is_accepted[:C]
         is_startled = bool((misses > STARTLED * errors).any())
         numbers = {c for c in unusual if verdicts[c] & _JUMPS}
         numbers = numbers.union(jumps.column.number for jumps in self._open)
@@ -75,7 +75,7 @@ class JumpCauses:
                 expectation = Expectation(expected[c], errors[c], has_cause)
             else:
                 is_answered = is_startled or any(other.provisional for other in touched)
-                expectation = Expectation(fields[c, screening.LAST], 0.0, is_answered)
+                expectation = Expectation(sensors[c].last, 0.0, is_answered)
             with one_blas_thread():
                 jumps.take(int(verdicts[c]), expectation)
             if hold is not None and hold.pulse.is_spike:

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.arrays import Floats
 from streamer.core.ingest.jumps.column import SensorColumn
 from streamer.core.ingest.jumps.pulses import LARGER, Pulse, Pulses
 from streamer.core.ingest.jumps.wraps import Range, repeated_range, usual_range
-from streamer.kernels.ingest import levels, screening
+from streamer.kernels.ingest import screening
+from streamer.kernels.ingest.screening import Sensor
 from streamer.models.snapshot import stateful
 
 LONE = 2  # samples: up to this many are a spike, and no forecast follows them
@@ -46,7 +46,7 @@ class Hold:
     """Values that are held back."""
 
     pulse: Pulse
-    fields: Floats  # of the guard, before the jump
+    sensor: Sensor  # as it was before the jump
     ordinary: float  # the largest move that was not suspect then
     wild: float  # the distance from the path beyond which a value is far outside the range
     rows: list[int] = field(default_factory=list)
@@ -69,7 +69,7 @@ class Provisional:
     """A new level, or a frozen value, that may yet prove to be an excursion."""
 
     pulse: Pulse  # of size 0 if the value froze where it was
-    fields: Floats
+    sensor: Sensor
     error: float  # the usual one, before the jump
     is_wild: bool = False
     shift: float = 0.0  # by which the jump is taken out
@@ -84,7 +84,7 @@ class Provisional:
 
     def is_offset(self, value: float) -> bool:
         """Whether the signal goes on as before. A real pulse heads back towards its old level."""
-        moved = np.array([self.drift, value - self.fields[screening.LAST]])
+        moved = np.array([self.drift, value - self.sensor.last])
         back = -(math.copysign(1, self.shift) * moved).max()
         noise = 3 * self.error * math.sqrt(self.samples)
         return bool((self.fits or self.is_wild) and back <= max(noise, 0.05 * abs(self.shift)))
@@ -103,23 +103,23 @@ class JumpClassifier:
         """The first row that may yet be retracted. To rest at an end of the range is saturation."""
         if (provisional := self.provisional) is None:
             return None
-        low = min(provisional.fields[screening.LOW], provisional.fields[screening.OLD_LOW])
-        high = max(provisional.fields[screening.HIGH], provisional.fields[screening.OLD_HIGH])
+        low = min(provisional.sensor.low, provisional.sensor.old_low)
+        high = max(provisional.sensor.high, provisional.sensor.old_high)
         return (
             provisional.pulse.row
-            if provisional.pulse.size or low < provisional.fields[screening.LAST] < high
+            if provisional.pulse.size or low < provisional.sensor.last < high
             else None
         )
 
     @property
     def followed(self) -> float | None:
         """The newest reading, if it is held back and yet too lasting to be ignored."""
-        if self.hold and self.column.fields[screening.SINCE] > LONE and not self.column.is_input:
+        if self.hold and self.column.sensor.since > LONE and not self.column.is_input:
             return self.hold.readings[-1]
         return None
 
     def take(self, verdict: int, expectation: Expectation) -> None:
-        """Take the column's newest measured value, with the guard's verdict on it."""
+        """Take the column's newest measured value, with the screening's verdict on it."""
         column = self.column
         value = column.value_of(column.reading, expectation.expected)
         is_held = bool(verdict & screening.HELD)
@@ -136,21 +136,21 @@ class JumpClassifier:
         ):
             self.provisional = None
             column.wrap(found)
-            column.accept(column.value_of(column.reading, column.fields[screening.LAST]))
+            column.accept(column.value_of(column.reading, column.sensor.last))
         elif is_held:
             self._begin(value, expectation)
         elif self.provisional is not None:
             self._follow_provisional(self.provisional, value, expectation)
         elif verdict & screening.FROZEN:
-            first = column.row + 1 - int(column.fields[screening.SAME])
+            first = column.row + 1 - int(column.sensor.repeats)
             self.provisional = Provisional(
-                Pulse(first, 0.0, column.reading), column.fields.copy(), 0.0
+                Pulse(first, 0.0, column.reading), column.sensor.copy(), 0.0
             )
             column.tear()
 
     def _wrap(self, is_held: bool, expectation: Expectation) -> Range | None:
         column = self.column
-        if column.is_input or column.level[levels.MODULUS]:
+        if column.is_input or column.level.modulus:
             return None
         found = usual_range(column.recent_readings())
         if (
@@ -159,27 +159,27 @@ class JumpClassifier:
             and self._last_shift
             and (not self.provisional or self.provisional.fits)
         ):
-            jump = expectation.expected + column.level[levels.SHIFT], column.reading
+            jump = expectation.expected + column.level.shift, column.reading
             found = repeated_range(self._last_shift, jump, expectation.error)
-        column.fields[screening.NEXT_CROSSING] = column.row + min(column.row // 4, CROSSING_PAUSE)
+        column.sensor.next_crossing = column.row + min(column.row // 4, CROSSING_PAUSE)
         return found
 
     def _begin(self, value: float, expectation: Expectation) -> None:
-        column, fields = self.column, self.column.fields
+        column, sensor = self.column, self.column.sensor
         pulse = Pulse(column.row, value - expectation.expected, column.reading)
-        is_exact = fields[screening.SAME] > 0 and fields[screening.REPEATS] > 0.8
-        is_foreseen = abs(pulse.size) < 0.25 * abs(value - fields[screening.LAST])
+        is_exact = sensor.repeats > 0 and sensor.repeat_share > 0.8
+        is_foreseen = abs(pulse.size) < 0.25 * abs(value - sensor.last)
         if is_foreseen:
             column.accept(value)
             return
-        if self.pulses.is_expected(pulse, fields[screening.LAST], column.is_resting, is_exact):
+        if self.pulses.is_expected(pulse, sensor.last, column.is_resting, is_exact):
             column.accept(value)
         else:
-            fields[screening.SINCE] -= 1
-            usual = column.usual(fields[screening.SINCE] + 1)
+            sensor.since -= 1
+            usual = column.usual(sensor.since + 1)
             limits = column.limit * usual, column.limit * max(column.reach, usual)
-            self.hold = Hold(pulse, fields.copy(), *limits)
-            fields[screening.SINCE] += 1
+            self.hold = Hold(pulse, sensor.copy(), *limits)
+            sensor.since += 1
             self._keep(self.hold, value, expectation)
         self.pulses.add(pulse)
 
@@ -192,11 +192,11 @@ class JumpClassifier:
     def _go_on(self, hold: Hold, value: float, expectation: Expectation) -> None:
         """Decide by the next value what those held back were, or hold it back too."""
         column, held = self.column, len(hold.rows)
-        column.fields[screening.SINCE] -= 1
+        column.sensor.since -= 1
         off = min(column.surprise_of(value), abs(value - expectation.expected))
-        is_near = off <= column.limit * column.usual(column.fields[screening.SINCE] + 1)
+        is_near = off <= column.limit * column.usual(column.sensor.since + 1)
         move, size = column.reading - hold.readings[-1], max(map(abs, hold.offs))
-        is_steady = abs(move - hold.fields[screening.SLOPE]) <= min(hold.ordinary, size / 2)
+        is_steady = abs(move - hold.sensor.slope) <= min(hold.ordinary, size / 2)
         is_wild = abs(value - expectation.expected) > hold.wild
         # Values that lie on both sides of the path may land on it once by chance.
         is_chance = min(hold.offs) < -size / 8 and size / 8 < max(hold.offs) and held > LONE + 1
@@ -210,7 +210,7 @@ class JumpClassifier:
         elif move and ((is_near and off < size / 4) or (hold.is_frozen and not is_steady)):
             self._retract_hold(hold)
             if is_wild:
-                column.fields[screening.SINCE] += 1
+                column.sensor.since += 1
                 self._begin(value, expectation)
                 return
             column.accept(value)
@@ -220,12 +220,12 @@ class JumpClassifier:
         elif (is_near and not is_wild) or held >= LONGEST or _is_signal(hold, value, expectation):
             self._put_back(hold, value)
         if self.hold is not None:
-            column.fields[screening.SINCE] += 1
+            column.sensor.since += 1
             self._keep(hold, value, expectation)
 
     def _is_code(self, hold: Hold) -> bool:
         """One value again and again is an error code, unless the column is given to resting."""
-        return bool(hold.fields[screening.REPEATS] < 0.5 or self._is_absurd(hold))
+        return bool(hold.sensor.repeat_share < 0.5 or self._is_absurd(hold))
 
     def _is_absurd(self, hold: Hold, times: float = LARGER) -> bool:
         scale = max(self.column.reach, abs(hold.readings[0] - hold.offs[0]))
@@ -235,8 +235,8 @@ class JumpClassifier:
         """An absurd value that stays is missing, like that of a dead sensor. Any other is data."""
         if self._is_absurd(hold) and self.column.reach:
             self._retract_hold(hold)
-            self.column.level[levels.CODE] = hold.readings[-1]
-            self.column.fields[[screening.IS_HOLDING, screening.SINCE]] = 0, len(hold.rows) + 1
+            self.column.level.code = hold.readings[-1]
+            self.column.sensor.is_holding, self.column.sensor.since = 0, len(hold.rows) + 1
         else:
             self._put_back(hold, value)
 
@@ -253,26 +253,26 @@ class JumpClassifier:
 
     def _put_back(self, hold: Hold, value: float) -> None:
         column, self.hold = self.column, None
-        column.put_back([*hold.rows, column.row], hold.readings, hold.fields[screening.LAST])
+        column.put_back([*hold.rows, column.row], hold.readings, hold.sensor.last)
         column.accept(value)
         if not (column.is_input or (self.provisional and self.provisional.shift)):
             column.tear()
 
     def _step(self, hold: Hold, value: float, expectation: Expectation) -> None:
         """The signal goes on at a new level. Take the jump out, if it may be the sensor's."""
-        column, pulse, fields = self.column, hold.pulse, hold.fields
+        column, pulse, sensor = self.column, hold.pulse, hold.sensor
         pulse.has_lasted, pulse.is_answered = True, expectation.is_answered
         if (last := self.provisional) is not None:
-            self._close(last, fields[screening.LAST])
+            self._close(last, sensor.last)
         if column.is_input or expectation.is_answered or self.pulses.is_frequent(pulse):
             self._put_back(hold, value)
             return
         if column.is_beyond_wrap:
             column.stop_wrapping()
-        self.provisional = Provisional(pulse, fields, expectation.error, hold.is_wild)
+        self.provisional = Provisional(pulse, sensor, expectation.error, hold.is_wild)
         # A channel that was not moving has no way of going on, by which to know an offset.
-        was_still = fields[screening.SAME] > max(8, 2 * fields[screening.LONGEST_SAME])
-        if not was_still and fields[screening.REPEATS] < 0.98:
+        was_still = sensor.repeats > max(8, 2 * sensor.most_repeats)
+        if not was_still and sensor.repeat_share < 0.98:
             if abs(hold.offs[-1] - hold.offs[0]) > hold.ordinary:  # it took a while to get there
                 del hold.rows[:-1], hold.readings[:-1], hold.expected[:-1]
             reading, expected = hold.readings[0], hold.expected[0]
@@ -287,29 +287,25 @@ class JumpClassifier:
     ) -> bool:
         column, pulse = self.column, provisional.pulse
         if not pulse.size:  # a sensor that was stuck catches up with a jump
-            usual = max(
-                provisional.fields[screening.ENVELOPE], provisional.fields[screening.OLD_ENVELOPE]
-            )
+            usual = max(provisional.sensor.envelope, provisional.sensor.old_envelope)
             return bool(abs(column.reading - pulse.reading) > usual)
         jump = value - expectation.expected
-        is_sharp = is_held or column.fields[screening.RECENT] > abs(pulse.size) / 2
+        is_sharp = is_held or column.sensor.last_surprise > abs(pulse.size) / 2
         return bool(is_sharp and abs(jump + pulse.size) < abs(pulse.size) / 2)
 
     def _retract_provisional(self, provisional: Provisional) -> None:
         column, self.provisional, self._last_shift = self.column, None, None
         if provisional.shift:
             column.shift(-provisional.shift)
-        value = column.value_of(column.reading, provisional.fields[screening.LAST])
+        value = column.value_of(column.reading, provisional.sensor.last)
         column.report(
             "retracted", samples=column.row - provisional.pulse.row, value=provisional.pulse.reading
         )
-        column.retract(provisional.pulse.row, provisional.fields, value)
-        column.fields[screening.SAME] = 0
-        if abs(value - provisional.fields[screening.LAST]) > column.limit * column.reach:
+        column.retract(provisional.pulse.row, provisional.sensor, value)
+        column.sensor.repeats = 0
+        if abs(value - provisional.sensor.last) > column.limit * column.reach:
             column.hold_back()
-            self._begin(
-                value, Expectation(provisional.fields[screening.LAST], provisional.error, False)
-            )
+            self._begin(value, Expectation(provisional.sensor.last, provisional.error, False))
         else:
             column.accept(value)
 

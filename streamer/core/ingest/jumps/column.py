@@ -8,7 +8,9 @@ from streamer.arrays import Floats
 from streamer.core.ingest.jumps.wraps import Range
 from streamer.core.ingest.runs import Runs
 from streamer.core.ingest.stage import Ingest
-from streamer.kernels.ingest import levels, loop, screening
+from streamer.kernels.ingest import levels, screening
+from streamer.kernels.ingest.levels import Level
+from streamer.kernels.ingest.screening import Sensor
 from streamer.kernels.provenance import FILLED, MEASURED
 from streamer.models.contract import NEVER
 from streamer.models.dynamics.autoregression import bridge
@@ -16,7 +18,7 @@ from streamer.models.history import History
 from streamer.models.snapshot import stateful
 
 FITTED = 1024  # rows from which the path through an excursion is predicted
-REPLAYED = 256  # values from which the guard learns again what is ordinary, once they are unwrapped
+REPLAYED = 256  # values from which a sensor learns again what is ordinary, once they are unwrapped
 
 
 @stateful
@@ -44,15 +46,13 @@ class SensorColumn:
         return done
 
     @property
-    def fields(self) -> Floats:
-        """Its row of the guard."""
-        fields: Floats = self._ingest.guard[self.number]
-        return fields
+    def sensor(self) -> Sensor:
+        sensor: Sensor = self._ingest.sensors[self.number]
+        return sensor
 
     @property
-    def level(self) -> Floats:
-        """Its row of the levels."""
-        level: Floats = self._ingest.levels[self.number]
+    def level(self) -> Level:
+        level: Level = self._ingest.levels[self.number]
         return level
 
     @property
@@ -67,31 +67,31 @@ class SensorColumn:
 
     @property
     def reach(self) -> float:
-        return screening.reach_of(self._ingest.guard, self.number)
+        return screening.reach_of(self.sensor)
 
     @property
     def is_resting(self) -> bool:
         """Whether it stays at one level but for noise, whose range is about twice its surprise."""
-        return bool(self.reach <= 4 * self.fields[screening.MEAN] or not self.reach)
+        return bool(self.reach <= 4 * self.sensor.mean_surprise or not self.reach)
 
     @property
     def is_beyond_wrap(self) -> bool:
-        return levels.is_beyond(self._ingest.levels, self.number, self.reading)
+        return levels.is_beyond(self.level, self.reading)
 
     def value_of(self, reading: float, near: float) -> float:
-        return levels.value_of(self._ingest.levels, self.number, reading, near)
+        return levels.value_of(self.level, reading, near)
 
     def surprise_of(self, value: float) -> float:
-        return screening.surprise_of(self._ingest.guard, self.number, value)
+        return screening.surprise_of(self.sensor, value)
 
     def usual(self, since: float = 1.0) -> float:
         """The greatest ordinary surprise, `since` samples after the last accepted value."""
-        return screening.usual_surprise(self._ingest.guard, self.number, self.is_input, since)
+        return screening.usual_surprise(self.sensor, self.is_input, since)
 
     @property
     def limit(self) -> float:
         """How many times that makes a value suspect."""
-        return float(self._ingest.timing[loop.SPIKE_LIMIT])
+        return float(self._ingest.state.spike_limit)
 
     def recent_readings(self) -> Floats:
         """The last few hundred that were measured, and then the newest."""
@@ -109,16 +109,16 @@ class SensorColumn:
         self._ingest.accept(self.number, value, self.row, self.is_input)
 
     def hold_back(self) -> None:
-        """Do without the newest sample's value, though the guard may have taken it."""
+        """Do without the newest sample's value, though the screening may have taken it."""
         history = self._history
         history.sources[history.span(self.row, history.stored), self.number] = FILLED
         self._ingest.verdicts[self.number] |= screening.HELD | screening.FILL
-        self.fields[screening.IS_HOLDING] = 1
-        self.fields[screening.SINCE] += 1
+        self.sensor.is_holding = 1
+        self.sensor.since += 1
 
     def put_back(self, rows: list[int], readings: list[float], near: float) -> None:
         """Use readings that were held back. `rows` has the first row of each, and then the end."""
-        self.fields[screening.SINCE] = 0
+        self.sensor.since = 0
         for first, stop, reading in zip(rows, rows[1:], readings, strict=False):
             near = self.value_of(reading, near)
             self._write(first, stop, near, reading)
@@ -127,20 +127,22 @@ class SensorColumn:
 
     def put_back_spike(self, row: int, reading: float) -> None:
         """Use a lone reading, after others have come."""
-        self._write(row, row + 1, reading - self.level[levels.SHIFT], reading)
+        self._write(row, row + 1, reading - self.level.shift, reading)
         self._runs.restore(row)
 
     def shift(self, size: float) -> None:
         """From now on, readings lie this much further from the values."""
-        self.level[levels.SHIFT] += size
-        self._history.shift[self.number] = self.level[levels.SHIFT]
+        self.level.shift += size
+        self._history.shift[self.number] = self.level.shift
 
     def shift_since(self, first: int, size: float) -> None:
         """The same, from an earlier row on."""
         self.shift(size)
         self._span(first, self._history.stored)[:] -= size
-        self.fields[[screening.LAST, screening.PRIOR, screening.MEDIAN]] -= size
-        self._ingest.knots[:, self.number] -= size
+        self.sensor.last -= size
+        self.sensor.before_last -= size
+        self.sensor.median -= size
+        self._ingest.recent[:, self.number] -= size
 
     def unshift(self, first: int, size: float) -> None:
         """Take back a shift that began at row `first`: the signal really jumped there."""
@@ -156,14 +158,14 @@ class SensorColumn:
         history = self._history
         return float(history.values[history.span(first, history.stored), self.number].mean())
 
-    def retract(self, first: int, fields: Floats, end: float) -> None:
-        """Fill the rows from `first` on, up to the value `end`. Give the guard its old fields."""
+    def retract(self, first: int, sensor: Sensor, end: float) -> None:
+        """Fill the rows from `first` on, up to the value `end`, and restore the `sensor`."""
         history, first = self._history, max(first, self._history.oldest + 1)
         past = history.values[history.span(max(history.oldest, first - FITTED), first), self.number]
         self._span(first, self.row)[:] = bridge(past, self.row - first, end)
         history.sources[history.span(first), self.number] = FILLED
-        self.fields[:] = fields
-        self.fields[screening.SINCE] = self.row - first
+        self._ingest.sensors[self.number] = sensor
+        self.sensor.since = self.row - first
         self._runs.cut(first, self.row)
         self._runs.settle(self.row - 1)
         self._done.is_retracted = True
@@ -172,32 +174,25 @@ class SensorColumn:
     def wrap(self, found: Range) -> None:
         """Unwrap from now on, and in the past if it has crossed unnoticed."""
         history, (bottom, modulus) = self._history, found
-        self.level[[levels.BOTTOM, levels.MODULUS]] = found
+        self.level.bottom, self.level.modulus = found
         history.modulus[self.number] = modulus
         values = history.values[history.span(history.oldest), self.number]
         if (np.abs(np.diff(values)) > modulus / 2).any():
             self._done.is_unwrapped = True
             self._span(history.oldest, self.row)[:] = np.unwrap(values, period=modulus)
-        fields, ring = self.fields, self._ingest.guard
-        fields[
-            [
-                screening.SEEN,
-                screening.SINCE,
-                screening.QUANTUM,
-                screening.MEAN,
-                screening.OLD_ENVELOPE,
-            ]
-        ] = 0
+        sensor = self.sensor
+        sensor.seen = sensor.since = sensor.quantum = 0
+        sensor.mean_surprise = sensor.old_envelope = 0
         for value in values[-REPLAYED:].tolist():
-            screening.accept(ring, self.number, value, self.row, self.is_input)
+            screening.accept(sensor, value, self.row, self.is_input)
         self.report("wrap", low=bottom, high=bottom + modulus)
 
     def stop_wrapping(self) -> None:
         """A reading has left the range for good. The turns so far become a shift."""
         history = self._history
         at = history.count - 1 - history.base, self.number
-        self.shift(history.readings[at] - history.values[at] - self.level[levels.SHIFT])
-        self.level[levels.MODULUS] = history.modulus[self.number] = 0
+        self.shift(history.readings[at] - history.values[at] - self.level.shift)
+        self.level.modulus = history.modulus[self.number] = 0
 
     def _span(self, first: int, stop: int) -> Floats:
         """Values that are about to be changed."""

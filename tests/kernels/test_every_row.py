@@ -40,12 +40,12 @@ def test_the_simple_forecast_follows_a_ramp_and_averages_noise(slope, noise, mos
 
 def test_the_simple_forecast_takes_over_in_two_rows_however_long_the_models_led():
     odds, errors, shares = fallback.new_fallback(1, 1), one_step.new_one_step(1)[0], []
-    errors[one_step.USUAL] = 1e-4
+    errors.usual_square = 1e-4
 
     for row, models in enumerate([0.01] * 5000 + [30] * 20 + [0.01] * 10):
-        errors[[one_step.MODELS, one_step.SIMPLE]] = models, 1
+        errors.models, errors.simple = models, 1
         fallback.judge_step(odds, 0, errors, 0.0, row)
-        shares.append(fallback.share_of(odds.channel[0, fallback.STEP_ODDS]))
+        shares.append(fallback.share_of(odds.channel[0].step_odds))
 
     assert max(shares[:5000]) == max(shares[5024:]) == 0
     assert min(shares[5001:5020]) == 1
@@ -54,7 +54,7 @@ def test_the_simple_forecast_takes_over_in_two_rows_however_long_the_models_led(
 @pytest.mark.parametrize(("shocks", "is_moved"), [([1e4, 1, 1], True), ([1e4, 1e4, 1e4], False)])
 def test_a_member_loses_its_weight_only_if_it_suffers_more_than_the_rest(shocks, is_moved):
     state, weight = trust.new_trust(1, 4), np.array([[0.1, 0.7, 0.1, 0.1]]).T
-    state[0, 1:, trust.SHOCK] = shocks
+    state["shock"][0, 1:] = shocks
 
     trust.redistribute(state, 0, np.array([[9.0, 1, 2, 4]]).T, 0b1111, weight, 0)
 
@@ -85,16 +85,28 @@ def test_an_extreme_is_a_limit_from_its_third_visit_until_it_is_crossed(values, 
 
 
 def test_the_twentieth_change_is_noticed_as_soon_as_the_first():
-    test, rng, delays = np.zeros(change.CHANGE_FIELDS), np.random.default_rng(0), []
+    test, rng, delays = change.Cusum.zeros(1), np.random.default_rng(0), []
     onset = 2000
 
     for row in range(42_000):
         size = abs(rng.normal()) * (10 if row >= onset else 1)
-        change.watch_for_change(test, size, abs(rng.normal()), row)
-        if test[change.ALARM]:
+        change.watch_for_change(test[0], size, abs(rng.normal()), row)
+        if test[0].alarm_onset:
             delays.append(row - onset)
             change.await_relearning(test, row, was_false=False)
             onset += 2000
 
     assert len(delays) == 20
     assert 0 < min(delays) <= max(delays) < 50
+
+
+def test_the_cusum_is_the_greatest_likelihood_ratio_over_all_onsets():
+    # So many outcomes stand behind the normal error that these few cannot move it.
+    test = change.Cusum.zeros(1, normal_error=1, outcomes=1e15)[0]
+    sizes = np.minimum(np.random.default_rng(0).exponential([1] * 30 + [2.5] * 10), 5)
+
+    for row, size in enumerate(sizes):
+        change.watch_for_change(test, size, 0.0, row)
+
+    assert test.excess == pytest.approx(naive.cusum(sizes, change.CHANGED))
+    assert test.excess > 1
