@@ -33,7 +33,7 @@ def test_the_mean_and_the_spread_leave_out_members_that_rest_or_fail():
     paths[1, 0, 2], paths[4, 0, 3], awake = np.nan, np.inf, [0, 1, 2, 4]
 
     has_failed = weighted_mean(weights, 0b10111, paths, 0, mean, total)
-    measure_spread(weights, np.ones((5, 6)), 0b10111, paths, 0, mean, total, spread)
+    measure_spread(weights, np.ones((5, 6)), np.ones(6), 0b10111, paths, 0, mean, total, spread)
 
     assert has_failed
     assert_allclose([mean, spread], naive.mean_and_variance(weights[awake], paths[awake, 0]))
@@ -51,6 +51,6 @@ def test_a_leader_is_overruled_only_by_members_that_agree(forecasts, expected):
     squares, votes = np.array([[1, 1e-8, 1e-6, 4e-6, 9e-6]]).T, np.array([0, 1, 1, 1, 1.0])
     paths, mean = np.array([0, *forecasts]).reshape(5, 1, 1), np.array(forecasts[:1])
 
-    settle_disputes(squares, votes, paths, 0, mean)
+    settle_disputes(squares, squares[1], votes, paths, 0, mean, np.zeros(1), np.zeros(1))
 
     assert mean[0] == pytest.approx(expected, abs=1e-6)

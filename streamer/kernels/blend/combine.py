@@ -10,8 +10,14 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.kernels.jit import inner
+from streamer.kernels.records import Records
 
-DISPUTE = 12.0  # times a member's usual error, between it and the blend
+# A forecast is disputed if one member is this many times its own usual error from it, or if the
+# members that have weight are spread over this many times the blend's usual error.
+DISPUTE, WIDE_SPREAD = 30.0, 12.0
+# A plant model with this share of the weight is never overruled. Its equations hold in states that
+# are new, where the members that interpolate agree in being wrong.
+CERTAIN = 0.8
 FAR = 3.0  # times a member's usual error and persistence's, for it to object to a large move
 OBJECTING = 0.4, 0.7  # shares of the members at which such a move is first and wholly dropped
 
@@ -39,10 +45,10 @@ def weighted_mean(
 
 @inner
 def measure_spread(
-    weight: Floats, squares: Floats, asked: int, paths: Floats, k: int,
+    weight: Floats, squares: Floats, usual: Floats, asked: int, paths: Floats, k: int,
     mean: Floats, total: Floats, spread: Floats,
 ) -> bool:  # fmt: skip
-    """The forecasts' weighted variance. Returns whether any member disputes the mean."""
+    """The forecasts' weighted variance. Returns whether the mean is disputed in any cell."""
     disputes = 0
     for j in range(len(mean)):
         spread[j] = 0.0
@@ -54,21 +60,26 @@ def measure_spread(
                 disputes += square > DISPUTE**2 * squares[a, j]
     for j in range(len(mean)):
         spread[j] /= total[j]
+        disputes += spread[j] > WIDE_SPREAD**2 * usual[j]
     return disputes > 0
 
 
 @inner
-def settle_disputes(squares: Floats, votes: Floats, paths: Floats, k: int, mean: Floats) -> None:
+def settle_disputes(
+    squares: Floats, usual: Floats, votes: Floats, paths: Floats, k: int, mean: Floats,
+    spread: Floats, certain: Floats,
+) -> None:  # fmt: skip
     """Where a member is wildly far from the blend, take the forecast that most members bear out.
 
     In a new state even the best member can run wild at long horizons before its first step errs.
+    `certain` is the plant model's share of the weight.
     """
     for j in range(len(mean)):
-        is_disputed = False
+        is_disputed = spread[j] > WIDE_SPREAD**2 * usual[j]
         for a in range(len(paths)):
             if votes[a]:
                 is_disputed |= (paths[a, k, j] - mean[j]) ** 2 > DISPUTE**2 * squares[a, j]
-        if is_disputed:
+        if is_disputed and certain[j] < CERTAIN:
             least = _cauchy_cost(squares, votes, paths, k, j, mean[j]) - 3
             for a in range(len(paths)):
                 if votes[a] and abs(paths[a, k, j]) < 1e150:
@@ -92,13 +103,17 @@ def _cauchy_cost(
 
 @inner
 def objection(
-    squares: Floats, asked: int, paths: Floats, k: int, j: int, mean: float, held: float
-) -> float:
-    """From 0 to 1: how firmly the members deny a move far beyond persistence's squared error."""
+    squares: Floats, trust: Records, asked: int, paths: Floats, k: int, j: int, mean: float,
+    held: float,
+) -> float:  # fmt: skip
+    """From 0 to 1: how firmly the members deny a move far beyond persistence's squared error.
+
+    `trust` is that of the cell's channel. A member whose first steps are failing denies little.
+    """
     move, members, against = mean - paths[0, k, j], 1e-9, 0.0
     for a in range(1, len(paths)):
         if asked >> a & 1:
-            is_far = (paths[a, k, j] - mean) ** 2 > FAR**2 * (held + squares[a, j])
+            is_far = (paths[a, k, j] - mean) ** 2 > FAR**2 * (held + trust[a].shock * squares[a, j])
             members += 1
             against += is_far and 2 * abs(paths[a, k, j] - paths[0, k, j]) < abs(move)
     first, wholly = OBJECTING

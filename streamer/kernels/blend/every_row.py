@@ -20,6 +20,10 @@ from streamer.kernels.jit import inner
 from streamer.kernels.provenance import MEASURED
 from streamer.kernels.records import Records
 
+# The share of persistence's error from which a shock counts against the models. In a rare, violent
+# state a good model's error grows too, but it is still far the best forecast.
+TELLING = 0.15
+
 
 class RowStatistics(NamedTuple):
     """They are shared by the blend for plans, which only reads them."""
@@ -55,9 +59,10 @@ def follow_row(
         if is_measured:
             follow_saturation(statistics.saturation, c, x, row)
         if is_measured and size + abs(own.published - x) < 1e150:
+            own.move = move
             judge_step(fallback, c, own, x, row)
             follow_members(statistics.trust, c, x)
-            if follow_errors(own, x, row):
+            if follow_errors(own, x, row) and size > TELLING * move:
                 restart_trends(statistics.trends, c)
                 startle(fallback, c, row)
             if is_in_run:

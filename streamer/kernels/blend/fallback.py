@@ -178,15 +178,17 @@ def share_if_behind(fallback: Fallback, j: int) -> float:
 
 @inner
 def hedged(
-    fallback: Fallback, j: int, c: int, origin: int, models: float, simple: float, spread: float
-) -> tuple[float, float]:
+    fallback: Fallback, j: int, c: int, origin: int, models: float, simple: float,
+    spread: float, move: float,
+) -> tuple[float, float]:  # fmt: skip
     """A wary channel's forecast of the models, kept within reach, and the simple one's share.
 
-    An unusual `spread` of the members shows that they are lost before their outcomes can.
+    An unusual `spread` of the members shows that they are lost before their outcomes can. While
+    the signal's last `move` is violent, the simple forecast is no safer than they are.
     """
     cell = fallback.cell
     feared = SPREAD_TO_ERROR * (spread - cell[USUAL_PUBLISHED, j])
-    recent, held = max(cell[RECENT_MODELS, j], feared), cell[USUAL_HELD, j]
+    recent, held = max(cell[RECENT_MODELS, j], feared), max(cell[USUAL_HELD, j], move * move)
     odds = min(recent / (cell[RECENT_SIMPLE, j] + IN_DOUBT * held + 1e-300), 1e6) ** 2
     square = max(cell[RECENT_SIMPLE, j], held)
     if recent > PROVED * square or origin < fallback.channel[c].unproved_until:

@@ -11,7 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Codes, Floats, Ints
-from streamer.kernels.blend.combine import measure_spread, objection, settle_disputes, weighted_mean
+from streamer.kernels.blend.combine import (
+    CERTAIN,
+    measure_spread,
+    objection,
+    settle_disputes,
+    weighted_mean,
+)
 from streamer.kernels.blend.every_row import RowStatistics, follow_row
 from streamer.kernels.blend.fallback import (
     CLEARED,
@@ -52,7 +58,7 @@ from streamer.kernels.result_table import STATUS
 WARMING, OK, GAP, DEGRADED, ADAPTING = range(5)
 RECENT = 16  # rows after a filled one that still count as a gap
 # The rows of work that follow those which are kept with a forecast. The weights come last.
-TOTAL, SPREAD, LEAST_ERROR, WEIGHTS = range(OUTLOOK + OUTLOOK_ROWS, OUTLOOK + OUTLOOK_ROWS + 4)
+TOTAL, SPREAD, LEAST_ERROR, PLANT_SHARE, WEIGHTS = (OUTLOOK + OUTLOOK_ROWS + i for i in range(5))
 
 
 class BlendState(NamedTuple):
@@ -158,10 +164,12 @@ def _combine(
                 redistribute(statistics.trust, c, weighting.squares, asked, weight, j)
             is_copied = True
     failed = weighted_mean(weight, asked, paths, k, models, work[TOTAL])
-    if measure_spread(
-        weight, weighting.squares, asked, paths, k, models, work[TOTAL], work[SPREAD]
-    ):
-        settle_disputes(weighting.squares, weighting.votes, paths, k, models)
+    squares, usual, spread = weighting.squares, weighting.weight[len(paths)], work[SPREAD]
+    plant, certain = weighting.plant, work[PLANT_SHARE]
+    for j in range(len(models)):
+        certain[j] = weight[plant, j] * (plant > 0) * (asked >> plant & 1)
+    if measure_spread(weight, squares, usual, asked, paths, k, models, work[TOTAL], spread):
+        settle_disputes(squares, usual, weighting.votes, paths, k, models, spread, certain)
     saturate(statistics.saturation, models)
     return failed
 
@@ -175,7 +183,8 @@ def _fall_back(
 
     The simple forecast ignores a plan, so it stands in for one only while first steps fail.
     """
-    (channel, cell), trends, C = statistics.fallback, statistics.trends, len(statistics.trust)
+    fallback, trends, C = statistics.fallback, statistics.trends, len(statistics.trust)
+    channel, cell = fallback
     published, least, is_adapting = work[1, : len(models)], work[LEAST_ERROR], False
     for c in range(C):
         step_odds, shares = channel[c].step_odds if is_present else 1.0, 0.0
@@ -185,18 +194,19 @@ def _fall_back(
             odds = step_odds if is_planned else max(step_odds * cell[CLEARED, j], cell[ODDS, j])
             share = share_of(odds)
             if not is_planned:
-                share = max(share, share_if_behind(statistics.fallback, j))
-            if (own - paths[0, k, j]) ** 2 > 4 * held and not is_planned:
-                share = max(share, objection(weighting.squares, asked, paths, k, j, own, held))
+                share = max(share, share_if_behind(fallback, j))
+            is_large = (own - paths[0, k, j]) ** 2 > 4 * held
+            if is_large and work[PLANT_SHARE, j] < CERTAIN and not is_planned:
+                squares, trust = weighting.squares, statistics.trust[c]
+                share = max(share, objection(squares, trust, asked, paths, k, j, own, held))
             published[j], least[j] = own, 0.0
             if share or is_wary:
                 simple = simple_forecast(trends, trends.state, c, j // C)
                 if math.isnan(simple):  # the trends were restarted, and no row has come since
                     simple = paths[0, k, j]
                 if is_wary:
-                    own, hedge = hedged(
-                        statistics.fallback, j, c, origin, own, simple, work[SPREAD, j]
-                    )
+                    spread, move = work[SPREAD, j], statistics.one_step[c].move
+                    own, hedge = hedged(fallback, j, c, origin, own, simple, spread, move)
                     share = max(share, hedge)
                 published[j] = simple + (1 - share) * (own - simple)
                 least[j] = share * math.sqrt(2 / math.pi * cell[RECENT_SIMPLE, j])

@@ -20,6 +20,7 @@ class OneStep(Record):
     models: float  # the forecast of the members together
     simple: float
     published: float
+    move: float  # the size of the channel's last change
     seen: float  # errors so far, up to MEMORY
     usual_square: float  # of the published forecast's error
     last_error: float  # its mean size over about 3 rows,
