@@ -141,7 +141,7 @@ def _score_members(
     Returns whether all that have weight are trusted, and the best streak.
     """
     weight, squares, loss, miss = weighting.weight, weighting.squares, weighting.loss, abs(own)
-    M = len(squares)
+    M, wild = len(squares), OUTLIER_RATIO * max(1 / scale, miss / 2)
     is_calm, streak = True, -1.0
     for a in range(M):
         error, square = paths[a, j] - truth, squares[a, j]
@@ -150,7 +150,7 @@ def _score_members(
             square = square + rate * (error * error - square) if square >= 0 else error * error
         else:
             error, square = ABSENT * own, np.nan
-        is_trusted = is_present and (a == 0 or abs(error * scale) < OUTLIER_RATIO)
+        is_trusted = is_present and (a == 0 or abs(error) < wild)
         # A member that copies a flat stretch exactly has no streak: persistence does as much.
         is_ahead = 3 * abs(error) < miss and paths[0, j] != truth
         squares[a, j] = square
