@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
+import zmq
 
 from sims import simulate
 from streamer.testing import RunningDaemon
@@ -26,6 +27,13 @@ def given_names():
     return {"__name__": __name__, "x": data.x, "u": data.u, "t": data.t, "plan": np.ones((20, 1))}
 
 
+def close_contexts(names):
+    """One that a failed example left open could block a later test, when it is collected."""
+    for value in names.values():
+        if isinstance(value, zmq.Context):
+            value.destroy(linger=0)
+
+
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -36,6 +44,7 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):
             daemon = RunningDaemon(source=source, publish=publish, control=control, lossless=False)
             stack.enter_context(daemon)
         names = given_names()
+        stack.callback(close_contexts, names)
         for block in examples(page):
             run_python(page, block, names)
             printed = capsys.readouterr().out

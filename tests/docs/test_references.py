@@ -82,6 +82,11 @@ def complaint(monkeypatch):
 @each_page
 def test_every_command_line_parses(page, complaint):
     scripts = [block.code for block in code_blocks(page) if block.language == "sh"]
+    scripts += re.findall(r"(?m)^    (streamer[ -].*)", prose(page))
+    # In a synopsis, give every optional part, with 1 for each placeholder.
+    for block in code_blocks(page):
+        for synopsis in re.findall(r"(?m)^streamer \w+ +\[.*", block.code):
+            scripts.append(re.sub(r"\b[A-Z]+\b", "1", re.sub(r"[][]", "", synopsis)))
     lines = [words for script in scripts for words in shell_commands(script)]
     errors = {" ".join(words): complaint(words) for words in lines if words[0] in PROGRAMS}
 
