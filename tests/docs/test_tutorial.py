@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -64,7 +65,8 @@ def test_every_step_runs_and_prints_what_is_shown(tmp_path, monkeypatch, capsys)
                 for words in shell_commands(block.code):
                     run_command(words, endpoints, stack)
             elif block.language == "python":
-                run_python(PAGE, block, {})
+                with mock.patch("time.sleep"):  # it waits for each result, so it needs no pace
+                    run_python(PAGE, block, {})
                 is_live = True
             elif block.language == "toml":
                 Path("streamer.toml").write_text(block.code, "utf-8")
