@@ -26,7 +26,8 @@ from streamer.errors import DataError, StreamerError
 from streamer.formats.wire import samples as wire
 
 Keys = str | os.PathLike[str] | None  # a client's folder from `streamer keys`
-_QUEUED_FOR_EACH, _MOST_TOPICS = 10, 100_000
+_QUEUED_FOR_EACH = 10  # messages that the send queue holds for each topic, to absorb a burst
+_MOST_TOPICS = 100_000  # topics for which the queue grows, which bounds its memory
 
 
 class _Client:
@@ -89,11 +90,11 @@ class Publisher(_Client):
     def wait(self, topic: str, timeout: float | None = None) -> bool:
         """Wait until someone listens to the topic. Whatever is sent before that is lost."""
 
-        def heard() -> bool:
+        def has_subscriber() -> bool:
             self._audience.update()
             return self._audience.hears(topic.encode())
 
-        return sockets.wait_until(self.socket, heard, timeout)
+        return sockets.wait_until(self.socket, has_subscriber, timeout)
 
     def send(
         self,
@@ -202,21 +203,21 @@ class Subscriber(_Client):
             raise DataError(f"{self.endpoint} sent {len(frames)} frames. A daemon sends two.")
         data = json.loads(frames[1]) if frames[1][:1] == b"{" else wire.unpack(frames[1])
         if type(data.get("forecast")) is dict:  # output = "binary"
-            data |= {
-                key: wire.read_numbers(key, data[key]) for key in ("forecast", "lower", "upper")
-            }
+            for key, values in data.items():
+                if key != "members" and type(values) is dict:
+                    data[key] = wire.read_numbers(key, values)
             for name, values in data.get("members", {}).items():
                 data["members"][name] = wire.read_numbers(name, values)
         return Message("end" if data.get("end") else kind, topic, data)
 
     def __iter__(self) -> Iterator[Message]:
-        """Messages for ever. Leave the loop on `message.kind == "end"` to read one recording."""
+        """Yield messages for ever. One recording ends where `message.kind == "end"`."""
         while message := self.receive():
             yield message
 
 
 class Controller(_Client):
-    """Asks a running daemon what `streamer ctl` does. See docs/operations.md for the replies."""
+    """Sends a daemon the commands of `streamer ctl`. See docs/operations.md for the replies."""
 
     def __init__(
         self, endpoint: str = sockets.CONTROL, *, timeout: float = 10.0, keys: Keys = None
@@ -241,7 +242,8 @@ class Controller(_Client):
             sockets.wait_until(self.socket, answered, self.timeout)
         if not replies:
             raise TimeoutError(f"No daemon answered at {self.endpoint} in {self.timeout:g} s.")
-        reply: dict[str, Any] = msgpack.unpackb(replies[0])  # which may name any number of streams
+        # A reply may name any number of streams, so the limits of `wire.unpack` do not apply.
+        reply: dict[str, Any] = msgpack.unpackb(replies[0])
         if "error" in reply:
             raise StreamerError(reply["error"])
         return reply

@@ -2,5 +2,5 @@
 
 
 def printable(text: str) -> str:
-    """Control characters as escapes, so that a name cannot drive a terminal or forge a log line."""
+    """Escape control characters, so that a name cannot drive a terminal or forge a log line."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

@@ -1,51 +1,89 @@
 """What a stream returns: one row for each sample that was asked about."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from itertools import chain
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamer.arrays import Floats, Ints
-from streamer.kernels import result_table as at
+from streamer.kernels.result_table import (
+    FIELDS,
+    PLANNED,
+    REASON,
+    SPLIT,
+    TERMS,
+    VALUES,
+    Columns,
+    ResultField,
+    locate_fields,
+)
 from streamer.models.contract import SPLITS, Event, Terms
 from streamer.models.snapshot import stateful
 
 Words = NDArray[np.str_]
 STATUSES = ("warming", "ok", "gap", "degraded", "adapting")
-_STATUS_WORDS, _SPLIT_WORDS = np.array(STATUSES), np.array(SPLITS)
+WORDS = {"status": STATUSES, "split": SPLITS}  # those of `assumed` and `reason` vary by stream
 
 
 @stateful
 class ResultLayout(NamedTuple):
-    """The names along the axes of results, and where each part lies in their sheet."""
+    """The names along the axes of results, and where each group of fields is in their sheet."""
 
     channels: tuple[str, ...]
     inputs: tuple[str, ...]
     members: tuple[str, ...]
     horizon: int
-    columns: at.Columns
+    columns: Columns
 
     @property
     def width(self) -> int:
         return self.columns.members + len(self.members) * self.horizon * len(self.channels)
 
+    @property
+    def unplanned(self) -> str:
+        """What `Results.assumed` says when no plan was given."""
+        return "forecast" if self.inputs else "none"
+
+
+class _FieldTypes:
+    """Declares the properties that are made from FIELDS, which gives their shapes."""
+
+    __slots__ = ()
+    origins: Ints  # the rows of the stream's history that the forecasts were made from
+    seq: Ints
+    dts: Floats  # seconds between the steps of each forecast
+    status: Words
+    split: Words
+    t: Floats
+    x: Floats  # the newest sample as it was used: a missing or rejected value is filled in
+    u: Floats
+    forecast: Floats
+    lower: Floats
+    upper: Floats
+    f: Floats
+    gu: Floats
+    gu_settled: Floats
+    f_sd: Floats
+    gu_sd: Floats
+    g: Floats
+    paths: Floats
+
 
 @dataclass(slots=True, eq=False, repr=False)
-class Results:
+class Results(_FieldTypes):
     """`forecast[k, h - 1]` was made after sample `seq[k]`, for the time `times[k, h - 1]`.
 
     The arrays of numbers are views of one table, `sheet`.
     """
 
     layout: ResultLayout
-    dt: float  # the newest
+    dt: float  # seconds between samples, as last estimated
     sheet: Floats
-    reasons: list[tuple[str, ...]]  # for each row, those that its column REASON picks from
+    reasons: list[tuple[str, ...]]  # for each row, the texts that its column REASON picks from
     events: list[Event] = field(default_factory=list)
 
     @classmethod
@@ -54,7 +92,7 @@ class Results:
 
     @classmethod
     def join(cls, parts: Sequence["Results"]) -> "Results":
-        """Consecutive results of one stream, as one."""
+        """Join consecutive results of one stream."""
         if len(parts) == 1:
             return parts[0]
         events = [event for part in parts for event in part.events]
@@ -67,7 +105,7 @@ class Results:
         return len(self.sheet)
 
     def __getitem__(self, rows: int | slice | Ints) -> "Results":
-        """Some of the rows, without the events."""
+        """Select some of the rows. The events are left out."""
         if isinstance(rows, slice):
             return Results(self.layout, self.dt, self.sheet[rows], self.reasons[rows])
         rows = np.arange(len(self))[rows].reshape(-1)
@@ -86,77 +124,14 @@ class Results:
         return self.layout.inputs
 
     @property
-    def origins(self) -> Ints:
-        """The rows of the stream's history that the forecasts were made from."""
-        return self.sheet[:, at.ROW].astype(np.int64)
-
-    @property
-    def seq(self) -> Ints:
-        return self.sheet[:, at.SEQ].view(np.int64)
-
-    @property
-    def t(self) -> Floats:
-        return self.sheet[:, at.TIME]
-
-    @property
-    def dts(self) -> Floats:
-        """(rows,): the interval that each row's steps are in."""
-        return self.sheet[:, at.DT]
-
-    @property
     def values(self) -> Floats:
-        """(rows, channels + inputs)"""
-        return self.sheet[:, at.VALUES : self.layout.columns.bands]
+        """`x` and `u` side by side: (rows, channels + inputs)."""
+        return self.sheet[:, VALUES : self.layout.columns.bands]
 
     @property
     def times(self) -> Floats:
-        """(rows, horizon): the time that each forecast is for."""
-        return self.t[:, None] + self.dts[:, None] * np.arange(1, self.forecast.shape[1] + 1)
-
-    @property
-    def x(self) -> Floats:
-        """The newest sample as it was used: a missing or rejected value is filled in."""
-        return self.values[:, : len(self.channels)]
-
-    @property
-    def u(self) -> Floats:
-        return self.values[:, len(self.channels) :]
-
-    def _part(self, start: int, *shape: int) -> Floats:
-        return self.sheet[:, start : start + prod(shape)].reshape(len(self.sheet), *shape)
-
-    def _band(self, number: int) -> Floats:
-        channels, _, _, horizon, columns = self.layout
-        size, sheet = horizon * len(channels), self.sheet
-        start = columns.bands + number * size
-        return sheet[:, start : start + size].reshape(len(sheet), horizon, len(channels))
-
-    @property
-    def forecast(self) -> Floats:
-        return self._band(0)
-
-    @property
-    def lower(self) -> Floats:
-        return self._band(1)
-
-    @property
-    def upper(self) -> Floats:
-        return self._band(2)
-
-    @property
-    def status(self) -> Words:
-        return _STATUS_WORDS.take(self.sheet[:, at.STATUS].astype(np.intp))
-
-    @property
-    def assumed(self) -> Words:
-        """What was assumed of future inputs: `plan`, `forecast`, or `none` if there are none."""
-        return np.where(self.sheet[:, at.PLANNED], "plan", "forecast" if self.inputs else "none")
-
-    @property
-    def paths(self) -> Floats:
-        """(rows, members, horizon, channels)"""
-        channels, _, members, horizon, columns = self.layout
-        return self._part(columns.members, len(members), horizon, len(channels))
+        """The time that each forecast is for: (rows, horizon)."""
+        return self.t[:, None] + self.dts[:, None] * np.arange(1, self.layout.horizon + 1)
 
     @property
     def members(self) -> dict[str, Floats] | None:
@@ -165,46 +140,26 @@ class Results:
 
     @property
     def terms(self) -> Floats:
-        """(rows, TERMS, channels)"""
-        return self._part(self.layout.columns.terms, len(at.TERMS), len(self.channels))
+        """`f`, `gu` and the fields like them, stacked: (rows, TERMS, channels)."""
+        columns, sheet = self.layout.columns, self.sheet
+        shape = len(sheet), len(TERMS), len(self.channels)
+        return sheet[:, columns.terms : columns.g].reshape(shape)
 
     @property
-    def f(self) -> Floats:
-        return self.terms[:, at.F]
-
-    @property
-    def gu(self) -> Floats:
-        return self.terms[:, at.GU]
-
-    @property
-    def gu_settled(self) -> Floats:
-        return self.terms[:, at.GU_SETTLED]
-
-    @property
-    def f_sd(self) -> Floats:
-        return self.terms[:, at.F_SD]
-
-    @property
-    def gu_sd(self) -> Floats:
-        return self.terms[:, at.GU_SD]
-
-    @property
-    def g(self) -> Floats:
-        return self._part(self.layout.columns.g, len(self.channels), len(self.inputs))
-
-    @property
-    def split(self) -> Words:
-        return _SPLIT_WORDS.take(self.sheet[:, at.SPLIT].astype(np.intp))
+    def assumed(self) -> Words:
+        """What was assumed of future inputs: `plan`, `forecast`, or `none` if there are none."""
+        return np.where(self.sheet[:, PLANNED], "plan", self.layout.unplanned)
 
     @property
     def reason(self) -> list[str]:
-        picks = self.sheet[:, at.REASON].tolist()
+        picks = self.sheet[:, REASON].tolist()
         return [reasons[int(pick)] for reasons, pick in zip(self.reasons, picks, strict=True)]
 
     def take_terms(self, terms: Terms) -> None:
-        self.terms.swapaxes(0, 1)[:] = terms[: len(at.TERMS)]
-        self.g[:], self.sheet[:, at.SPLIT] = terms.g, terms.split
-        self.reasons = list(zip(terms.reason))
+        """Write what an estimator in Python found. It need not know of the later TERMS."""
+        *arrays, self.g[:], self.sheet[:, SPLIT], reasons = terms
+        self.terms.swapaxes(0, 1)[: len(arrays)] = arrays
+        self.reasons = list(zip(reasons))
 
     # Conveniences that the views provide. They are imported on use, as the core needs neither.
 
@@ -215,3 +170,28 @@ class Results:
     def plot(self, channels: str | Sequence[str] | None = None, horizon: int | None = None) -> Any:
         """A matplotlib Figure of the forecasts made `horizon` steps earlier, over what happened."""
         return import_module("streamer.views.figure").plot(self, channels, horizon)
+
+
+def _reader(field: ResultField) -> Callable[[Results], Any]:
+    """Make the function that reads one field from the sheet. Floats are views, not copies."""
+    name, column = field.name, FIELDS.index(field)  # each field before `x` takes one column
+
+    def read_floats(results: Results) -> Floats:
+        channels, inputs, members, horizon, _ = results.layout
+        columns, shape = locate_fields(len(members), horizon, len(channels), len(inputs))[name]
+        part = results.sheet[:, columns]
+        return part if len(shape) == 1 else part.reshape(len(part), *shape)
+
+    if field.kind == "word":
+        words = np.array(WORDS[name])
+        return lambda results: words.take(results.sheet[:, column].astype(np.intp))
+    if field.kind == "int64":
+        return lambda results: results.sheet[:, column].view(np.int64)
+    if field.kind == "index":
+        return lambda results: results.sheet[:, column].astype(np.int64)
+    return (lambda results: results.sheet[:, column]) if column < VALUES else read_floats
+
+
+for _field in FIELDS:
+    if not hasattr(Results, _field.name):
+        setattr(Results, _field.name, property(_reader(_field)))

@@ -10,24 +10,25 @@ import numpy as np
 from streamer.core.results import Results
 from streamer.formats.wire import samples as wire
 from streamer.formats.wire.results import NUMBERS
+from streamer.kernels.result_table import BANDS, DT, FIELDS, TIME
 
 FLAT = b"flat/"
+_BINARY = [field.name for field in FIELDS if field.name in NUMBERS and "horizon" in field.shape]
+_SINGLES = [field.name for field in FIELDS[DT + 1 : TIME] if field.on_wire]
 
 
 def as_json(payload: bytes) -> bytes:
-    """A msgpack message of ours as JSON. It holds no NaN, which JSON lacks."""
+    """Convert one of our msgpack messages to JSON. They hold no NaN, which JSON lacks."""
     return json.dumps(msgpack.unpackb(payload), separators=(",", ":")).encode()
 
 
 def encode_binary(results: Results, lag: float) -> Iterator[bytes]:
-    """A map for each row, with whatever has a horizon as a binary array, NaN and all."""
-    bands = {name: getattr(results, name) for name in ("forecast", "lower", "upper")}
+    """Yield a map for each row. Fields with a horizon are binary arrays, which keep their NaNs."""
+    bands = {name: getattr(results, name) for name in _BINARY}
     small = {
         name: wire.without_nan(getattr(results, name)) for name in NUMBERS if name not in bands
     }
-    small |= {
-        name: list(getattr(results, name)) for name in ("status", "assumed", "split", "reason")
-    }
+    small |= {name: list(getattr(results, name)) for name in _SINGLES}
     small |= {"seq": results.seq.tolist(), "dt": results.dts.tolist()}
     shared = {"names": results.channels, "input_names": results.inputs, "lag": lag}
     members = results.members
@@ -48,15 +49,15 @@ def encode_flat(
 ) -> Iterator[tuple[bytes, bytes]]:
     """`flat/<topic>/now` holds each sample, and `flat/<topic>/<h>` the forecast h steps on.
 
-    A plotter gives a message one time, so each is stamped with the time that it is for.
+    A plotter gives a message one time, so each carries the time that its values are for.
     """
     channels, times = results.channels, results.times
     now = {"x": (channels, results.x), "u": (results.inputs, results.u)}
     now |= {"f": (channels, results.f), "gu": (channels, results.gu)}
     topics = {"now": (results.t, now)}
     for h in (h for h in horizons if h <= times.shape[1]):
-        bands = {"forecast": results.forecast, "lower": results.lower, "upper": results.upper}
-        topics[str(h)] = (times[:, h - 1], {k: (channels, a[:, h - 1]) for k, a in bands.items()})
+        bands = {name: (channels, getattr(results, name)[:, h - 1]) for name in BANDS}
+        topics[str(h)] = (times[:, h - 1], bands)
     for k in range(len(results)):
         for suffix, (t, groups) in topics.items():
             fields: dict[str, object] = {"t": float(t[k])}

@@ -9,26 +9,28 @@ import struct
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from math import prod
+from typing import Any
 
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.core.results import STATUSES, ResultLayout, Results
+from streamer.core.results import WORDS, ResultLayout, Results
 from streamer.formats.wire.samples import pack, without_nan
-from streamer.kernels.result_table import BANDS, DT, TERMS, TIME
-from streamer.models.contract import SPLITS, Event
+from streamer.kernels.result_table import DT, FIELDS, TIME, locate_fields
+from streamer.models.contract import Event
 
-NUMBERS = ("t", "x", "u", *BANDS, *TERMS, "g")
+# The floats that are sent under their own names. `paths` goes by member, under the key "members".
+NUMBERS = tuple(field.name for field in FIELDS[TIME:] if field.on_wire and field.name != "paths")
+# A placeholder for a float in a packed row.
 _SLOT = b"\xcb\x7f\xef\xff\xff\xff\xff\xff\xff"  # the largest float; no UTF-8 text holds 0xff
 _SLOT_VALUE = struct.unpack(">d", _SLOT[1:])[0]
 _LAG_AND_SEQ = struct.Struct(">5sd5sq").pack
 
 
 def encode_results(results: Results, lag: float) -> Iterator[bytes]:
-    """A msgpack map for each row. `lag` is how long its sample waited in the daemon."""
+    """Yield a msgpack map for each row. `lag` is the seconds for which its sample was queued."""
     layout, sheet = results.layout, results.sheet
-    size = (layout.horizon, len(layout.channels), len(layout.inputs), layout.members)
+    size = (layout.members, layout.horizon, len(layout.channels), len(layout.inputs))
     bodies: Sequence[bytearray | memoryview] = []
     if len(sheet) == 1:
         numbers = sheet[0, TIME:]
@@ -38,55 +40,49 @@ def encode_results(results: Results, lag: float) -> Iterator[bytes]:
     rows = zip(
         results.seq.tolist(), results.reasons, sheet[:, DT:TIME].tolist(), bodies, strict=True
     )
-    for seq, reasons, said, body in rows:
+    for seq, reasons, singles, body in rows:
         end = _LAG_AND_SEQ(b"\xa3lag\xcb", lag, b"\xa3seq\xd3", seq)
-        yield b"".join((_head(layout, reasons, *said), body, end))
+        yield b"".join((_head(layout, reasons, *singles), body, end))
 
 
 @lru_cache(maxsize=4_096)
-def _head(
-    layout: ResultLayout,
-    reasons: tuple[str, ...],
-    dt: float,
-    status: float,
-    planned: float,
-    split: float,
-    reason: float,
-) -> bytes:
-    """The header of the whole map, and its words."""
-    words = {
-        "status": STATUSES[int(status)],
-        "assumed": "plan" if planned else "forecast" if layout.inputs else "none",
-        "split": SPLITS[int(split)],
-        "reason": reasons[int(reason)],
-        "names": layout.channels,
-        "input_names": layout.inputs,
-        "dt": dt,
+def _head(layout: ResultLayout, reasons: tuple[str, ...], dt: float, *singles: float) -> bytes:
+    """Pack the map's header, the names, and the single values from column DT up to TIME."""
+    words = WORDS | {"assumed": (layout.unplanned, "plan"), "reason": reasons}
+    head: dict[str, object] = {
+        name: words[name][int(value)] if kind == "word" else int(value)
+        for (name, _, kind, on_wire, _), value in zip(FIELDS[DT + 1 : TIME], singles, strict=True)
+        if on_wire
     }
-    keys = len(words) + len(NUMBERS) + bool(layout.members) + 2
-    return struct.pack(">BH", 0xDE, keys) + pack(words)[1:]  # under 16 keys, a header is one byte
+    head |= {"names": layout.channels, "input_names": layout.inputs, "dt": dt}
+    keys = len(head) + len(NUMBERS) + bool(layout.members) + 2  # `lag` and `seq` come last
+    return struct.pack(">BH", 0xDE, keys) + _pack_entries(head)
 
 
-Size = tuple[int, int, int, tuple[str, ...]]  # horizon, channels, inputs; the members' names
+def _pack_entries(entries: dict[str, Any]) -> bytes:
+    """Pack keys and values without the map's header, which is longer from 16 keys on."""
+    return pack(entries)[1 if len(entries) < 16 else 3 :]
+
+
+Size = tuple[tuple[str, ...], int, int, int]  # the members' names; horizon, channels, inputs
 
 
 class _Template:
     """The keys and values of a row's numbers, with nil where they are not finite."""
 
     def __init__(self, size: Size, finite: bytes) -> None:
-        horizon, channels, inputs, members = size
-        band, term = (horizon, channels), (channels,)
-        shapes = [(), term, (inputs,), *[band] * len(BANDS), *[term] * len(TERMS)]
-        shapes += [(channels, inputs), *[band] * len(members)]
-        self._given = np.flatnonzero(np.frombuffer(finite, np.bool_))
-        cells = np.full(len(finite), None)
-        cells[self._given] = _SLOT_VALUE
-        pieces = np.split(cells, np.cumsum([prod(shape) for shape in shapes])[:-1])
-        lists = [piece.reshape(shape).tolist() for piece, shape in zip(pieces, shapes, strict=True)]
-        fields = dict(zip(NUMBERS, lists, strict=False))
-        if members:
-            fields["members"] = dict(zip(members, lists[len(NUMBERS) :], strict=True))
-        self._packed = pack(fields)[1:]
+        members, *lengths = size
+        located = locate_fields(len(members), *lengths)
+        is_given = np.append(np.zeros(TIME, bool), np.frombuffer(finite, np.bool_))
+        cells, is_sent = np.where(is_given, _SLOT_VALUE, np.array(None)), np.zeros_like(is_given)
+        entries = {}
+        for name in (*NUMBERS, "paths"):
+            columns, shape = located[name]
+            entries[name], is_sent[columns] = cells[columns].reshape(shape).tolist(), True
+        if paths := entries.pop("paths"):
+            entries["members"] = dict(zip(members, paths, strict=True))
+        self._given = np.flatnonzero(is_given & is_sent) - TIME
+        self._packed = _pack_entries(entries)
         between = [len(part) + len(_SLOT) for part in self._packed.split(_SLOT)[:-1]]
         self._places = np.cumsum(between, dtype=np.intp) - 8
 
