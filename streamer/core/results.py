@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -161,15 +160,19 @@ class Results(_FieldTypes):
         self.terms.swapaxes(0, 1)[: len(arrays)] = arrays
         self.reasons = list(zip(reasons))
 
-    # Conveniences that the views provide. They are imported on use, as the core needs neither.
+    # These two import on use, so that a program that only forecasts never loads their libraries.
 
     def to_frame(self, horizon: int | None = None) -> Any:
         """A pandas DataFrame with a row for each origin and step ahead, or for one `horizon`."""
-        return import_module("streamer.views.frame").to_frame(self, horizon)
+        from streamer.core.presentation.frame import to_frame
+
+        return to_frame(self, horizon)
 
     def plot(self, channels: str | Sequence[str] | None = None, horizon: int | None = None) -> Any:
         """A matplotlib Figure of the forecasts made `horizon` steps earlier, over what happened."""
-        return import_module("streamer.views.figure").plot(self, channels, horizon)
+        from streamer.core.presentation.figure import plot
+
+        return plot(self, channels, horizon)
 
 
 def _reader(field: ResultField) -> Callable[[Results], Any]:

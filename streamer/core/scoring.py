@@ -20,7 +20,7 @@ from streamer.arrays import Flags, Floats, Ints
 # What is summed for each horizon and channel. Outcomes are taken from the channel's first value,
 # so that a large offset does not swallow their variance.
 _COUNT, _ERROR, _PERSISTENCE, _OUTCOME, _SQUARE, _BOUNDED, _COVERED = range(7)
-_CELLS_AT_ONCE = 16_384  # keeps the temporaries in the processor's cache
+_CELLS_AT_ONCE = 16_384  # numbers; keeps the temporary arrays in the processor's cache
 
 
 class Forecasts(Protocol):
@@ -36,18 +36,18 @@ class Forecasts(Protocol):
     def upper(self) -> Any: ...
 
 
-class _Pending(NamedTuple):
+class _Unscored(NamedTuple):
     seq: Ints
     forecast: Floats
     lower: Floats
     upper: Floats
     dt: Floats  # NaN if the results do not say
 
-    def select(self, rows: Any) -> "_Pending":
-        return _Pending(*(array[rows] for array in self))
+    def select(self, rows: Any) -> "_Unscored":
+        return _Unscored(*(array[rows] for array in self))
 
-    def then(self, later: "_Pending") -> "_Pending":
-        return _Pending._make(map(np.concatenate, zip(self, later, strict=True)))
+    def then(self, later: "_Unscored") -> "_Unscored":
+        return _Unscored._make(map(np.concatenate, zip(self, later, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Scorer:
         self._first = 0
         self.is_uneven = False  # set it, and outcomes are interpolated to the forecasts' times
         self._offset = np.empty(0)
-        self._pending: _Pending | None = None
+        self._pending: _Unscored | None = None
         self._sums = np.zeros((7, 0, 0))
         self._summed_at = 0  # the seq to which the sums have been faded
 
@@ -110,7 +110,7 @@ class Scorer:
         if not self._offset.size:
             self._offset = np.full(rows.shape[1], np.nan)
         if not self._x.size or seq - self._end > keep:
-            self._settle(everything=True)
+            self._sum_due(everything=True)
             self._x, self._t, self._first = rows[:0], times[:0], seq
         lost = np.full((max(seq - self._end, 0), rows.shape[1]), np.nan)
         rows, times = (new[max(self._end - seq, 0) :] for new in (rows, times))
@@ -120,14 +120,14 @@ class Scorer:
         if len(rows) and np.isnan(self._offset).any():
             first = rows[np.isfinite(rows).argmax(axis=0), np.arange(rows.shape[1])]
             self._offset = np.where(np.isnan(self._offset), first, self._offset)
-        self._settle()
+        self._sum_due()
 
     def add_results(self, results: Forecasts) -> None:
         """Take forecasts. Each is scored at every horizon whose outcome arrives."""
         seq = np.asarray(results.seq, dtype=np.int64)
         dts = getattr(results, "dts", np.full(len(seq), np.nan))
         numbers = (results.forecast, results.lower, results.upper, dts)
-        new = _Pending(seq, *(np.asarray(array, dtype=float) for array in numbers))
+        new = _Unscored(seq, *(np.asarray(array, dtype=float) for array in numbers))
         if not len(new.seq):
             return
         if new.seq.min() < self.skip:
@@ -137,11 +137,11 @@ class Scorer:
             self._sums = np.zeros((7, *new.forecast.shape[1:]))
             held = new.select(slice(0))
         self._pending = held.then(self._not_due(new))
-        self._settle()
+        self._sum_due()
 
     def restart(self) -> None:
         """The samples that follow are numbered afresh, and none of them is skipped."""
-        self._settle(everything=True)
+        self._sum_due(everything=True)
         if self._pending is not None:
             self._pending = self._pending.select(slice(0))
         self._x, self._t = self._x[:0], self._t[:0]
@@ -165,14 +165,15 @@ class Scorer:
     def _end(self) -> int:
         return self._first + len(self._x)
 
-    def _settle(self, everything: bool = False) -> None:
+    def _sum_due(self, everything: bool = False) -> None:
         """Move the forecasts whose last outcome is in, or will never come, into the sums."""
         if self._pending is not None:
             self._pending = self._not_due(self._pending, everything)
 
-    def _not_due(self, results: _Pending, everything: bool = False) -> _Pending:
+    def _not_due(self, results: _Unscored, everything: bool = False) -> _Unscored:
         """Sum those that are due, and return those that are still worth waiting for."""
         seq = results.seq
+        # With uneven sampling, the last outcome may be many more than `horizon` samples later.
         steps = self._sums.shape[1] * (1 + 2 * self.is_uneven) + 16 * self.is_uneven
         due = seq < self._end - (0 if everything else steps)
         if count := int(due.sum()):
@@ -185,14 +186,13 @@ class Scorer:
         faded: Floats = self._sums * 0.5 ** (max(self._end - self._summed_at, 0) / self.half_life)
         return faded
 
-    def _slack(self, dt: float, t: Floats) -> float | None:
-        """How far jitter moves a time. None if the times in `t` cannot change the scores."""
+    def _tolerance(self, dt: float, t: Floats) -> float | None:
+        """Return `time_tolerance`, or None if `t` is so regular that it need not be checked."""
         if not np.any(np.abs(np.diff(t) - dt) > 0.25 * dt):
             return None
-        jitter = np.nanquantile(np.abs(np.diff(self._t) - dt), 0.9)
-        return max(0.5 * dt, 3 * float(jitter)) + dt * self.is_uneven
+        return float(time_tolerance(dt, np.diff(self._t) - dt)) + dt * self.is_uneven
 
-    def _sum(self, results: _Pending) -> Floats:
+    def _sum(self, results: _Unscored) -> Floats:
         sums = np.zeros_like(self._sums)
         _, horizon, channels = sums.shape
         held = (results.seq >= self._first) & (results.seq < self._end)
@@ -203,7 +203,7 @@ class Scorer:
         oldest = int(results.seq.min())
         x = np.concatenate([self._x[oldest - self._first :], np.full((horizon, channels), np.nan)])
         t = np.concatenate([self._t[oldest - self._first :], np.full(horizon, np.nan)])
-        slack = self._slack(float(results.dt[-1]), t)
+        tolerance = self._tolerance(float(results.dt[-1]), t)
         # A row holds all horizons and channels, so that every loop below is long and contiguous.
         width = horizon * channels
         futures = sliding_window_view(x.ravel()[channels:], width)[::channels]
@@ -212,22 +212,32 @@ class Scorer:
             seq, *bands, dt = results.select(slice(start, start + step))
             at = seq - oldest
             outcome = futures[at]
-            if slack is not None:
+            if tolerance is not None:
                 ahead = np.arange(1, horizon + 1)
                 targets = t[at, None] + dt[:, None] * ahead
                 if self.is_uneven:
-                    outcome = _interpolate(t, x, targets, slack).reshape(-1, width)
+                    outcome = _interpolate(t, x, targets, tolerance).reshape(-1, width)
                 else:
-                    moved = np.abs(t[at[:, None] + ahead] - targets) > slack
+                    moved = np.abs(t[at[:, None] + ahead] - targets) > tolerance
                     outcome[np.repeat(moved, channels, axis=1)] = np.nan
             weight = 0.5 ** ((self._end - seq) / self.half_life)
             newest = x[at].take(np.arange(width) % channels, axis=1)
             flat = (band.reshape(-1, width) for band in bands)
-            sums += _terms(outcome, newest, offset, weight, *flat).reshape(sums.shape)
+            sums += _column_sums(outcome, newest, offset, weight, *flat).reshape(sums.shape)
         return sums
 
 
-def _terms(
+def time_tolerance(dt: Floats | float, step_errors: Floats) -> Floats:
+    """Return the seconds by which a sample may miss a forecast's time and still be its outcome.
+
+    `step_errors` are the times between consecutive samples, less `dt`. Within half an interval no
+    other sample is nearer. Their 90th percentile measures jitter while ignoring a few holes.
+    """
+    errors = np.abs(step_errors[~np.isnan(step_errors)])
+    return np.asarray(np.maximum(0.5 * dt, 3 * np.quantile(errors, 0.9) if len(errors) else 0.0))
+
+
+def _column_sums(
     outcome: Floats,
     newest: Floats,
     offset: Floats,
@@ -236,7 +246,7 @@ def _terms(
     lower: Floats,
     upper: Floats,
 ) -> Floats:
-    """The seven sums down the rows, in the order of _COUNT to _COVERED."""
+    """Compute the seven sums down the rows, in the order of _COUNT to _COVERED."""
     is_even = weight[0] == weight[-1] == 1
 
     def total(*factors: Any) -> Any:
@@ -258,12 +268,12 @@ def _terms(
             error, change, centred = (np.where(known, a, 0) for a in (error, change, centred))
             squares, counts = (total(error, error), total(change, change)), count(known)
             bounded, covered = bounded & known, covered & known
-        moments = total(centred), total(centred, centred)
-    return np.array([counts, *squares, *moments, count(bounded), count(covered)])
+        outcome_sums = total(centred), total(centred, centred)
+    return np.array([counts, *squares, *outcome_sums, count(bounded), count(covered)])
 
 
 def _interpolate(t: Floats, x: Floats, targets: Floats, longest: float) -> Floats:
-    """The samples at other times; NaN past their end and in steps longer than `longest`."""
+    """Interpolate at other times: NaN past the last sample and in steps over `longest`."""
     known = ~np.isnan(t)
     t, x = np.maximum.accumulate(t[known]), x[known]
     after = np.clip(np.searchsorted(t, targets), 1, len(t) - 1)

@@ -12,65 +12,24 @@ import pyarrow.csv as pcsv
 import pyarrow.parquet as pq
 
 from streamer.arrays import Floats
+from streamer.core.presentation.table import forecast_table, rounded_times
 from streamer.core.results import Results
 from streamer.errors import DataError, SettingsError
 from streamer.formats.names import partial_name
 from streamer.formats.tables.time.timeline import Clock
 
-_GROUP_BYTES = 8 << 20
-_TENS, _SIZES = 10.0 ** np.arange(23), 10.0 ** np.arange(-8, 15)
+_GROUP_BYTES = 8 << 20  # bytes of rows that are held in memory and then written at once
 _NOT_COMPARED = ("t", "target_t")
 
 
 def result_table(results: Results, clock: Clock, dt: float | None = None) -> pa.Table:
-    """Rows by origin, then by horizon. What belongs to the origin alone is on its first row.
-
-    Every name starts with a word of ours, so that no channel's name is a spreadsheet's formula.
-    `dt` is the file's interval, which the stream cannot know at its first sample.
-    """
-    rows, horizon, _ = results.forecast.shape
-    origin, step = np.repeat(np.arange(rows), horizon), np.tile(np.arange(horizon), rows)
-    dts = np.where(results.seq == 0, dt, results.dts) if dt else results.dts
-    targets = (results.t[:, None] + np.arange(1, horizon + 1) * dts[:, None]).ravel()
-    columns = {
-        "seq": pa.array(results.seq[origin]),
-        "t": _in_clock(results.t, clock, results.dt).take(origin),
-        "horizon": pa.array(step + 1),
-        "target_t": _in_clock(targets, clock, results.dt),
-        "status": pa.array(results.status).take(origin),
-    }
-    bands = {"forecast": results.forecast, "lower": results.lower, "upper": results.upper}
-    bands |= {f"member_{name}": values for name, values in (results.members or {}).items()}
-    for c, channel in enumerate(results.channels):
-        columns |= {f"{kind}_{channel}": _numbers(band[:, :, c]) for kind, band in bands.items()}
-    first = pa.array(origin, mask=step > 0)
-    nothing = pa.nulls(len(origin), pa.float64())
-
-    def at_origins(values: Floats) -> pa.Array:
-        return nothing if np.isnan(values).all() else _numbers(values).take(first)
-
-    columns["split"] = pa.array(results.split).take(first)
-    for c, channel in enumerate(results.channels):
-        terms = {"f": results.f, "gu": results.gu, "gu_settled": results.gu_settled}
-        for kind, values in terms.items():
-            columns[f"{kind}_{channel}"] = at_origins(values[:, c])
-        for i, name in enumerate(results.inputs):
-            columns[f"g_{channel}_{name}"] = at_origins(results.g[:, c, i])
-    return pa.table(columns)
-
-
-def _numbers(values: Floats) -> pa.Array:
-    flat = values.ravel()
-    return pa.array(flat, from_pandas=bool(np.isnan(flat).any()))  # NaN becomes an empty cell
+    """Make the rows of a result file, with times as the recording's `clock` writes them."""
+    return forecast_table(results, lambda t: _in_clock(t, clock, results.dt), dt)
 
 
 def _in_clock(t: Floats, clock: Clock, dt: float) -> pa.Array:
     if clock.kind == "number":
-        # Round away what adding and scaling left in the last digits: 0.3, not 0.30000000000000004.
-        numbers = t / clock.scale + clock.zero
-        size = np.maximum(np.abs(numbers), dt / clock.scale)
-        power = _TENS[np.clip(23 - np.searchsorted(_SIZES, size, "right"), 0, 22)]
-        return pa.array(np.where(size < 1e9, np.rint(numbers * power) / power, numbers))
+        return rounded_times(t / clock.scale + clock.zero, dt / clock.scale)
     micros = np.rint(t * 1e6).astype(np.int64)
     if clock.kind == "time of day":
         return pa.array(micros % 86_400_000_000, pa.time64("us"))
@@ -93,7 +52,7 @@ def refuse_to_overwrite(out: Path, inputs: list[Path]) -> None:
 
 
 class ResultFile:
-    """Appears under its name only when it is whole. A `.parquet` or `.pq` name gives Parquet."""
+    """Writes a file that gets its name only when it is whole. The suffix chooses the format."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._suffix = path, path.suffix.lower()
@@ -166,7 +125,7 @@ class ResultFile:
 
 
 def _as_text(table: pa.Table) -> pa.Table:
-    """Dates with no fraction of zeros, and Unix times with no exponent."""
+    """Write the times as text: dates without a zero fraction, Unix times without an exponent."""
     for name in ("t", "target_t"):
         coded = table[name].combine_chunks().dictionary_encode()  # each comes `horizon` times
         times = coded.dictionary
@@ -250,7 +209,7 @@ class Comparison:
         return min(found, key=lambda pair: pair[0])[1] if found else None
 
     def finish(self) -> str | None:
-        """The first difference, in words."""
+        """Describe the first difference, or return None if there was none."""
         if self._difference is None and self._take(1, pa.schema([])) is not None:
             self._difference = "it has more rows"
         return self._difference and f"The results differ from {self._path}: {self._difference}."

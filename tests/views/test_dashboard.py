@@ -37,7 +37,7 @@ def shown(rig, page):
     """A daemon that the test feeds, and the page on its dashboard."""
     daemon = rig()
     ends = daemon.endpoints["publish"], daemon.endpoints["control"]
-    with LiveData(*ends) as board, serve(board, 0) as address:
+    with LiveData(*ends) as live_data, serve(live_data, 0) as address:
         page.goto(address)
         until(lambda: "Waiting for samples" in text(page, "#notice"))
         until(lambda: daemon.daemon.hub.host.outlet.echoes)  # which follows the handshake
@@ -162,7 +162,7 @@ def test_the_demo_serves_the_page(page):
 
 @pytest.fixture(scope="module")
 def port():
-    with LiveData(*free_endpoints(1)) as board, serve(board, 0) as address:
+    with LiveData(*free_endpoints(1)) as live_data, serve(live_data, 0) as address:
         yield urlsplit(address).port
 
 

@@ -11,14 +11,14 @@ from zmq.utils.monitor import parse_monitor_message
 
 from streamer import sockets
 from streamer.client import Controller, Keys, Message, Subscriber
+from streamer.core.presentation.drawing import Picture
 from streamer.errors import StreamerError
 from streamer.text import printable
-from streamer.views.data.picture import Picture
 from streamer.views.data.topic import TopicView, ViewSnapshot
 
-MOST_STREAMS = 256
-CELLS, CELLS_OF_ONE = 16 << 20, 4 << 20  # numbers kept of all streams, and of each
-ASK_SECONDS = 2.0
+MOST_STREAMS = 256  # bounds memory and the list of streams
+CELLS, CELLS_OF_ONE = 16 << 20, 4 << 20  # floats kept of all streams (128 MiB), and of each
+ASK_SECONDS = 2.0  # between control requests about one stream, and the wait for a reply
 _LINK_EVENTS: dict[int, str] = {
     zmq.EVENT_HANDSHAKE_SUCCEEDED: "connected",
     zmq.EVENT_DISCONNECTED: "disconnected",
@@ -39,7 +39,7 @@ _UNREADABLE = (StreamerError, LookupError, TypeError, ValueError)
 
 
 class LiveData:
-    """Its methods may be called from any thread, while it is entered.
+    """Holds the recent data of every stream. Any thread may use it inside its `with` block.
 
     With no `control`, the default control endpoint goes with the default `endpoint`.
     """
@@ -55,15 +55,15 @@ class LiveData:
         self.control = control or (sockets.CONTROL if endpoint == sockets.PUBLISH else None)
         self._streams: dict[str, TopicView] = {}
         self._viewed: set[str] = set()  # since the control endpoint was last asked
-        self._link, self._trouble = "connecting", ""
+        self._link, self._problem = "connecting", ""
         self._no_control = "" if self.control else _NO_CONTROL  # why it cannot be asked
-        self._lock, self._asking = threading.Lock(), threading.Lock()
+        self._lock, self._control_lock = threading.Lock(), threading.Lock()
         self._stopped = threading.Event()
         self.failure = ""  # the last message that the daemon could not use, or failed on
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            # It connects in earnest once it has a monitor, which must not miss the handshake.
+            # Connect to the real endpoint after the monitor exists, so it sees the handshake.
             subscriber = Subscriber("inproc://nowhere", self._topics, samples=True, keys=self._keys)
             socket = stack.enter_context(subscriber).socket
             monitor = stack.enter_context(socket.get_monitor_socket(sum(_LINK_EVENTS)))
@@ -74,7 +74,7 @@ class LiveData:
             if self.control is not None:
                 controller = Controller(self.control, timeout=ASK_SECONDS, keys=self._keys)
                 self._controller = stack.enter_context(controller)
-                threads.append(threading.Thread(target=self._keep_asking))
+                threads.append(threading.Thread(target=self._poll_control))
             for thread in threads:
                 thread.daemon = True
                 thread.start()
@@ -96,7 +96,7 @@ class LiveData:
                 if message := subscriber.receive(0.1):
                     self._take(message)
             except _UNREADABLE:
-                self._trouble = "unreadable"
+                self._problem = "unreadable"
 
     def _take(self, message: Message) -> None:
         if message.kind not in ("forecast", "samples", "event", "end") or not message.topic:
@@ -104,7 +104,7 @@ class LiveData:
         if message.kind == "event" and message.data["kind"] in ("malformed", "failed"):
             self.failure = message.data["message"]
         with self._lock:
-            if message.topic not in self._streams and not self._admit(message):
+            if message.topic not in self._streams and not self._add_stream(message):
                 return
             try:
                 self._streams[message.topic].take(message, time.monotonic())
@@ -112,22 +112,22 @@ class LiveData:
                 del self._streams[message.topic]
                 raise
 
-    def _admit(self, message: Message) -> bool:
+    def _add_stream(self, message: Message) -> bool:
         streams = self._streams
         if len(streams) >= MOST_STREAMS:
             now = time.monotonic()
             gone = (k for k, s in streams.items() if s.state(now) in ("ended", "idle"))
             if message.kind != "event" or (topic := next(gone, None)) is None:
-                self._trouble = "crowded"
+                self._problem = "crowded"
                 return False
             del streams[topic]
-        streams[message.topic], self._trouble = TopicView(message.topic), ""
+        streams[message.topic], self._problem = TopicView(message.topic), ""
         for stream in streams.values():
             stream.cells = min(CELLS // len(streams), CELLS_OF_ONE)
         return True
 
     def overview(self) -> Picture:
-        """The link to the daemon, a sentence on it if all is not well, and the streams by name."""
+        """Describe the connection to the daemon and any problem with it, and list the streams."""
         now = time.monotonic()
         with self._lock:
             streams = [
@@ -135,12 +135,12 @@ class LiveData:
                 for topic, stream in sorted(self._streams.items())
             ]
         link = self._link
-        cause = link if link != "connected" else self._trouble or ("" if streams else "empty")
+        cause = link if link != "connected" else self._problem or ("" if streams else "empty")
         notice = _NOTICES.get(cause, "").format(endpoint=printable(self.endpoint))
         return {"link": link, "notice": notice, "streams": streams, "no_control": self._no_control}
 
     def moment(self, topic: str | None, is_viewed: bool = True) -> ViewSnapshot | None:
-        """Of that stream, or failing that of the first."""
+        """Take a snapshot of that stream or, if there is no such stream, of the first."""
         with self._lock:
             if not self._streams:
                 return None
@@ -148,12 +148,12 @@ class LiveData:
                 topic = min(self._streams, key=lambda k: (not self._streams[k].newest, k))
             if is_viewed:
                 self._viewed.add(topic)
-            return self._streams[topic].moment(time.monotonic())
+            return self._streams[topic].snapshot(time.monotonic())
 
     def ask(self, command: str, topic: str, **arguments: Any) -> dict[str, Any]:
         if self.control is None:
             raise StreamerError(_NO_CONTROL)
-        with self._asking:
+        with self._control_lock:
             try:
                 reply = self._controller.request(command, topic, **arguments)
             except TimeoutError as error:
@@ -162,8 +162,8 @@ class LiveData:
         self._no_control = ""
         return reply
 
-    def _keep_asking(self) -> None:
-        """Only about streams that are in view and running, since asking loads an idle one."""
+    def _poll_control(self) -> None:
+        """Ask only about running streams in view, since a request makes the daemon load one."""
         due: dict[str, float] = {}
         while not self._stopped.wait(0.2):
             now = time.monotonic()
@@ -175,16 +175,16 @@ class LiveData:
             for stream in streams:
                 due[stream.topic] = now + ASK_SECONDS
                 with suppress(*_UNREADABLE):
-                    self._ask_about(stream)
+                    self._poll_stream(stream)
 
-    def _ask_about(self, stream: TopicView) -> None:
+    def _poll_stream(self, stream: TopicView) -> None:
         topic = stream.topic
         status = self.ask("status", topic)["streams"][topic]
-        answers = {
+        replies = {
             "weights": self.ask("scores", topic)["weights"],
             "equations": self.ask("equations", topic)["text"],
             "coverage": status["coverage"],
             "uneven": status["counters"]["uneven"],
         }
         with self._lock:
-            stream.note(**answers)
+            stream.add_replies(**replies)

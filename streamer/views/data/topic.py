@@ -1,4 +1,4 @@
-"""One live stream as a subscriber knows it: messages in, a picture out."""
+"""Collects one live stream's messages, and makes pictures of them."""
 
 from collections import deque
 from itertools import count, pairwise
@@ -7,23 +7,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamer.client import Message
+from streamer.core.presentation import drawing
+from streamer.core.presentation.drawing import Picture
+from streamer.core.presentation.recent import (
+    CurveRecorder,
+    RecentCurves,
+    ResultColumns,
+    SampleColumns,
+    StreamAxes,
+)
 from streamer.core.scoring import HorizonScores, Scorer
 from streamer.errors import DataError
 from streamer.formats.wire import samples as wire
 from streamer.views.data import picture
-from streamer.views.data.picture import Picture
-from streamer.views.data.recent import RecentCurves, ResultColumns, SampleColumns, Trace, TraceShape
 
 HALF_LIFE = 400  # results; the scores are of the recent past, not of the cold start
-QUIET_SECONDS = 3.0  # with no message, or five of the usual pauses, before a stream is idle
-EVENTS_KEPT = 100
+QUIET_SECONDS = 3.0  # a stream is idle after this silence, or five of its usual pauses if longer
+EVENTS_KEPT = 100  # for each stream, to bound memory
 _BATCH = 128  # messages; numpy is too slow to be called for each
-_NUMBERS = count()  # of events, by which a view knows those that it has told of
-_STARTS_AFRESH = ("started", "replaced", "reset")
+_EVENT_NUMBERS = count()  # lets a view tell which events it has already shown
+_RESETTING_EVENTS = ("started", "replaced", "reset")
 
 
 class ViewRequest(NamedTuple):
-    """What a viewer asks to see. Whatever is out of range is taken as the nearest that is not."""
+    """What a viewer asks to see. Values that are out of range are clipped."""
 
     channel: int = 0
     ahead: int | None = None
@@ -41,21 +48,21 @@ class ViewSnapshot(NamedTuple):
     facts: Picture
 
     def summary(self) -> Picture:
-        """A picture without the curves."""
-        return self.facts | {"skill": picture.skill(self.scores, [])}
+        """Make a picture without the curves."""
+        return self.facts | {"skill": drawing.skill(self.scores, [])}
 
-    def picture(self, wish: ViewRequest) -> Picture:
+    def picture(self, request: ViewRequest) -> Picture:
         past = self.past
         if past is None:
             return self.facts
         names, inputs, horizon = past.shape
-        channels = [min(max(wish.channel, 0), len(names) - 1)]
-        ahead = min(max(wish.ahead or horizon, 1), horizon)
-        start, stop = past.end - (wish.samples or max(15 * horizon, 300)), past.end
-        if wish.times is not None and len(past.samples.t):
-            start, stop = np.interp(wish.times, past.samples.t, past.samples.place) + np.array(
-                [-1, 2]
-            )
+        channels = [min(max(request.channel, 0), len(names) - 1)]
+        ahead = min(max(request.ahead or horizon, 1), horizon)
+        start, stop = past.end - (request.samples or max(15 * horizon, 300)), past.end
+        if request.times is not None and len(past.samples.t):
+            start, stop = np.interp(
+                request.times, past.samples.t, past.samples.position
+            ) + np.array([-1, 2])
         return self.facts | {
             "names": names,
             "input_names": inputs,
@@ -63,8 +70,8 @@ class ViewSnapshot(NamedTuple):
             "dt": past.dt,
             "channels": channels,
             "ahead": ahead,
-            "stretch": picture.stretch(past, channels, [ahead], start, stop, wish.points),
-            "skill": picture.skill(self.scores, channels),
+            "stretch": drawing.stretch(past, channels, [ahead], start, stop, request.points),
+            "skill": drawing.skill(self.scores, channels),
             "weights": picture.weights(self.weights, channels),
         }
 
@@ -75,17 +82,17 @@ class TopicView:
         self.newest: dict[str, Any] = {}
         self.events: deque[dict[str, Any]] = deque(maxlen=EVENTS_KEPT)
         self.has_ended = False
-        self._heard: deque[tuple[float, int]] = deque(maxlen=12)  # when, and the samples by then
-        self._heard_at, self._count = 0.0, 0
+        self._arrivals: deque[tuple[float, int]] = deque(maxlen=12)  # (time, samples so far)
+        self._last_arrival, self._count = 0.0, 0
         self._furthest = 0  # the highest `seq` that a block has begun with, since the last result
         self._begin(None)
 
-    def _begin(self, shape: TraceShape | None) -> None:
-        self._trace = None if shape is None else Trace(shape)
+    def _begin(self, shape: StreamAxes | None) -> None:
+        self._recorder = None if shape is None else CurveRecorder(shape)
         self._scorer = Scorer(half_life=HALF_LIFE)
         self._blocks: list[wire.WireBlock] = []
         self._rows: list[dict[str, Any]] = []
-        self._asked: dict[str, Any] = {}
+        self._replies: dict[str, Any] = {}
 
     def take(self, message: Message, now: float) -> None:
         data = message.data
@@ -97,103 +104,106 @@ class TopicView:
                 raise DataError("Samples came without their numbers.")
             self._blocks.append(block)
             self._furthest = max(self._furthest, block.seq)
-            self._count, self._heard_at, self.has_ended = self._count + block.rows, now, False
-            if not self._heard or now > self._heard[-1][0] + 0.25:
-                self._heard.append((now, self._count))
+            self._count, self._last_arrival, self.has_ended = self._count + block.rows, now, False
+            if not self._arrivals or now > self._arrivals[-1][0] + 0.25:
+                self._arrivals.append((now, self._count))
         elif message.kind == "forecast":
             self._take_result(data)
         if len(self._rows) + len(self._blocks) >= _BATCH:
-            self._absorb()
+            self._flush()
 
     def _take_event(self, data: dict[str, Any]) -> None:
         kind, message = str(data["kind"]), str(data["message"])
-        if kind in _STARTS_AFRESH:
+        if kind in _RESETTING_EVENTS:
             self._begin(None)
             self.newest = {}
-            self._leave_events_behind()
+            self._clear_event_times()
         self.has_ended |= kind == "end"
         if kind in ("equations", "uneven"):
-            self._asked[kind] = message
+            self._replies[kind] = message
         t = self.newest.get("t") if data.get("t") is None else float(data["t"])
-        self.events.append({"kind": kind, "message": message, "t": t, "number": next(_NUMBERS)})
+        self.events.append(
+            {"kind": kind, "message": message, "t": t, "number": next(_EVENT_NUMBERS)}
+        )
 
     def _take_result(self, row: dict[str, Any]) -> None:
-        shape = TraceShape(tuple(row["names"]), tuple(row["input_names"]), len(row["forecast"]))
-        is_new = self._trace is None or shape != self._trace.shape
-        # A block far ahead of its result was a stray, past which no sample would be drawn.
+        shape = StreamAxes(tuple(row["names"]), tuple(row["input_names"]), len(row["forecast"]))
+        is_new = self._recorder is None or shape != self._recorder.shape
+        # If a block was numbered far beyond this result, later samples would seem old and be
+        # dropped. So that is handled like a restart.
         reached, self._furthest = max(self.newest.get("seq", 0), self._furthest - _BATCH), 0
         if is_new or row["seq"] < reached or row["t"] < self.newest["t"]:
             own, self._blocks = self._blocks[-1:], self._blocks[:-1]
             if is_new:
-                asked = self._asked if self._trace is None else {}
+                replies = self._replies if self._recorder is None else {}
                 self._begin(shape)
-                self._asked = asked
+                self._replies = replies
             else:
-                self._absorb()
+                self._flush()
                 self._scorer.restart()
-                self._trace = Trace(shape)
-                self._leave_events_behind()
+                self._recorder = CurveRecorder(shape)
+                self._clear_event_times()
             self._blocks = own
         self.newest = row
         self._rows.append(row)
 
-    def _leave_events_behind(self) -> None:
-        """Their times are of a clock that is no longer on the axis."""
+    def _clear_event_times(self) -> None:
+        """After a restart, the times of earlier events do not belong on the new time axis."""
         self.events = deque((event | {"t": None} for event in self.events), EVENTS_KEPT)
 
-    def _absorb(self) -> None:
+    def _flush(self) -> None:
         rows, blocks, self._rows, self._blocks = self._rows, self._blocks, [], []
-        if self._trace is None:
+        if self._recorder is None:
             return
-        samples, said = _joined(blocks, self._trace.shape), None
+        samples, results = _joined(blocks, self._recorder.shape), None
         if rows:
             keys = ("seq", "t", "dt", "forecast", "lower", "upper", "f", "gu")
             seq, *others = ([row[key] for row in rows] for key in keys)
-            said = ResultColumns(
+            results = ResultColumns(
                 np.array(seq, np.int64), *(np.array(other, float) for other in others)
             )
             if len(seq) > 1:
                 self._scorer.half_life = HALF_LIFE * max(1.0, float(np.median(np.diff(seq))))
-        self._trace.is_uneven = bool(self._asked.get("uneven"))
-        self._trace.add(samples, said, cells=self.cells, scorer=self._scorer)
+        self._recorder.is_uneven = bool(self._replies.get("uneven"))
+        self._recorder.add(samples, results, cells=self.cells, scorer=self._scorer)
 
-    def note(self, **answers: Any) -> None:
-        """What the control endpoint said: `equations`, `weights`, `coverage`, `uneven`."""
-        self._asked |= answers
+    def add_replies(self, **replies: Any) -> None:
+        """Store the control endpoint's replies: `equations`, `weights`, `coverage`, `uneven`."""
+        self._replies |= replies
 
     def state(self, now: float) -> str:
-        """The newest result's status while results come; else `waiting`, `ended` or `idle`."""
+        """Return the newest result's status, or else `waiting`, `ended` or `idle`."""
         if not self.newest:
             return "waiting"
         if self.has_ended:
             return "ended"
-        pauses = [b[0] - a[0] for a, b in pairwise(self._heard)]
+        pauses = [b[0] - a[0] for a, b in pairwise(self._arrivals)]
         usual = sorted(pauses)[len(pauses) // 2] if pauses else 0
-        is_quiet = now > self._heard_at + max(QUIET_SECONDS, 5 * usual)
+        is_quiet = now > self._last_arrival + max(QUIET_SECONDS, 5 * usual)
         return "idle" if is_quiet else str(self.newest["status"])
 
     def rate(self, now: float) -> float | None:
         """Samples a second, by the wall clock."""
-        if len(self._heard) < 2 or self.state(now) in ("idle", "ended"):
+        if len(self._arrivals) < 2 or self.state(now) in ("idle", "ended"):
             return None
-        (then, before), (latest, total) = self._heard[0], self._heard[-1]
+        (then, before), (latest, total) = self._arrivals[0], self._arrivals[-1]
         return (total - before) / (latest - then)
 
-    def moment(self, now: float) -> ViewSnapshot:
-        if self._trace is not None:
-            self._absorb()
+    def snapshot(self, now: float) -> ViewSnapshot:
+        if self._recorder is not None:
+            self._flush()
         facts = {key: self.newest.get(key) for key in ("seq", "t", "u", "split", "reason", "lag")}
         facts |= {"topic": self.topic, "state": self.state(now), "rate": self.rate(now)}
-        facts |= {"silence": now - self._heard_at, "events": list(self.events)}
-        facts |= {key: self._asked.get(key) for key in ("equations", "coverage")}
-        past = None if self._trace is None else self._trace.past
+        facts |= {"silence": now - self._last_arrival, "events": list(self.events)}
+        facts |= {key: self._replies.get(key) for key in ("equations", "coverage")}
+        past = None if self._recorder is None else self._recorder.past
         size = None if past is None else (past.shape.horizon, len(past.shape.channels))
-        shares = {k: v for k, v in self._asked.get("weights", {}).items() if np.shape(v) == size}
+        shares = {k: v for k, v in self._replies.get("weights", {}).items() if np.shape(v) == size}
         return ViewSnapshot(past, self._scorer.scores(), shares, facts)
 
 
-def _joined(blocks: list[wire.WireBlock], shape: TraceShape) -> SampleColumns:
-    """The rows of those blocks that have this shape."""
+def _joined(blocks: list[wire.WireBlock], shape: StreamAxes) -> SampleColumns:
+    """Join the rows of those blocks that have this shape."""
     width = len(shape.channels) + len(shape.inputs)
     seq, values = [np.empty(0, np.int64)], [np.empty((0, width))]
     for block in blocks:

@@ -8,20 +8,20 @@ from rich.text import Text
 
 from streamer.arrays import Floats
 
-_DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
-_MARGIN = 11
+_DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])  # braille bits
+_MARGIN = 11  # characters left of the plot, for the labels
 
 
-class Line(NamedTuple):
+class ChartLine(NamedTuple):
     t: Floats
     values: Floats
     style: str
-    mark: str  # in ASCII
+    symbol: str  # in ASCII
     joined: bool = True
 
 
-def text_chart(lines: Sequence[Line], width: int, height: int, ascii_only: bool) -> Text:
-    """`height` rows, the last two for the time axis. Where lines meet, the later one is seen."""
+def text_chart(lines: Sequence[ChartLine], width: int, height: int, ascii_only: bool) -> Text:
+    """Draw `height` rows, the last two for the time axis. Later lines cover earlier ones."""
     columns, rows = max(width - _MARGIN, 2), max(height - 2, 2)
     t, values = (np.concatenate([line[k] for line in lines]) for k in (0, 1))
     if not np.isfinite(values).any():
@@ -40,8 +40,8 @@ def text_chart(lines: Sequence[Line], width: int, height: int, ascii_only: bool)
     for row in range(rows):
         chart.append(f"{labels.get(row, ''):>{_MARGIN - 2}} {side}", "dim")
         for cell, k in zip(dots[row].tolist(), owner[row].tolist(), strict=True):
-            mark = " " if k < 0 else lines[k].mark if ascii_only else chr(0x2800 + cell)
-            chart.append(mark, None if k < 0 else lines[k].style)
+            symbol = " " if k < 0 else lines[k].symbol if ascii_only else chr(0x2800 + cell)
+            chart.append(symbol, None if k < 0 else lines[k].style)
         chart.append("\n")
     left, right = (f"{label} s" for label in _labels(first, last))
     chart.append(f"{corner:>{_MARGIN}}{floor * columns}\n", "dim")
@@ -50,18 +50,18 @@ def text_chart(lines: Sequence[Line], width: int, height: int, ascii_only: bool)
 
 
 def _dots(x: Floats, y: Floats, joined: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The dots of the points, and of the straight lines between them."""
+    """Return the dots of the points, and of the straight lines between them."""
     if joined and len(x) > 1:
         lengths = np.nan_to_num(np.maximum(np.abs(np.diff(x)), np.abs(np.diff(y)))).astype(int) + 1
-        knots = np.append(0, np.cumsum(lengths))
-        along = np.arange(knots[-1] + 1)
-        x, y = np.interp(along, knots, x), np.interp(along, knots, y)
+        ends = np.append(0, np.cumsum(lengths))
+        along = np.arange(ends[-1] + 1)
+        x, y = np.interp(along, ends, x), np.interp(along, ends, y)
     known = np.isfinite(y)
     return np.rint(x[known]).astype(int), np.rint(y[known]).astype(int)
 
 
 def _labels(a: float, b: float) -> list[str]:
-    """With the digits that tell them apart."""
+    """Format two numbers with enough digits to tell them apart."""
     size = max(abs(a), abs(b), 1e-300)
     digits = 3 + max(0, int(np.log10(size / (abs(a - b) or size))))
     return [f"{value:.{max(digits, 6 * (1e3 <= size < 1e6))}g}" for value in (a, b)]

@@ -4,26 +4,26 @@ import numpy as np
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from streamer.core.presentation.drawing import Picture, round_steps
 from streamer.text import printable
-from streamer.views.data.picture import Picture, round_steps
-from streamer.views.terminal.chart import Line, text_chart
+from streamer.views.terminal.chart import ChartLine, text_chart
 
 MEASURED, EARLIER, FAN = "bright_blue", "dark_orange", "magenta"
-_TONES = (
+_COLOURS = (
     dict.fromkeys(("ok", "known-f", "no-input"), "green")
     | dict.fromkeys(("warming", "gap", "adapting", "weak", "idle", "unidentifiable"), "yellow")
     | dict.fromkeys(("degraded", "untrusted", "disconnected", "refused"), "red")
 )
-_HEADS = ("steps ahead", "error", "persistence", "times better", "in interval")
-_TALLEST_CHART, _LOWEST_CHART = 24, 5
+_HEADINGS = ("steps ahead", "error", "persistence", "times better", "in interval")
+_TALLEST_CHART, _LOWEST_CHART = 24, 5  # rows of text
 
 
 def panel(
     overview: Picture, picture: Picture | None, size: tuple[int, int], ascii_only: bool
 ) -> RenderableType:
-    """At most `size`, as (columns, rows). The chart takes the rows that the words leave."""
+    """Fit a panel into `size`, as (columns, rows). The chart takes the rows left by the text."""
     width, height = size
-    notice = Text(overview["notice"], _TONES.get(overview["link"], "yellow"))
+    notice = Text(overview["notice"], _COLOURS.get(overview["link"], "yellow"))
     if picture is None:
         return notice
     top = [_heading(overview, picture), *[notice] * bool(notice)]
@@ -32,7 +32,7 @@ def panel(
     rows: list[Text] = [*top, Text("Waiting for this stream's first result.", "yellow")]
     if "stretch" in picture:
         below = [*_table(picture["skill"], picture["coverage"]), *_dynamics(picture)]
-        below += [_event(event) for event in _news(picture)[-(3 if height > 30 else 1) :]]
+        below += [_event(event) for event in _events_to_show(picture)[-(3 if height > 30 else 1) :]]
         room = min(height - len(top) - len(below) - 1, _TALLEST_CHART)
         chart = _chart(picture, width, room, ascii_only) if room >= _LOWEST_CHART else []
         rows = [*top, *chart, *below]
@@ -43,12 +43,13 @@ def panel(
 
 def line(picture: Picture) -> str:
     errors = "; ".join(
-        f"{h} ahead {ours:.2g} against {held:.2g}" + f" ({inside:.0%} in interval)" * (inside >= 0)
-        for h, ours, held, inside in _scores(picture.get("skill"), 3)
+        f"{h} ahead {ours:.2g} against {persistence:.2g}"
+        + f" ({inside:.0%} in interval)" * (inside >= 0)
+        for h, ours, persistence, inside in _scores(picture.get("skill"), 3)
     )
     facts = ", ".join([picture["state"], *_facts(picture)])
-    said = f"error against that of persistence: {errors or 'not known yet'}"
-    return printable(f"{picture['topic']}: {facts}; {said}; f and g*u: {picture['split']}")
+    scores = f"error against that of persistence: {errors or 'not known yet'}"
+    return printable(f"{picture['topic']}: {facts}; {scores}; f and g*u: {picture['split']}")
 
 
 def _facts(picture: Picture) -> list[str]:
@@ -65,7 +66,7 @@ def _heading(overview: Picture, picture: Picture) -> Text:
     state = printable(picture["state"] if is_linked else overview["link"])
     facts = "   ".join(_facts(picture)[: None if is_linked else 1])
     name = (_short(picture["topic"]), "bold")
-    return Text.assemble(name, "   ", (state, f"bold {_TONES.get(state, '')}"), f"   {facts}")
+    return Text.assemble(name, "   ", (state, f"bold {_COLOURS.get(state, '')}"), f"   {facts}")
 
 
 def _tabs(topics: list[str], chosen: str) -> Text:
@@ -84,16 +85,16 @@ def _chart(picture: Picture, width: int, height: int, ascii_only: bool) -> list[
     stretch, ahead = picture["stretch"], picture["ahead"]
     signal, earlier, fan = stretch["signal"], stretch["earlier"][ahead], stretch["fan"]
     lines = {
-        f"forecast {ahead} before": Line(
+        f"forecast {ahead} before": ChartLine(
             earlier["t"], earlier["forecast"][0], EARLIER, "+", not stretch["dotted"]
         ),
-        "measured": Line(signal["t"], signal["x"][0], MEASURED, "o"),
-        "forecast now": Line(fan["t"], fan["forecast"][0], FAN, "*"),
+        "measured": ChartLine(signal["t"], signal["x"][0], MEASURED, "o"),
+        "forecast now": ChartLine(fan["t"], fan["forecast"][0], FAN, "*"),
     }
-    bounds = [Line(fan["t"], fan[bound][0], "dim", ".", False) for bound in ("lower", "upper")]
+    bounds = [ChartLine(fan["t"], fan[bound][0], "dim", ".", False) for bound in ("lower", "upper")]
     legend = Text.assemble((_short(picture["names"][picture["channels"][0]]), "bold"))
     for label, drawn in lines.items():
-        legend.append(f"   {drawn.mark if ascii_only else '━'} {label}", drawn.style)
+        legend.append(f"   {drawn.symbol if ascii_only else '━'} {label}", drawn.style)
     return [legend, text_chart([*bounds, *lines.values()], width, height, ascii_only)]
 
 
@@ -108,16 +109,16 @@ def _scores(skill: Picture | None, most: int) -> list[tuple[int, float, float, f
 def _table(skill: Picture | None, coverage: float | None) -> list[Text]:
     def cells(*texts: str, style: str = "") -> Text:
         return Text(
-            "".join(f"{a:>{len(b) + 3}}" for a, b in zip(texts, _HEADS, strict=True)), style
+            "".join(f"{a:>{len(b) + 3}}" for a, b in zip(texts, _HEADINGS, strict=True)), style
         )
 
     if not (scores := _scores(skill, 4)):
         return [Text("Nothing has been scored yet.", "dim")]
-    rows = [cells(*_HEADS, style="bold")]
-    for h, ours, held, inside in scores:
-        gain = f"{held / ours:,.1f}" if ours > 1e-6 * held else "exact"
+    rows = [cells(*_HEADINGS, style="bold")]
+    for h, ours, persistence, inside in scores:
+        gain = f"{persistence / ours:,.1f}" if ours > 1e-6 * persistence else "exact"
         share = f"{inside:.0%}" if np.isfinite(inside) else "-"
-        rows.append(cells(str(h), f"{ours:.2g}", f"{held:.2g}", gain, share))
+        rows.append(cells(str(h), f"{ours:.2g}", f"{persistence:.2g}", gain, share))
     aim = f" Intervals aim at {coverage:.0%}." if coverage else ""
     return [*rows, Text(f"Error is recent RMSE over the signal's spread.{aim}", "dim")]
 
@@ -125,13 +126,15 @@ def _table(skill: Picture | None, coverage: float | None) -> list[Text]:
 def _dynamics(picture: Picture) -> list[Text]:
     split = printable(picture["split"])
     verdict = Text.assemble(
-        "f and g*u: ", (split, f"bold {_TONES.get(split, '')}"), f"  {printable(picture['reason'])}"
+        "f and g*u: ",
+        (split, f"bold {_COLOURS.get(split, '')}"),
+        f"  {printable(picture['reason'])}",
     )
     lines = [line for line in (picture["equations"] or "").split("\n") if "' = " in line]
     return [verdict, *(Text(f"  {printable(line)}") for line in lines[:4] if split != "warming")]
 
 
-def _news(picture: Picture) -> list[Picture]:
+def _events_to_show(picture: Picture) -> list[Picture]:
     return [event for event in picture["events"] if event["kind"] != "equations"]
 
 

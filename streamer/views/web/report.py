@@ -9,47 +9,53 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from streamer.core.presentation import drawing
+from streamer.core.presentation.curves import Curve, bin_width, thin
+from streamer.core.presentation.drawing import Curves, Picture
+from streamer.core.presentation.recent import (
+    CurveRecorder,
+    RecentCurves,
+    ResultColumns,
+    SampleColumns,
+    StreamAxes,
+)
 from streamer.core.scoring import HorizonScores
 from streamer.errors import DataError, SettingsError
 from streamer.formats.tables.time.timeline import Clock
 from streamer.views.data import picture
-from streamer.views.data.curves import Curve, bin_width, thin
-from streamer.views.data.picture import Curves, Picture
-from streamer.views.data.recent import RecentCurves, ResultColumns, SampleColumns, Trace, TraceShape
 from streamer.views.web.assets import page
 
 if TYPE_CHECKING:
     from streamer.core.stream import Stream
     from streamer.storage.journal import Step
 
-MOST_BYTES = 4_500_000
-MOST_CHANNELS = 32
+MOST_BYTES = 4_500_000  # of packed data; curves are thinned further until they fit
+MOST_CHANNELS = 32  # drawn; more would leave too few points for each
 MOST_EVENTS = 100  # of each kind
 CLOSE_UP = 400  # samples
 _NUMBERS = 1_000_000  # in the view of the whole recording; each takes about three bytes
-_MOST_POINTS = 20_000
+_MOST_POINTS = 20_000  # in one line
 
 
 class Report:
-    """Is shown each step of a replay, and keeps a thinned whole and two close-ups."""
+    """Collects a replay: all of it thinned, and close-ups of its end and its largest error."""
 
     def __init__(self, stream: "Stream", skip: int) -> None:
-        shape = TraceShape(stream.channels, stream.inputs, stream.settings.horizon)
-        self._stream, self._trace, self._skip = stream, Trace(shape), skip
+        shape = StreamAxes(stream.channels, stream.inputs, stream.settings.horizon)
+        self._stream, self._recorder, self._skip = stream, CurveRecorder(shape), skip
         self._channels = list(range(min(len(shape.channels), MOST_CHANNELS)))
-        self._steps = picture.round_steps(shape.horizon)
+        self._steps = drawing.round_steps(shape.horizon)
         lines = len(self._channels) * (3 + 4 * len(self._steps)) + len(shape.inputs)
         self._points = min(_NUMBERS // lines, _MOST_POINTS)
         self._held: list[tuple[SampleColumns, ResultColumns]] = []
         self._rows = self._held_rows = self._restarts = 0
-        self._offset = self._end = 0  # from `seq` to a place, which runs on over restarts
+        self._offset = self._end = 0  # from `seq` to a position, which a restart keeps rising
         self._parts: list[Curves] = []
-        self._done = -np.inf  # the place up to which the parts reach
-        self._worst: tuple[float, float, RecentCurves] | None = (
-            None  # how large, where, and the samples
-        )
+        self._done = -np.inf  # the position up to which the parts reach
+        # The largest error so far, its position, and the curves around it.
+        self._worst: tuple[float, float, RecentCurves] | None = None
         self._events: dict[str, list[dict[str, Any]]] = {}
-        self._unplaced: list[dict[str, Any]] = []  # events whose `t` is still a place
+        self._unplaced: list[dict[str, Any]] = []  # events whose `t` is still a position
         self._event_count = 0
         self._verdict: Picture = {"split": "warming", "reason": ""}
 
@@ -59,11 +65,11 @@ class Report:
 
     def add(self, step: "Step", seq: int) -> None:
         """`seq` is that of the step's first row."""
-        block, results, shape = step.block, step.results, self._trace.shape
+        block, results, shape = step.block, step.results, self._recorder.shape
         self._stream, counters = step.stream, step.stream.counters
         if not self._rows or counters["restarts"] != self._restarts:
             self._offset = self._end + (shape.horizon + 1) * bool(self._rows) - seq
-        self._restarts, self._trace.is_uneven = counters["restarts"], counters["uneven"] > 0
+        self._restarts, self._recorder.is_uneven = counters["restarts"], counters["uneven"] > 0
         u = np.full((block.rows, len(shape.inputs)), np.nan) if block.u is None else block.u
         samples = SampleColumns(np.arange(block.rows) + seq + self._offset, np.c_[block.x, u])
         self._held.append(
@@ -76,30 +82,32 @@ class Report:
         self._event_count += len(results.events)
         for event in results.events:
             if len(kept := self._events.setdefault(event.kind, [])) < MOST_EVENTS:
-                place = self._end - 1 if event.seq is None else event.seq + self._offset
-                kept.append({"kind": event.kind, "message": event.message[:500], "t": place})
+                position = self._end - 1 if event.seq is None else event.seq + self._offset
+                kept.append({"kind": event.kind, "message": event.message[:500], "t": position})
                 self._unplaced.append(kept[-1])
-        if self._held_rows > 2 * CLOSE_UP and (past := self._absorb()):
-            self._take(past, past.end - CLOSE_UP // 2)  # so that a close-up has both its sides
+        if self._held_rows > 2 * CLOSE_UP and (past := self._flush()):
+            self._add_part(past, past.end - CLOSE_UP // 2)  # so that a close-up has both its sides
 
-    def _absorb(self) -> RecentCurves | None:
+    def _flush(self) -> RecentCurves | None:
         if self._held:
-            samples, said = (
+            samples, results = (
                 map(np.concatenate, zip(*p, strict=True)) for p in zip(*self._held, strict=True)
             )
             keep = max(
-                self._held_rows + CLOSE_UP + 5 * self._trace.shape.horizon, picture.ORBIT_ROWS
+                self._held_rows + CLOSE_UP + 5 * self._recorder.shape.horizon, drawing.ORBIT_ROWS
             )
-            self._trace.add(SampleColumns._make(samples), ResultColumns._make(said), rows=keep)
+            self._recorder.add(
+                SampleColumns._make(samples), ResultColumns._make(results), rows=keep
+            )
             self._held, self._held_rows = [], 0
-        past = self._trace.past
+        past = self._recorder.past
         while past and self._unplaced:
             event = self._unplaced.pop()
-            event["t"] = float(np.interp(event["t"], past.samples.place, past.samples.t))
+            event["t"] = float(np.interp(event["t"], past.samples.position, past.samples.t))
         return past
 
-    def _take(self, past: RecentCurves, stop: float) -> None:
-        new = picture.curves(past, self._channels, self._steps, self._done, stop)
+    def _add_part(self, past: RecentCurves, stop: float) -> None:
+        new = drawing.curves(past, self._channels, self._steps, self._done, stop)
         self._done = stop
         self._parts.append({name: thin(curve, self._width) for name, curve in new.items()})
         if len(self._parts) > 64:
@@ -107,7 +115,7 @@ class Report:
         furthest = new[self._steps[-1]].between(self._skip + self._steps[-1], stop)
         errors = np.abs(furthest.values[:, 3 * len(self._channels)])
         if (largest := np.fmax.reduce(errors, initial=0)) > (self._worst[0] if self._worst else 0):
-            self._worst = largest, furthest.place[np.nanargmax(errors)], past
+            self._worst = largest, furthest.position[np.nanargmax(errors)], past
 
     def _whole(self) -> Curves:
         joined = {name: Curve.join(*(p[name] for p in self._parts)) for name in self._parts[0]}
@@ -117,7 +125,7 @@ class Report:
         self, path: Path, summary: dict[str, Any], clock: Clock, scores: HorizonScores
     ) -> None:
         """`summary` is what `streamer replay --json` prints."""
-        if (past := self._absorb()) is None:
+        if (past := self._flush()) is None:
             raise DataError(f"{summary['file']} gave no results, so there is nothing to report.")
         try:
             path.write_bytes(self._html(past, summary, clock, scores).encode())
@@ -128,19 +136,19 @@ class Report:
         self, past: RecentCurves, summary: dict[str, Any], clock: Clock, scores: HorizonScores
     ) -> str:
         channels, weights = self._channels, self._stream.scores().weights
-        self._take(past, past.end)
+        self._add_part(past, past.end)
         about = _about(summary, clock, past.shape, channels) | self._verdict
         events = [event for kept in self._events.values() for event in kept]
         about |= {
             "steps": self._steps,
             "dt": past.dt,
-            "skill": picture.skill(scores, channels),
+            "skill": drawing.skill(scores, channels),
             "scored": scores.count.max(initial=0),
             "weights": picture.weights(weights, channels),
             "events": sorted(events, key=lambda event: event["t"]),
             "event_count": self._event_count,
         }
-        if self._trace.shift:
+        if self._recorder.shift:
             about["notices"].append("The recording's clock steps back. The time axis runs on.")
         whole, width, points = self._whole(), self._width, CLOSE_UP + 1
         while True:
@@ -155,22 +163,22 @@ class Report:
         self, past: RecentCurves, whole: Curves, width: int, points: int
     ) -> dict[str, Picture]:
         def close_up(past: RecentCurves, stop: float) -> Picture:
-            return picture.stretch(past, self._channels, self._steps, stop - CLOSE_UP, stop, points)
+            return drawing.stretch(past, self._channels, self._steps, stop - CLOSE_UP, stop, points)
 
         end = close_up(past, past.end)
-        orbit = picture.orbit(past, self._channels, past.start, past.end)
-        stretches = {"the whole recording": end | picture.drawn(whole, width, past) | orbit}
+        orbit = drawing.orbit(past, self._channels, past.start, past.end)
+        stretches = {"the whole recording": end | drawing.to_picture(whole, width, past) | orbit}
         if self._rows > 2 * CLOSE_UP:
             stretches["its end"] = end
             if self._worst is not None:
-                _, place, then = self._worst
+                _, position, then = self._worst
                 label = f"the largest error in {past.shape.channels[0]}"
-                stretches[label] = close_up(then, place + CLOSE_UP // 2)
+                stretches[label] = close_up(then, position + CLOSE_UP // 2)
         return stretches
 
 
 def _about(
-    summary: dict[str, Any], clock: Clock, shape: TraceShape, channels: list[int]
+    summary: dict[str, Any], clock: Clock, shape: StreamAxes, channels: list[int]
 ) -> Picture:
     columns, settings = summary["columns"], summary["settings"]
     units = {column["name"]: column.get("unit") for column in columns}
@@ -198,7 +206,7 @@ def _about(
         "coverage": settings["coverage"],
         "equations": summary["equations"],
         "notices": notices,
-        "settings": [[k, "not set" if v is None else _said(v)] for k, v in settings.items()],
+        "settings": [[k, "not set" if v is None else _as_text(v)] for k, v in settings.items()],
         "reading": [
             *([role, names] for role, names in roles.items() if names),
             ["read as", "; ".join(decision["what"] for decision in summary.get("decisions", []))],
@@ -207,5 +215,5 @@ def _about(
     }
 
 
-def _said(value: Any) -> str:
+def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

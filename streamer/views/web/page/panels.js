@@ -62,12 +62,12 @@ class Panels {
   }
 
   earlier({ stretch, clock, row, name, ahead, time, marks, interval }) {
-    const said = stretch.earlier[ahead];
-    const x = said.t.map(clock.place);
+    const earlier = stretch.earlier[ahead];
+    const x = earlier.t.map(clock.place);
     const isDense = stretch.thinned || stretch.signal.t.length > 900;
     const width = isDense ? 1 : 1.4;
     const line = { colour: "forecast", x, width, dots: stretch.dotted && "only" };
-    const band = { label: interval, colour: "forecast", x, y: said.lower[row], upper: said.upper[row] };
+    const band = { label: interval, colour: "forecast", x, y: earlier.lower[row], upper: earlier.upper[row] };
     band.mayOverflow = true; // or the wide intervals after a surprise would set the scale
     const measured = measuredLine(stretch.signal, clock, row);
     setText($("earlier-title"), `What happened, and what was forecast ${steps(ahead)} before`);
@@ -77,13 +77,13 @@ class Panels {
       y: name,
       lines: [
         { ...measured, width: isDense || stretch.dotted ? 1.2 : 3, label: stretch.thinned ? "measured (peaks kept)" : "measured" },
-        { ...line, label: "forecast", y: said.forecast[row] },
+        { ...line, label: "forecast", y: earlier.forecast[row] },
         ...(stretch.dotted ? [] : [band]),
       ],
     });
     setText($("error-title"), `Error of the forecast made ${steps(ahead)} before`);
-    if (!hasValues(said.error[row])) return this.charts.error.say("No forecast has met its sample yet.");
-    const lines = [{ ...line, label: "forecast − measured", y: said.error[row] }];
+    if (!hasValues(earlier.error[row])) return this.charts.error.say("No forecast has met its sample yet.");
+    const lines = [{ ...line, label: "forecast − measured", y: earlier.error[row] }];
     this.charts.error.draw({ ...time, y: name, lines });
   }
 

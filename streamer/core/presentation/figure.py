@@ -5,24 +5,29 @@ from typing import Any
 
 import numpy as np
 
+from streamer.core.presentation import drawing
+from streamer.core.presentation.drawing import Picture
+from streamer.core.presentation.frame import check_horizon, positions
+from streamer.core.presentation.recent import (
+    CurveRecorder,
+    ResultColumns,
+    SampleColumns,
+    StreamAxes,
+)
 from streamer.core.results import Results
 from streamer.core.scoring import Scorer
 from streamer.errors import DataError, SettingsError, StreamerError
 from streamer.text import printable
-from streamer.views.data import picture
-from streamer.views.data.picture import Picture
-from streamer.views.data.recent import ResultColumns, SampleColumns, Trace, TraceShape
-from streamer.views.frame import check_horizon, places
 
-MEASURED, FORECAST, INPUT, OWN, PLAIN = "#1c5fb8", "#d9620f", "#8a3fc7", "#0b8577", "#7b8494"
-MOST_CHANNELS = 4  # unless they are named
-POINTS = 20_000
+MEASURED, FORECAST, INPUT, DRIFT, BASELINE = "#1c5fb8", "#d9620f", "#8a3fc7", "#0b8577", "#7b8494"
+MOST_CHANNELS = 4  # drawn unless channels are named, so that the figure fits a page
+POINTS = 20_000  # in a line, beyond which it is thinned
 
 
 def plot(
     results: Results, channels: str | Sequence[str] | None = None, horizon: int | None = None
 ) -> Any:
-    """For each channel: forecasts over what happened, error by horizon, and f and g·u if given."""
+    """Plot each channel's forecasts over its samples, its error by horizon, and its f and g·u."""
     try:
         from matplotlib import pyplot, rc_context
     except ImportError:
@@ -30,19 +35,22 @@ def plot(
     chosen, steps = _choose(results, channels), results.forecast.shape[1]
     ahead = steps if horizon is None else horizon
     check_horizon(ahead, steps)
-    said = ResultColumns.of(results)._replace(seq=places(results))
+    columns = ResultColumns.of(results)._replace(seq=positions(results))
     if not len(results):
         raise DataError("These results have no rows to plot.")
-    trace = Trace(TraceShape(results.channels, results.inputs, steps))
-    trace.is_uneven = any(event.kind == "uneven" for event in results.events)
-    scorer = Scorer(int(said.seq[min(len(results) // 4, 2_000)]), reach=int(said.seq[-1]))
-    trace.add(SampleColumns(said.seq, results.values), said, rows=len(results), scorer=scorer)
-    past = trace.past
+    recorder = CurveRecorder(StreamAxes(results.channels, results.inputs, steps))
+    recorder.is_uneven = any(event.kind == "uneven" for event in results.events)
+    # As in a replay, the first quarter of the rows, at most 2,000, is not scored.
+    scorer = Scorer(int(columns.seq[min(len(results) // 4, 2_000)]), reach=int(columns.seq[-1]))
+    recorder.add(
+        SampleColumns(columns.seq, results.values), columns, rows=len(results), scorer=scorer
+    )
+    past = recorder.past
     assert past is not None
-    drawn = picture.stretch(past, chosen, [ahead], past.start, past.end, POINTS)
-    skill = picture.skill(scorer.scores(), chosen)
+    picture = drawing.stretch(past, chosen, [ahead], past.start, past.end, POINTS)
+    skill = drawing.skill(scorer.scores(), chosen)
 
-    has_terms = np.isfinite(drawn["terms"]["f"]).any(axis=1)
+    has_terms = np.isfinite(picture["terms"]["f"]).any(axis=1)
     rows: list[Any] = []
     for row in range(len(chosen)):
         rows += [[f"signal {row}", f"skill {row}"], *[[f"terms {row}", "."]] * int(has_terms[row])]
@@ -54,10 +62,10 @@ def plot(
         )
         for row, channel in enumerate(chosen):
             name = printable(results.channels[channel])
-            _signal(axes[f"signal {row}"], drawn, row, name, ahead)
+            _signal(axes[f"signal {row}"], picture, row, name, ahead)
             _skill(axes[f"skill {row}"], skill, row, name)
             if has_terms[row]:
-                _terms(axes[f"terms {row}"], drawn["terms"], row, name, str(results.split[-1]))
+                _terms(axes[f"terms {row}"], picture["terms"], row, name, str(results.split[-1]))
         for key, panel in axes.items():
             if not key.startswith("skill"):
                 panel.set_xlabel("time (s)")
@@ -78,12 +86,12 @@ def _choose(results: Results, channels: str | Sequence[str] | None) -> list[int]
     return [results.channels.index(name) for name in names]
 
 
-def _signal(panel: Any, drawn: Picture, row: int, name: str, ahead: int) -> None:
-    signal, earlier, fan = drawn["signal"], drawn["earlier"][ahead], drawn["fan"]
+def _signal(panel: Any, picture: Picture, row: int, name: str, ahead: int) -> None:
+    signal, earlier, fan = picture["signal"], picture["earlier"][ahead], picture["fan"]
     panel.plot(signal["t"], signal["x"][row], color=MEASURED, lw=2.2, label="measured")
-    for said, style, label in ((earlier, "-", f"forecast {ahead} ahead"), (fan, "--", "newest")):
-        panel.plot(said["t"], said["forecast"][row], style, color=FORECAST, lw=1.2, label=label)
-        band = said["t"], said["lower"][row], said["upper"][row]
+    for curve, style, label in ((earlier, "-", f"forecast {ahead} ahead"), (fan, "--", "newest")):
+        panel.plot(curve["t"], curve["forecast"][row], style, color=FORECAST, lw=1.2, label=label)
+        band = curve["t"], curve["lower"][row], curve["upper"][row]
         shade = panel.fill_between(*band, color=FORECAST, alpha=0.2, lw=0)
     shade.set_label("interval")
     panel.set_ylabel(name)
@@ -93,13 +101,13 @@ def _skill(panel: Any, skill: Picture | None, row: int, name: str) -> None:
     if skill is not None:
         steps = np.arange(1, skill["rmse"].shape[1] + 1)
         panel.plot(steps, skill["rmse"][row], ".-", color=FORECAST, label="forecast")
-        panel.plot(steps, skill["persistence"][row], ".--", color=PLAIN, label="persistence")
+        panel.plot(steps, skill["persistence"][row], ".--", color=BASELINE, label="persistence")
     panel.set(xlabel="steps ahead", ylabel=f"RMSE of {name}", ylim=(0, None))
     panel.xaxis.get_major_locator().set_params(integer=True, steps=[1, 2, 5, 10])
 
 
 def _terms(panel: Any, terms: Picture, row: int, name: str, split: str) -> None:
-    for key, colour, label in (("f", OWN, "f(x)"), ("gu", INPUT, "g(x)·u")):
+    for key, colour, label in (("f", DRIFT, "f(x)"), ("gu", INPUT, "g(x)·u")):
         if np.isfinite(terms[key][row]).any():
             panel.plot(terms["t"], terms[key][row], color=colour, lw=1.2, label=label)
     panel.set_ylabel(f"terms of {name} ({split})")
