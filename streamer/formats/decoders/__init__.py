@@ -2,5 +2,5 @@
 
     frames ▶ a format's reader ▶ choose and rename ▶ decimate ▶ (join, across sources) ▶ blocks
 
-No socket is touched here. `pipeline.Pipeline` holds one source's stages.
+No socket is touched here. `decoder.SourceDecoder` holds one source's stages.
 """

@@ -16,7 +16,7 @@ from streamer.settings.forecast import MAX_COLUMNS
 Names = tuple[str, ...]
 
 
-class _Choice(NamedTuple):
+class _ChosenColumns(NamedTuple):
     channels: list[int]
     inputs: list[int]
     names: Names
@@ -66,8 +66,8 @@ class Chooser:
             u_plan=block.u_plan if keeps_plan else None,
         )
 
-    def _choose(self, channel_names: Names, input_names: Names) -> _Choice | None:
-        """None if the block is right as it is."""
+    def _choose(self, channel_names: Names, input_names: Names) -> _ChosenColumns | None:
+        """Return None if the block needs no change."""
         options, names = self._options, channel_names + input_names
         own = range(len(channel_names))
         channels = select(names, options.channels or ())
@@ -90,4 +90,4 @@ class Chooser:
         renamed = [tuple(new.get(names[j], names[j]) for j in part) for part in (channels, inputs)]
         if renamed == [channel_names, input_names] and channels == list(own):
             return None
-        return _Choice(channels, inputs, *renamed)
+        return _ChosenColumns(channels, inputs, *renamed)

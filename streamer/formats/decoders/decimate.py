@@ -18,6 +18,7 @@ REACH = 5  # outputs on either side of the centre
 
 def low_pass(q: int) -> Floats:
     k = np.arange(-REACH * q, REACH * q + 1)
+    # The cut-off is 0.68 of the new Nyquist frequency, so the transition band ends near it.
     taps: Floats = np.sinc(0.68 * k / q) * np.kaiser(len(k), 4.9)
     return taps / taps.sum()  # type: ignore[no-any-return]
 
@@ -92,7 +93,7 @@ def _times(block: WireBlock, held: _Held) -> Floats:
         return block.t
     if block.t is None:
         return np.full(block.rows, np.nan)
-    # With one time to a block and no interval, the block before it tells the pace.
+    # With one time to a block and no interval, the block before it gives the interval.
     dt = block.dt or (block.t - held.last_t) / max(held.last_rows, 1)
     held.last_t, held.last_rows = block.t, block.rows
     return np.asarray(block.t + np.nan_to_num(dt) * np.arange(block.rows))

@@ -24,7 +24,7 @@ _ONLY_FOR: dict[str, tuple[str, ...]] = dict.fromkeys(("dtype", "width", "header
 _ONLY_FOR |= dict.fromkeys(
     ("records", "counter", "valid", "time", "time_unit"), (*_PARSERS, "pupil")
 )
-_ADVICE_EVERY = 64  # bad messages, after the first so many
+_ADVICE_EVERY = 64  # after this many bad messages, only one in this many is guessed at
 
 
 def check_options(options: Decoding) -> None:
@@ -59,7 +59,7 @@ class SourceDecoder:
         self._is_plain = self._format == "native" and not any(
             getattr(options, name) for name in Decoding.model_fields if name != "format"
         )
-        self._vetted = ByTopic()
+        self._checked = ByTopic()
         self._mistakes, self._advice, self._advised_on = 0, "", (0, b"")
 
     def __call__(self, frames: list[bytes]) -> Decoded:
@@ -67,8 +67,8 @@ class SourceDecoder:
             blocks = self._read(frames)
             if self._is_plain:
                 return blocks
-            if self._format in _RAW and blocks[0][0] not in self._vetted:
-                self._vet(frames, *blocks[0])
+            if self._format in _RAW and blocks[0][0] not in self._checked:
+                self._check_raw_format(frames, *blocks[0])
         except DataError as error:
             raise DataError(f"{error}{self._advise(frames)}") from None
         options, done = self._options, []
@@ -81,11 +81,11 @@ class SourceDecoder:
                 done.append((topic, kept))
         return done
 
-    def _vet(self, frames: list[bytes], topic: str, block: wire.WireBlock) -> None:
-        """Any bytes are numbers, so a wrong format would otherwise be forecast as noise."""
+    def _check_raw_format(self, frames: list[bytes], topic: str, block: wire.WireBlock) -> None:
+        """Any bytes can be read as numbers, so a wrong format would be forecast as noise."""
         options, x = self._options, block.x
         assert x is not None
-        if not np.any(x):  # silence tells nothing
+        if not np.any(x):  # zeros look the same in every format
             return
         guess = guess_options([frames])
         is_bare = guess["format"] in ("raw", self._format) or (options.header_bytes or 0) > 0
@@ -105,25 +105,25 @@ class SourceDecoder:
                     f"The numbers seem to be {width} channels in turn, or complex ones "
                     "(--dtype c8). If they are one channel, say --width 1."
                 )
-        self._vetted[topic] = True
+        self._checked[topic] = True
 
     def _advise(self, frames: list[bytes]) -> str:
         """Guessing costs more than reading, so a flood of bad messages reuses the advice."""
-        look = (len(frames), frames[0][:64] if len(frames) > 1 else b"")
+        signature = (len(frames), frames[0][:64] if len(frames) > 1 else b"")
         self._mistakes += 1
         if self._mistakes < _ADVICE_EVERY or self._mistakes % _ADVICE_EVERY == 0:
-            self._advised_on = look
+            self._advised_on = signature
             guess = guess_options([frames]) if sum(map(len, frames)) < 1 << 20 else {}
             kind = guess.get("format", self._format).removesuffix("-numpy")
             if kind == "raw" and self._format == "gnuradio":
                 guess["format"] = kind = "gnuradio"
-            is_news = kind != self._format.removesuffix("-numpy") or any(
+            is_different = kind != self._format.removesuffix("-numpy") or any(
                 getattr(self._options, name) != value
                 for name, value in guess.items()
                 if name != "format"
             )
             is_sure = kind != "raw" or "f" in guess.get("dtype", "")
-            self._advice = f" It looks like {as_flags(guess)}." if is_news and is_sure else ""
+            self._advice = f" It looks like {as_flags(guess)}." if is_different and is_sure else ""
             if self._advice or self._format != "native":
                 self._advice += " `streamer inspect ENDPOINT` finds the options that read a source."
-        return self._advice if look == self._advised_on else ""
+        return self._advice if signature == self._advised_on else ""

@@ -18,22 +18,22 @@ from streamer.formats.tables.time.steps import interval_of
 from streamer.formats.wire.samples import WireBlock
 from streamer.settings import describe_mistakes
 
-_ENOUGH_BYTES = 8 << 20
+_ENOUGH_BYTES = 8 << 20  # of messages kept for inspection, so a fast source cannot fill memory
 
 
 def first_messages(messages: Iterable[CapturedMessage]) -> list[CapturedMessage]:
-    """As many as it takes to judge a source, and no more than memory allows."""
+    """Collect messages until they end or fill _ENOUGH_BYTES."""
     kept, size = [], 0
     for message in messages:
         kept.append(message)
-        size += sum(map(len, message.frames)) + 400
+        size += sum(map(len, message.frames)) + 400  # about what Python's objects add
         if size > _ENOUGH_BYTES:
             break
     return kept
 
 
 def _complete(messages: Sequence[CapturedMessage], given: dict[str, Any]) -> dict[str, Any]:
-    """The given options, and under them those guessed from the commonest topic."""
+    """Complete the given options with those guessed from the commonest topic."""
     topics = [frames[0] if len(frames) > 1 else b"" for _, frames in messages]
     commonest = Counter(topics).most_common(1)[0][0]
     guess = guess_options(
@@ -73,8 +73,9 @@ class CaptureReader:
 def survey(
     messages: Sequence[CapturedMessage], given: dict[str, Any]
 ) -> tuple[dict[str, Any], CaptureReader]:
-    """`rows`, `dt` and `columns` are those of the busiest of the `streams`.
+    """Describe what the messages hold, and return that with a reader that decodes them.
 
+    `rows`, `dt` and `columns` are those of the stream with most rows.
     `given` holds options of `Decoding`, and may hold `join`.
     """
     values = _complete(messages, {name: v for name, v in given.items() if name != "join"})
@@ -92,15 +93,17 @@ def survey(
     streams = [_describe(topic, parts, seconds) for topic, parts in blocks.items()]
     streams.sort(key=lambda stream: -stream["rows"])
     first = streams[0] if streams else {"rows": 0, "dt": None, "columns": []}
-    said = [f"read as {as_flags(values)}"]
-    said += [f"{topic!r} gives inputs to {stream!r}" for stream, topic in as_mapping(join)]
+    decisions = [f"read as {as_flags(values)}"]
+    decisions += [f"{topic!r} gives inputs to {stream!r}" for stream, topic in as_mapping(join)]
     if values["format"] in ("raw", "gnuradio") and "dtype" not in given:
-        said.append("bare numbers carry no type or width, so these are the likeliest: check them")
+        decisions.append(
+            "bare numbers carry no type or width, so these are the likeliest: check them"
+        )
     about = {key: first[key] for key in ("rows", "dt", "columns")} | {
         "messages": len(messages),
         "seconds": seconds,
         "options": values,
-        "decisions": [{"what": what, "flag": None} for what in said],
+        "decisions": [{"what": what, "flag": None} for what in decisions],
         "streams": streams,
         "warnings": [f"{len(mistakes):,} message(s) cannot be read. {why}" for why in mistakes[:1]],
     }

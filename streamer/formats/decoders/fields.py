@@ -34,7 +34,7 @@ _NOT_A_SIGNAL = re.compile(
 _TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-class _Plan(NamedTuple):
+class _FieldRoles(NamedTuple):
     columns: tuple[str, ...]
     time: str | None
     scale: float
@@ -43,14 +43,16 @@ class _Plan(NamedTuple):
 
 class Fields:
     def __init__(self, options: Decoding, parse: Callable[[bytes], Any]) -> None:
-        self._options, self._parse, self._plans = options, parse, ByTopic()
-        self._gate = re.fullmatch(r"(.+?)\s*([<>]=?)(.+)", options.valid or "")
-        self._may_be_native = not any((options.time, options.records, options.layout, self._gate))
+        self._options, self._parse, self._roles = options, parse, ByTopic()
+        self._condition = re.fullmatch(r"(.+?)\s*([<>]=?)(.+)", options.valid or "")
+        self._may_be_native = not any(
+            (options.time, options.records, options.layout, self._condition)
+        )
 
     def __call__(self, frames: list[bytes]) -> Decoded:
         topic, payload = split_frames(frames, may_start_with_topic=True)
         tree = self._parse(payload)
-        if self._may_be_native and topic not in self._plans and is_native(tree):
+        if self._may_be_native and topic not in self._roles and is_native(tree):
             return ((topic, wire.read_block(tree)),)
         try:
             return ((topic, self.read(topic, tree)),)
@@ -59,23 +61,25 @@ class Fields:
 
     def read(self, topic: str, tree: Any) -> WireBlock:
         leaves = self._leaves(tree)
-        plan: _Plan = self._plans.get(topic) or self._plan(leaves)
-        if not any(name in leaves for name in plan.columns):
+        roles: _FieldRoles = self._roles.get(topic) or self._find_roles(leaves)
+        if not any(name in leaves for name in roles.columns):
             raise DataError(
-                f"The message has none of {listed(plan.columns)}. It has {listed(list(leaves))}."
+                f"The message has none of {listed(roles.columns)}. It has {listed(list(leaves))}."
             )
-        self._plans[topic] = plan
-        x = _side_by_side([leaves.get(name) for name in plan.columns])
-        if self._gate:
-            x = np.where(_passes(self._gate, leaves, len(x)), x, np.nan)
-        stamp = time.time() if plan.time == "arrival" else leaves.get(plan.time or "")
-        t = _times(stamp, plan.scale)
+        self._roles[topic] = roles
+        x = _side_by_side([leaves.get(name) for name in roles.columns])
+        if self._condition:
+            x = np.where(_passes(self._condition, leaves, len(x)), x, np.nan)
+        written = time.time() if roles.time == "arrival" else leaves.get(roles.time or "")
+        t = _times(written, roles.scale)
         if isinstance(t, np.ndarray) and len(t) != len(x):
             raise DataError(f"The message has {len(t)} times for {len(x)} samples.")
-        count = leaves.get(plan.counter or "")
+        count = leaves.get(roles.counter or "")
         if not (len(x) == 1 or has_rows(count) or self._options.counter):
             count = None  # beside many rows, a lone number may as well count messages
-        return WireBlock(x, t=t, dt=_stated_dt(leaves), seq=_first_count(count), names=plan.columns)
+        return WireBlock(
+            x, t=t, dt=_stated_dt(leaves), seq=_first_count(count), names=roles.columns
+        )
 
     def _leaves(self, tree: Any) -> Leaves:
         for step in self._options.records.split(".") if self._options.records else ():
@@ -97,7 +101,7 @@ class Fields:
                 return type(value) is list or np.ndim(packed_array(value)) > 0  # type: ignore[arg-type]
         return False
 
-    def _plan(self, leaves: Leaves) -> _Plan:
+    def _find_roles(self, leaves: Leaves) -> _FieldRoles:
         options = self._options
         clock = _chosen(options.time, _TIME, leaves, "time")
         counter = _chosen(options.counter, _COUNTER, leaves, "counter")
@@ -106,7 +110,7 @@ class Fields:
         if scale is None and (first := _times(leaves.get(clock or ""), 1.0)) is not None:
             scale = epoch_scale(float(np.ravel(first)[0]))
         numbers = [n for n, v in leaves.items() if _is_numeric(v) and n not in (clock, counter)]
-        return _Plan(self._columns(numbers, leaves), clock, scale or 1.0, counter)
+        return _FieldRoles(self._columns(numbers, leaves), clock, scale or 1.0, counter)
 
     def _columns(self, numbers: list[str], leaves: Leaves) -> tuple[str, ...]:
         """The fields among which channels and inputs are chosen."""
@@ -124,8 +128,8 @@ class Fields:
         return tuple(columns)
 
 
-def _passes(gate: re.Match[str], leaves: Leaves, rows: int) -> Any:
-    path, test, limit = gate.groups()
+def _passes(condition: re.Match[str], leaves: Leaves, rows: int) -> Any:
+    path, test, limit = condition.groups()
     if path not in leaves:
         raise DataError(f"The message has no {path!r} to test. It has {listed(list(leaves))}.")
     return _TESTS[test](_side_by_side([leaves[path], np.empty(rows)])[:, :1], float(limit))
@@ -195,10 +199,10 @@ def _seconds(value: Any, scale: float) -> float:
         return float(value.to_unix())
     if isinstance(value, str) and np.isnan(_number(value)):
         try:
-            moment = datetime.fromisoformat(value)
+            date = datetime.fromisoformat(value)
         except ValueError:
             raise DataError(f"The time {value[:40]!r} is no number or ISO 8601 date.") from None
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
     return float(in_seconds(_number(value), scale))
 
 

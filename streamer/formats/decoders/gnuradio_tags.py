@@ -9,7 +9,7 @@ from typing import NamedTuple
 from streamer.errors import DataError
 from streamer.formats.wire.samples import MAX_SEQ
 
-MAX_VALUES = 200_000  # in all the tags of a message
+MAX_VALUES = 200_000  # in all the tags of a message; bounds the time to walk them
 _MAGIC = b"\xf0\x5f\x01"
 _HEAD = struct.Struct("<3xQQ")  # the index of the first item, and the number of tags
 # By type byte: true, false, int32, double, complex, nil, uint64, int64.

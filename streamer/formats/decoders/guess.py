@@ -22,8 +22,8 @@ from streamer.formats.wire import samples as wire
 
 Frames = list[bytes]
 Guess = dict[str, Any]
-_ENOUGH_BYTES = 1 << 16
-# Two singles pass for a double, and anything for whole numbers, but seldom the other way round.
+_ENOUGH_BYTES = 1 << 16  # bounds the cost, since they are read in every type and width
+# Tried in this order: two float32s can pass for a float64, and any bytes for integers.
 _KINDS = (("<f4", ">f4"), ("<f8", ">f8"), ("<i2", ">i2", "<i4", ">i4"))
 
 
@@ -120,7 +120,7 @@ def _readings(payloads: list[bytes], dtype: str) -> list[tuple[float, Guess]]:
         and not any(len(part) % 2 for part in parts)
         and np.any(np.hstack(parts))
     ):
-        return []  # the halves of round doubles
+        return []  # every second number is zero, as when round float64s are read as float32s
     common = int(np.gcd.reduce([len(part) for part in parts]))
     readings = []
     for width in (w for w in range(1, 65) if common % w == 0):

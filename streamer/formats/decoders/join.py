@@ -16,9 +16,9 @@ from streamer.errors import SettingsError
 from streamer.formats.decoders.options import Pairs, as_mapping
 from streamer.formats.wire.samples import WireBlock
 
-MAX_HELD_CELLS = 1 << 22  # of each input's past, and of each stream's waiting rows
+MAX_HELD_CELLS = 1 << 22  # floats (32 MiB) of each input's past and each stream's waiting rows
 FIRST_WAIT = 2.0  # seconds, since a stream's first rows fix its inputs
-LOSSLESS_WAIT = 10.0  # seconds; there, a late input must not change the results
+LOSSLESS_WAIT = 10.0  # seconds; in lossless mode, a late input must not change the results
 
 
 def check_join(given: object) -> tuple[str, ...]:
@@ -108,7 +108,7 @@ class Joiner:
         self._waiting = {stream: deque[tuple[WireBlock, float]]() for stream in self._inputs_of}
         self._cells = dict.fromkeys(self._inputs_of, 0)
         self._missed: set[str] = set()
-        self._named: set[str] = set()
+        self._reported: set[str] = set()
 
     def add(self, topic: str, block: WireBlock, now: float) -> list[tuple[str, WireBlock]]:
         """The blocks that are ready now, of any topic."""
@@ -139,9 +139,9 @@ class Joiner:
         return done
 
     def take_missed(self) -> list[str]:
-        """The topics that rows have waited for in vain, and that have not been named before."""
-        new = sorted(self._missed - self._named)
-        self._named |= self._missed
+        """The topics that rows have waited for in vain, and that have not been reported before."""
+        new = sorted(self._missed - self._reported)
+        self._reported |= self._missed
         return new
 
 

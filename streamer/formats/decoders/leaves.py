@@ -9,12 +9,12 @@ from streamer.formats.decoders.options import MAX_FIELDS
 from streamer.formats.decoders.payloads import packed_array
 from streamer.formats.wire import samples as wire
 
-MAX_DEPTH = 16
+MAX_DEPTH = 16  # levels of nesting; bounds the recursion
 Leaves = dict[str, Any]  # by path: a number, a text, or the values of several rows
 
 
 def leaves_of_records(records: list[Any]) -> Leaves:
-    """From a list with one map for each row."""
+    """Collect the leaves of a list that has one map for each row."""
     rows = [Walk(False).leaves(record) for record in records]
     names = dict.fromkeys(name for row in rows for name in row)
     if len(names) > MAX_FIELDS or len(names) * len(rows) > wire.MAX_LISTED:

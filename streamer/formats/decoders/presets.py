@@ -14,7 +14,7 @@ from streamer.formats.decoders.raw import read_raw
 from streamer.formats.wire import samples as wire
 from streamer.formats.wire.samples import WireBlock
 
-_ROUNDS_TO_DROP = 8  # in which a channel must be absent before it counts as switched off
+_ROUNDS_TO_DROP = 8  # blocks that lack a channel before it counts as switched off, not as lost
 
 
 @dataclass

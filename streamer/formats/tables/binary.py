@@ -19,12 +19,12 @@ from streamer.formats.tables.table import Batch, Column, Notes, Table, check_wid
 from streamer.formats.tables.text.stated_rate import read_stated
 from streamer.formats.tables.time.find import is_time_name
 
-_BATCH_CELLS = 1 << 18
-_DAMAGE = (
+_BATCH_CELLS = 1 << 18  # converted at a time, to bound memory: 2 MiB as floats
+_DAMAGE_ERRORS = (
     *(ValueError, TypeError, LookupError, EOFError, OSError, ArithmeticError, MemoryError),
     *(NameError, struct.error, zlib.error, zipfile.BadZipFile, pa.ArrowException, SyntaxError),
 )
-_FOREIGN = {
+_UNSUPPORTED = {
     b"MATLAB 7.3": "a MATLAB 7.3 file. Save it again with save(..., '-v7')",
     b"\x89HDF": "an HDF5 file. Export the data set as CSV, .npy or Parquet",
     b"TDSm": "a TDMS file. Export it as CSV or .lvm",
@@ -38,24 +38,24 @@ def read_binary(path: Path, options: FileOptions, notes: Notes) -> Table | None:
     """The table, or None if the file does not start like any of these."""
     with path.open("rb") as file:
         head = file.read(16)
-    for magic, what in _FOREIGN.items():
+    for magic, what in _UNSUPPORTED.items():
         if head.startswith(magic):
             raise DataError(f"It is {what}.")
     for magics, kind, read in _READERS:
         if head.startswith(magics):
             notes.decide(f"a {kind} file")
-            table: Table = next(_naming_damage(kind, (read(p, options, notes) for p in [path])))
-            table.batches = _naming_damage(kind, table.batches)
+            table: Table = next(_reporting_damage(kind, (read(p, options, notes) for p in [path])))
+            table.batches = _reporting_damage(kind, table.batches)
             return table
     return None
 
 
-def _naming_damage(kind: str, steps: Iterator[Any]) -> Iterator[Any]:
+def _reporting_damage(kind: str, steps: Iterator[Any]) -> Iterator[Any]:
     try:
         yield from steps
     except DataError:
         raise
-    except _DAMAGE as error:
+    except _DAMAGE_ERRORS as error:
         raise DataError(f"It is a {kind} file, but truncated or damaged ({error}).") from None
 
 
@@ -128,7 +128,7 @@ def _read_parquet(path: Path, options: FileOptions, notes: Notes) -> Table:
 
     file = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20)
     names = file.schema_arrow.names
-    # pandas keeps an even index, such as a time, in the notes alone.
+    # pandas keeps an even index, such as a time, only in the metadata.
     indices = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     ranges = [index for index in indices if isinstance(index, dict) and index["name"]]
     names += [str(index["name"]) for index in ranges]
@@ -150,7 +150,7 @@ def _from_arrays(arrays: Mapping[str, Any], options: FileOptions, notes: Notes) 
     settings = [(n, a) for n, a in usable.items() if a.ndim == 0 and a.dtype.kind in "iuf"]
     stated = read_stated(f"{name.rpartition('.')[2]} {value}" for name, value in settings)
     timed = {len(a) for n, a in usable.items() if a.ndim == 1 and is_time_name(Column(n))}
-    series = {n: _down_the_page(a, timed) for n, a in usable.items() if a.ndim in (1, 2)}
+    series = {n: _time_first(a, timed) for n, a in usable.items() if a.ndim in (1, 2)}
     found = listed([f"{name} {array.shape}".strip() for name, array in arrays.items()])
     if options.variables:
         wanted = [name.strip() for name in options.variables.split(",")]
@@ -186,7 +186,7 @@ def _from_arrays(arrays: Mapping[str, Any], options: FileOptions, notes: Notes) 
     return Table(columns, _batches(vectors, _for_arrow), *stated)
 
 
-def _down_the_page(array: Any, timed: set[int]) -> Any:
+def _time_first(array: Any, timed: set[int]) -> Any:
     """Time runs along the axis that is as long as a time vector, or else the longer."""
     is_across = (array.shape[-1] in timed, array.shape[-1]) > (len(array) in timed, len(array))
     return array.T if is_across else array

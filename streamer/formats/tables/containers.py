@@ -80,6 +80,6 @@ def _as_text(cell: Any) -> str:
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
     if type(cell) is date:  # how a workbook gives midnight
         return str(datetime(cell.year, cell.month, cell.day))
-    if isinstance(cell, float):  # 1.234 could be read as a thousand and more, and 1.2340 cannot
+    if isinstance(cell, float):  # 1.234 could be read as 1234, and 1.2340 cannot
         return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell).removesuffix(".0"))
     return str(cell)

@@ -81,16 +81,16 @@ class Recording:
         self._time = find_timeline(spool, options, taken, table.dt, notes)
         self._roles = roles = find_roles(spool, options, typed, self._time, notes)
         self._used = [*roles.channels, *roles.inputs, *roles.f]
-        marks = [cells.marks for cells in spool.cells]
+        decimals = [cells.decimal_mark for cells in spool.cells]
         timed = self._time.columns if self._time else []
-        check_doubts([marks[j] for j in (*timed, *self._used)], marks, notes)
+        check_doubts([decimals[j] for j in (*timed, *self._used)], decimals, notes)
         self._codes = missing_codes(spool, self._used, options.missing, notes)
         self.channels = tuple(spool.columns[j].name for j in roles.channels)
         self.inputs = tuple(spool.columns[j].name for j in roles.inputs)
         self.clock = self._time.clock if self._time else Clock()
         self._start = table.start or 0.0
         self._find_interval(table.dt, dt)
-        self._survey()
+        self._scan()
 
     def _find_interval(self, stated: float | None, given: float | None) -> None:
         seen, is_even = None, False
@@ -107,11 +107,11 @@ class Recording:
             self.notes.decide(f"{self.dt:.9g} s between samples, {source}", "--dt")
         else:
             self.notes.decide("no times and no interval, so time counts rows", "--dt")
-        # Even times are left to speak for themselves, as they would through `Stream.push`.
-        self._told_dt = None if is_even and not given else self.dt
+        # With even times, the stream estimates the interval itself, as it does in `Stream.push`.
+        self._block_dt = None if is_even and not given else self.dt
 
-    def _survey(self) -> None:
-        """One pass for the means, and for what the user should hear of before any work starts."""
+    def _scan(self) -> None:
+        """Pass over all rows once, for the means and for warnings that should come first."""
         spool = self._spool
         sums, counts = np.zeros(len(spool.columns)), np.zeros(len(spool.columns), np.int64)
         untimed = backward = 0
@@ -166,7 +166,7 @@ class Recording:
                     u,
                     f,
                     None if t is None else t[part],
-                    self._told_dt,
+                    self._block_dt,
                     seq + start,
                     names=self.channels,
                     input_names=self.inputs or None,

@@ -16,6 +16,7 @@ from streamer.formats.tables.time.timeline import Timeline
 _LABEL_WORDS = {"id", "label", "class", "marker", "annotation", "comment", "event", "tag", "note"}
 _LABEL_WORDS |= {"flag", "flags", "status", "qc", "trial", "subject", "run", "session", "segment"}
 _SOURCE_WORDS = {"id", "sensor", "channel", "device", "node", "station", "probe", "name", "topic"}
+# Columns that are ignored for these reasons become channels if there are no others.
 _LAST_RESORTS = ("constant", "a counter", "a label")
 
 
@@ -76,17 +77,17 @@ def find_roles(
 
 
 def _is_input_name(spool: Spool, j: int) -> bool:
-    """u, u1, U2 or `u (V)`; but `U (V)` is a voltage."""
+    """True of u, u1, U2 and `u (V)`, but not of `U (V)`, which is a voltage."""
     column = spool.columns[j]
     return bool(INPUT_NAME.fullmatch(column.name.lower()) or INPUT_NAME.fullmatch(column.stem))
 
 
 def _why_not(spool: Spool, j: int, time: Timeline | None) -> str:
-    """Why a column is no signal, or nothing if it is one."""
+    """Say why a column is not a signal, or return an empty text if it is one."""
     column, kind, values = spool.columns[j], spool.cells[j].kind, spool.head[j]
     if column.aside:
         return "settings beside the table"
-    if kind in ("text", "stamp", "instant"):
+    if kind in ("text", "date text", "instant"):
         return "text" if kind == "text" else "another clock"
     if not spool.filled[j]:
         return "empty"
@@ -127,7 +128,7 @@ def _warn_of_other_clocks(spool: Spool, time: Timeline, clocks: list[int], notes
 
 
 def _refuse_interleaved(spool: Spool, time: Timeline, channels: list[int]) -> None:
-    """Rows of several sensors would read as one wild signal."""
+    """Refuse a table in which several sensors share a column, which would read as one signal."""
     steps = np.diff(time.unwrapped(spool.head)[:2000])
     for j, column in enumerate(spool.columns):
         values = spool.head[j, : len(steps) + 1]

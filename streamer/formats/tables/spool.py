@@ -9,26 +9,29 @@ import pyarrow.compute as pc
 
 from streamer.arrays import Floats
 from streamer.errors import DataError
-from streamer.formats.tables.numbers.cells import Cells
+from streamer.formats.tables.numbers.cells import ColumnReader
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.table import Batch, Table, find_columns
 
-_IN_MEMORY = 1 << 21  # bytes
+_IN_MEMORY = 1 << 21  # bytes; a smaller table never touches the disk
+# The size of `head`, from which the time and the roles are decided. 2²⁰ cells take 8 MiB.
 _HEAD_CELLS, _HEAD_ROWS = 1 << 20, 100_000
 
 
 class Spool:
-    """Chunks are (columns, rows), NaN where missing. `head` is the first rows."""
+    """Stores chunks shaped (columns, rows), NaN where missing. `head` holds the first rows."""
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self._places: list[tuple[int, int]] = []  # the offset and rows of each chunk
+        self._chunk_offsets: list[tuple[int, int]] = []  # the offset and rows of each chunk
         self.backwards = False
         self.rows = 0
 
     def fill(self, table: Table, options: FileOptions, progress: Callable[[float], None]) -> None:
         self.columns = table.columns
-        self.cells = [Cells(c, table.decimal, options.decimal is not None) for c in table.columns]
+        self.cells = [
+            ColumnReader(c, table.decimal, options.decimal is not None) for c in table.columns
+        ]
         width = len(self.columns)
         self.low, self.high = np.full(width, np.nan), np.full(width, np.nan)
         self.filled = np.zeros(width, np.int64)
@@ -45,7 +48,7 @@ class Spool:
         pa.default_memory_pool().release_unused()
 
     def _append(self, chunk: Floats) -> None:
-        self._places.append((self._file.tell(), chunk.shape[1]))
+        self._chunk_offsets.append((self._file.tell(), chunk.shape[1]))
         self._file.write(chunk.data)
         self.rows += chunk.shape[1]
         self.low = np.fmin(self.low, np.fmin.reduce(chunk, axis=1))
@@ -65,7 +68,7 @@ class Spool:
         self._read_head()
 
     def chunks(self) -> Iterator[Floats]:
-        for offset, rows in self._places[:: -1 if self.backwards else 1]:
+        for offset, rows in self._chunk_offsets[:: -1 if self.backwards else 1]:
             chunk = np.empty((len(self.columns), rows))
             self._file.seek(offset)
             self._file.readinto(chunk.data)

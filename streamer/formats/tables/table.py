@@ -14,8 +14,8 @@ from streamer.arrays import Ints
 from streamer.errors import DataError
 from streamer.formats.names import listed
 
-MAX_FILE_COLUMNS = 2_048
-_MAX_NAME = 200
+MAX_FILE_COLUMNS = 2_048  # a wider table most likely has its samples across the page
+_MAX_NAME = 200  # characters; leaves room for a suffix within the limit of the wire
 _UNIT_IN_NAME = re.compile(r"(.*?\S)\s*(?:\(([^()]*)\)|\[([^\[\]]*)\]|(?:/|\sin\s)\s*(\S+))")
 
 
@@ -36,7 +36,7 @@ class Column:
 
     @property
     def words(self) -> list[str]:
-        """The name in lower case, cut at punctuation and at the humps of camelCase."""
+        """The name in lower case, cut at punctuation and at the capitals of camelCase."""
         return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.stem).lower())
 
 

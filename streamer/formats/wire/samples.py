@@ -18,10 +18,10 @@ from streamer.errors import DataError
 
 FORECAST, EVENT, SAMPLES = b"forecast/", b"event/", b"samples/"
 
-MAX_MESSAGE_BYTES = 32 << 20
+MAX_MESSAGE_BYTES = 32 << 20  # bounds the memory that one message can take
 MAX_LISTED = 1 << 21  # items in all of a message's lists and maps; binary arrays do not count
 MAX_NAME = 255  # bytes in a topic; characters in a channel's name or a run's id
-MAX_SEQ = 2**62
+MAX_SEQ = 2**62  # leaves room to add to it within an int64
 _SMALL = 2_048  # bytes; too few to expand into much
 _DTYPES = {
     order + code: np.dtype(order + code)
@@ -36,7 +36,7 @@ _LISTED_TYPES = frozenset({float, int, bool, type(None)})
 
 
 class WireBlock(NamedTuple):
-    """Rows of one stream and what their publisher said of them. Every decoder yields these."""
+    """Rows of one stream and what their publisher sent with them. Every decoder yields these."""
 
     x: Floats | None = None  # (rows, channels); None only on a bare end marker
     u: Floats | None = None  # (rows, inputs)

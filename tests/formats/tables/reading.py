@@ -16,5 +16,5 @@ def read(path, dt=None, **options):
         )
         about = recording.describe()
         names = {"channels": recording.channels, "inputs": recording.inputs}
-        said = "\n".join(about["warnings"])
-        return SimpleNamespace(x=x, u=u, f=f, t=t, said=said, **names, **about)
+        warning_text = "\n".join(about["warnings"])
+        return SimpleNamespace(x=x, u=u, f=f, t=t, warning_text=warning_text, **names, **about)

@@ -93,7 +93,7 @@ def test_a_truncated_24_bit_sound_keeps_what_it_has(tmp_path):
     path.write_bytes(path.read_bytes()[:-300])
     found = read(path)
     assert_allclose(found.x[:, 0], Y[:300] / 2, atol=1e-6)
-    assert "truncated" in found.said
+    assert "truncated" in found.warning_text
 
 
 def test_a_workbook_is_read_like_its_longest_sheet_saved_as_text(tmp_path):

@@ -42,7 +42,7 @@ def test_a_doubtful_column_follows_the_file_and_says_so(saved):
     content = table("y;z", lambda k: commas(f"{Y[k]};{1 + Y[k] / 100:.3f}"))
     found = saved(content)
     assert found.x[0, 1] == 1.2
-    assert "could be 1.200 or 1200" in found.said
+    assert "could be 1.200 or 1200" in found.warning_text
     assert saved(content, decimal=".").x[0].tolist() == [20, 1200]
     assert not saved(table("y;z", lambda k: commas(f"{Z[k]:.3f};{Y[k]:.3f}"))).warnings
 
@@ -92,7 +92,7 @@ def test_what_cannot_be_read_as_one_table_is_refused(cause, saved):
 def test_first_rows_with_a_word_for_a_time_are_samples(names, word, saved):
     found = saved(table(names, lambda k: f"{k / 2 if k > 1 else word},{Y[k]},{Z[k]}"))
     assert_array_equal(np.column_stack([found.t, found.x]), np.c_[np.arange(N) / 2, Y, Z])
-    assert repr(word) in found.said
+    assert repr(word) in found.warning_text
 
 
 def test_other_odd_first_rows(saved):
@@ -102,7 +102,7 @@ def test_other_odd_first_rows(saved):
     settings = saved(OURS.replace("z\n", "z\nGain,20,1\nOffset,20,0\n"))
     assert (settings.rows, settings.warnings) == (N, [])
     unlike = saved(OURS.replace("z\n", "z\nstart,500,1\n"))
-    assert (unlike.rows, "line 2: 'start 500 1'" in unlike.said) == (N, True)
+    assert (unlike.rows, "line 2: 'start 500 1'" in unlike.warning_text) == (N, True)
 
 
 SAME = {
@@ -161,7 +161,7 @@ WARNED = {
 
 @pytest.mark.parametrize("words", WARNED)
 def test_what_is_not_used_as_written_is_named(words, saved):
-    assert words in saved(WARNED[words]).said
+    assert words in saved(WARNED[words]).warning_text
 
 
 def test_a_workbooks_numbers_are_never_in_doubt(tmp_path):

@@ -124,13 +124,13 @@ def test_a_missing_cell_is_nan_without_complaint(cell, saved):
 def test_an_unreadable_cell_is_named(saved):
     found = saved(with_line("7.1,0.5,OVER"))
     assert np.isnan(found.x[29, 0])
-    assert "'OVER' on line 31" in found.said
+    assert "'OVER' on line 31" in found.warning_text
 
 
 def test_rows_run_together_are_missing_not_misread(saved):
     found = saved(with_line("7.1,0.57.2,0.6,12.5"))
     assert np.isnan(found.x[29, 0])
-    assert "too many" in found.said
+    assert "too many" in found.warning_text
 
 
 def test_an_unclosed_quote_swallows_nothing(saved):
@@ -146,13 +146,13 @@ def test_units_in_cells_are_converted(saved):
 def test_a_truncated_last_line_is_left_out_and_named(cut, saved):
     found = saved(table()[:-cut])
     assert_array_equal(found.x[:, 0], Y[:-1])
-    assert "truncated: line 61" in found.said
+    assert "truncated: line 61" in found.warning_text
 
 
 def test_zeros_left_by_a_power_cut(saved):
     found = saved(table().encode() + bytes(5000))
     assert found.rows == 60
-    assert "zero bytes" in found.said
+    assert "zero bytes" in found.warning_text
 
 
 @pytest.mark.parametrize(
@@ -209,11 +209,31 @@ def test_dates_in_any_spelling_are_the_same_times(form, saved):
     assert_array_equal(saved(content).t, [t.replace(tzinfo=UTC).timestamp() for t in times])
 
 
+@pytest.mark.parametrize(
+    ("names", "form"),
+    [
+        ("year,month,day,hour", "%Y,%m,%d,%H"),
+        ("yy,mm,dd,hh,mm", "%y,%m,%d,%H,%M"),
+        ("year,doy,hour", "%Y,%j,%H"),
+        ("date,time", "%Y%m%d,%H:%M"),
+    ],
+)
+def test_a_date_in_several_columns_runs_through_a_leap_day(names, form, saved):
+    content, times = stamped(form, 7 * 3600, start=datetime(2024, 2, 20))
+    found = saved(content.replace("when", names))
+    assert_array_equal(found.t, [t.replace(tzinfo=UTC).timestamp() for t in times])
+
+
+def test_hours_may_run_from_1_to_24(saved):
+    rows = (f"202401{1 + k // 24:02}{1 + k % 24:02},{np.sin(k):.2f}\n" for k in range(60))
+    assert_array_equal(np.diff(saved("time,y\n" + "".join(rows)).t), 3600)
+
+
 def test_a_lone_date_that_reads_both_ways_is_not_guessed(saved):
     content, times = stamped("%d/%m/%Y %H:%M:%S", 1)
     found = saved(content)
     assert (found.t[0], found.dt) == (22 * 3600, 1)
-    assert "--date-order" in found.said
+    assert "--date-order" in found.warning_text
     assert saved(content, date_order="dmy").t[0] == times[0].replace(tzinfo=UTC).timestamp()
 
 
@@ -230,7 +250,7 @@ def test_offsets_carry_time_across_a_change_to_summer_time(saved):
 def test_a_row_without_a_time_is_placed_between_its_neighbours(saved):
     found = saved(table().replace("\n0.0,", "\n,").replace("\n5.0,", "\nn/a,"))
     assert_array_equal(found.t, T)
-    assert "2 row(s) have no time" in found.said
+    assert "2 row(s) have no time" in found.warning_text
 
 
 def columns(**named):
@@ -286,7 +306,7 @@ def test_missing_codes(saved):
     assert not np.isnan(saved(content, missing="none").x).any()
     alone = saved(columns(a=a))
     assert not np.isnan(alone.x).any()
-    assert "--missing=-200" in alone.said
+    assert "--missing=-200" in alone.warning_text
     assert np.isnan(saved(columns(a=a), missing="-200").x).sum() == 5
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from streamer.arrays import Floats, Ints
 from streamer.errors import DataError
-from streamer.formats.tables.numbers.decimal_mark import Marks
+from streamer.formats.tables.numbers.decimal_mark import DecimalMark
 from streamer.formats.tables.numbers.numerals import (
     PREFIXES,
     has_bare_prefixes,
@@ -21,31 +21,31 @@ from streamer.formats.tables.numbers.numerals import (
     unit_factor,
 )
 from streamer.formats.tables.table import Column, sample_of, translated
-from streamer.formats.tables.time.dates import Stamps, clock_digits, is_stamp
+from streamer.formats.tables.time.dates import DateTimeReader, clock_digits, is_date_or_time
 from streamer.formats.time_units import seconds_in
 
-Kind = Literal["empty", "number", "stamp", "instant", "text"]
+Kind = Literal["empty", "number", "date text", "instant", "text"]
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _TIME_OF_DAY = {"time", "zeit", "uhrzeit", "ora", "hora", "heure", "aika"}
 
 
-class Cells:
+class ColumnReader:
     """Reads one column, whose kind is decided by the first cells that hold anything.
 
-    An `instant` is seconds from 1970. A `stamp` is in the packed form of `Stamps`. Text becomes a
-    checksum, in the first batch only, which is enough to see whether it takes turns.
+    An `instant` becomes seconds from 1970, and `date text` is packed by `DateTimeReader`. Other
+    text becomes a checksum, in the first batch only, which is enough to detect interleaved series.
     """
 
     def __init__(self, column: Column, decimal: str | None, forced: bool) -> None:
         self.column = column
         self.kind: Kind = "empty"
-        self.stamps: Stamps | None = None
+        self.dates: DateTimeReader | None = None
         self.offset: float | None = None  # from UTC, of instants that have a time zone
         self.example = ""
         self.unread = 0  # cells that hold something other than a number
         self.first_unread = (0, "")  # its line and text
-        self.marks = Marks(column, decimal, forced)
+        self.decimal_mark = DecimalMark(column, decimal, forced)
         self._label, self._has_prefixes = "", False
 
     def read(self, cells: pa.Array, lines: Ints) -> Floats:
@@ -54,7 +54,7 @@ class Cells:
         if self.kind == "text" or self.column.aside or not len(cells):
             return np.full(len(cells), np.nan)
         values = self._read_typed(cells)
-        if values is None and self.kind == "number" and self.marks.proved:
+        if values is None and self.kind == "number" and self.decimal_mark.proved:
             with suppress(pa.ArrowInvalid):  # nearly always, nothing needs trimming or a look
                 values = _floats(self._with_points(cells.cast(pa.string())))
         if values is None:
@@ -85,8 +85,8 @@ class Cells:
             self._decide_kind(cells)
         if self.kind == "number":
             return self._read_numbers(cells, lines)
-        if self.stamps is not None:
-            values = self.stamps.read(cells)
+        if self.dates is not None:
+            values = self.dates.read(cells)
             self._count_unread(cells, values, lines)
             return values
         if self.kind == "text":
@@ -99,16 +99,17 @@ class Cells:
             return
         self.example = sample[0]
         numerals = [numeral for cell in sample if (numeral := read_numeral(cell))]
-        stamps = [cell for cell in sample if is_stamp(cell)]
+        dated = [cell for cell in sample if is_date_or_time(cell)]
         words = set(self.column.words)
         is_time = "date" not in words and not words.isdisjoint(_TIME_OF_DAY)
-        if 2 * len(stamps) > len(sample):
-            self.kind, self.stamps = "stamp", Stamps(stamps, is_time, self.column)
+        if 2 * len(dated) > len(sample):
+            self.kind, self.dates = "date text", DateTimeReader(dated, is_time, self.column)
             return
         may_be_clock = is_time or not words.isdisjoint({"utc", "hhmmss", "hhmm"})
         may_be_clock &= not any(map(seconds_in, [self.column.unit, *words]))
         if may_be_clock and (digits := clock_digits(cells.drop_null()[:2_000].to_pylist())):
-            self.kind, self.stamps = "stamp", Stamps(sample, is_time, self.column, digits)
+            self.kind = "date text"
+            self.dates = DateTimeReader(sample, is_time, self.column, digits)
             return
         if 2 * len(numerals) > len(sample) and has_bare_prefixes(numerals):
             self.kind, self._has_prefixes = "number", True
@@ -139,7 +140,7 @@ class Cells:
             )
 
     def _read_numbers(self, cells: pa.Array, lines: Ints) -> Floats:
-        self.marks.weigh(cells)
+        self.decimal_mark.observe(cells)
         plain = self._with_points(cells)
         try:
             return _floats(plain)
@@ -150,13 +151,13 @@ class Cells:
         coded = cells.take(odd).dictionary_encode()
         read = [self._read_odd(cell) for cell in coded.dictionary.to_pylist()]
         values[odd] = np.array(read)[coded.indices.to_numpy()]
-        self.marks.check_mixture(cells, values)
+        self.decimal_mark.check_mixture(cells, values)
         self._count_unread(cells, values, lines)
         return values
 
     def _with_points(self, cells: pa.Array) -> pa.Array:
         """Among decimal commas a point is no longer plain: 1.234 may be a thousand and more."""
-        return translated(cells, b".,", b"_.") if self.marks.decimal == "," else cells
+        return translated(cells, b".,", b"_.") if self.decimal_mark.decimal == "," else cells
 
     def _read_odd(self, cell: str) -> float:
         numeral = read_numeral(cell)
@@ -165,7 +166,7 @@ class Cells:
         factor = unit_factor(numeral.unit, self.column.unit) if numeral.unit else 1
         if self._has_prefixes:
             factor = PREFIXES.get(numeral.unit, factor)
-        return self.marks.value(numeral) * factor
+        return self.decimal_mark.value(numeral) * factor
 
     def _count_unread(self, cells: pa.Array, values: Floats, lines: Ints) -> None:
         lost = np.flatnonzero(np.isnan(values) & cells.is_valid().to_numpy(zero_copy_only=False))

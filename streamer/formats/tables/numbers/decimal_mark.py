@@ -1,4 +1,4 @@
-"""Whether 1,360 is one and a bit, or a thousand and more.
+"""Decides whether the comma in 1,360 is a decimal mark or separates thousands.
 
 A column's own cells settle it if they can. Otherwise it is read as the rest of the file is, unless
 the file uses that mark in both ways.
@@ -16,18 +16,18 @@ from streamer.errors import DataError
 from streamer.formats.tables.numbers.numerals import Numeral, decimal_mark, read_numeral
 from streamer.formats.tables.table import Column, Notes, sample_of
 
-_EITHER_WAY = r"(^|[^\d.,])[1-9]\d{0,2}[.,]\d{3}($|[^\d.,eE])"
+_AMBIGUOUS = r"(^|[^\d.,])[1-9]\d{0,2}[.,]\d{3}($|[^\d.,eE])"
 _OTHER = {".": ",", ",": "."}
 _ADVICE = "Give --decimal , or --decimal ."
 
 
-class Marks:
-    """What one column's cells have shown. `usual` is the file's decimal mark."""
+class DecimalMark:
+    """Infers one column's decimal mark from its cells. `usual` is that of the file."""
 
     def __init__(self, column: Column, usual: str | None, forced: bool) -> None:
         self._column, self._usual, self._forced = column, usual, forced
         self.proved = usual if forced else None  # the column's own decimal mark
-        self.doubtful = ""  # a cell that has been read with no such proof
+        self.ambiguous = ""  # a cell that has been read with no such proof
         self.groups = False  # whether it has thousands marks
         self.has_three_decimals = False
         self._has_hundreds = self._has_thousand = False
@@ -36,7 +36,7 @@ class Marks:
     def decimal(self) -> str | None:
         return self.proved or self._usual
 
-    def weigh(self, cells: pa.Array) -> None:
+    def observe(self, cells: pa.Array) -> None:
         """Take the evidence of a batch, before it is read."""
         if self._forced and self.proved == self._usual:  # the flag is only for what is in doubt
             self.proved = decimal_mark(_numerals(cells)) or self._usual
@@ -47,26 +47,26 @@ class Marks:
             marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
             numerals += _numerals(marked)
             for some in (marked, cells) if len(marked) else ():
-                numerals += _numerals(some.filter(pc.invert(_is_either_way(some))))
-        doubtful = [n for n in numerals if n.is_either_way]
+                numerals += _numerals(some.filter(pc.invert(_is_ambiguous(some))))
+        ambiguous = [n for n in numerals if n.is_ambiguous]
         self.proved = decimal_mark(numerals)
         self._has_hundreds |= any(map(_is_in_the_hundreds, numerals))
-        self._has_thousand |= any(re.fullmatch(r"1[.,]\d{3}", n.digits) for n in doubtful)
+        self._has_thousand |= any(re.fullmatch(r"1[.,]\d{3}", n.digits) for n in ambiguous)
         if self.proved:
             self.groups = any(_OTHER[self.proved] in n.digits and n.mark for n in numerals)
             places = {len(n.digits.partition(self.proved)[2]) for n in numerals if n.mark}
             self.has_three_decimals = 3 in places
-        elif doubtful and self._has_hundreds and self._has_thousand:  # 987 and 1,024
-            self.proved = "." if "," in doubtful[0].digits else self._usual or ","
-            self.groups = self.proved not in doubtful[0].digits
-        if self.proved and self.doubtful and self.proved != (before or "."):
-            raise self.refusal(self.doubtful, "cells far below it read the other way")
+        elif ambiguous and self._has_hundreds and self._has_thousand:  # 987 and 1,024
+            self.proved = "." if "," in ambiguous[0].digits else self._usual or ","
+            self.groups = self.proved not in ambiguous[0].digits
+        if self.proved and self.ambiguous and self.proved != (before or "."):
+            raise self.refusal(self.ambiguous, "cells far below it read the other way")
         if self.proved:
-            self.doubtful = ""
-        elif doubtful and not self.doubtful:
-            self.doubtful = doubtful[0].digits
-        if self.decimal is None and "," in self.doubtful:
-            raise self.refusal(self.doubtful, "no other number settles it")
+            self.ambiguous = ""
+        elif ambiguous and not self.ambiguous:
+            self.ambiguous = ambiguous[0].digits
+        if self.decimal is None and "," in self.ambiguous:
+            raise self.refusal(self.ambiguous, "no other number settles it")
 
     def value(self, numeral: Numeral) -> float:
         if self._forced and self._usual and self._usual in numeral.digits:
@@ -77,7 +77,7 @@ class Marks:
         """Among 20,5 and 21,3, a 20.750 is more likely a slip than twenty thousand."""
         if self._forced or not self.proved:
             return
-        grouped = pc.and_(_is_either_way(cells), pc.match_substring(cells, _OTHER[self.proved]))
+        grouped = pc.and_(_is_ambiguous(cells), pc.match_substring(cells, _OTHER[self.proved]))
         odd = grouped.fill_null(False).to_numpy(zero_copy_only=False)
         rest = np.fmax.reduce(np.abs(values[~odd]), initial=0)
         if odd.any() and 0 < 10 * rest < np.abs(values[odd]).min() and not self.groups:
@@ -93,21 +93,22 @@ class Marks:
         return DataError(f"{self.readings(digits)}, and {why}.\n{_ADVICE}")
 
 
-def check_doubts(used: Sequence[Marks], every: Sequence[Marks], notes: Notes) -> None:
+def check_doubts(used: Sequence[DecimalMark], every: Sequence[DecimalMark], notes: Notes) -> None:
     """Compare each column that had no proof of its own with those that had."""
-    for marks in (marks for marks in used if marks.doubtful):
-        decimal = marks.decimal or "."
+    for column in (column for column in used if column.ambiguous):
+        decimal = column.decimal or "."
         if any(other.proved not in (None, decimal) for other in every):
-            raise marks.refusal(marks.doubtful, "other columns use that mark in both ways")
-        if decimal in marks.doubtful:
-            is_borne_out = decimal == "." or any(other.has_three_decimals for other in every)
+            raise column.refusal(column.ambiguous, "other columns use that mark in both ways")
+        if decimal in column.ambiguous:
+            is_confirmed = decimal == "." or any(other.has_three_decimals for other in every)
         else:
-            is_borne_out = any(other.groups for other in every)
-        if not is_borne_out:
-            taken = "first" if decimal in marks.doubtful else "second"
+            is_confirmed = any(other.groups for other in every)
+        if not is_confirmed:
+            taken = "first" if decimal in column.ambiguous else "second"
             notes.warn(
-                f"{marks.readings(marks.doubtful)}. It is read as the {taken}, since other columns "
-                f"have the decimal mark {decimal!r}. --decimal {_OTHER[decimal]} gives the other."
+                f"{column.readings(column.ambiguous)}. It is read as the {taken}, since other "
+                f"columns have the decimal mark {decimal!r}. "
+                f"--decimal {_OTHER[decimal]} gives the other."
             )
 
 
@@ -115,8 +116,8 @@ def _numerals(cells: pa.Array) -> list[Numeral]:
     return [numeral for cell in sample_of(cells) if (numeral := read_numeral(cell))]
 
 
-def _is_either_way(cells: pa.Array) -> pa.Array:
-    return pc.match_substring_regex(cells, _EITHER_WAY)
+def _is_ambiguous(cells: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(cells, _AMBIGUOUS)
 
 
 def _is_in_the_hundreds(numeral: Numeral) -> bool:

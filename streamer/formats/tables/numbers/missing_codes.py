@@ -12,7 +12,7 @@ from streamer.formats.tables.table import Notes
 
 # Nines, the ends of 16- and 32-bit ranges, and the overload readings of SCPI and netCDF.
 _USUAL = re.compile(r"-99(\.9+)?|-?9{3,}(\.9+)?|-[67]999|-?3276[78]|-?9\.9\d*e\+3[67]|-2147483648")
-_MOST_CODES = 4  # at each end of a column
+_MOST_CODES = 4  # at each end of a column; each costs a pass over the file
 
 
 def missing_codes(
@@ -32,7 +32,7 @@ def missing_codes(
 
     ends, others = [], {}
     for j in columns:
-        codes, others[j] = _peel(spool, j)
+        codes, others[j] = _split_off_extremes(spool, j)
         ends += [(j, code) for code in codes]
     apart = [(j, code) for j, code in ends if _gap(code, others[j]) > others[j][1] - others[j][0]]
     found: dict[int, list[float]] = {}
@@ -64,7 +64,7 @@ def _is_round_and_negative(code: float) -> bool:
     return code <= -100 and float(f"{code:.1g}") == code
 
 
-def _peel(spool: Spool, j: int) -> tuple[list[float], tuple[float, float]]:
+def _split_off_extremes(spool: Spool, j: int) -> tuple[list[float], tuple[float, float]]:
     """The values at a column's ends that may be codes, and the range of all its others."""
     codes: list[float] = []
     ends = float(spool.low[j]), float(spool.high[j])

@@ -15,8 +15,8 @@ _NUMERAL = re.compile(
             (?:\ (?:DC|AC|rms))?)?""",
     re.VERBOSE,
 )
-_EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a thousand and more, or one and a bit
-_BOOKKEEPERS_MINUS = re.compile(r"\(([\d.,' ]+(?:[eE][+-]?\d+)?)\)|([\d.,]+(?:[eE][+-]?\d+)?)-")
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be 1234 or 1.234
+_ACCOUNTING_MINUS = re.compile(r"\(([\d.,' ]+(?:[eE][+-]?\d+)?)\)|([\d.,]+(?:[eE][+-]?\d+)?)-")
 _PRINTED = re.compile(
     r"(?:b'|np\.\w+\(|tensor\(|array\(|[(\[])*\s*([+-]?[\d.]+(?:[eE][+-]?\d+)?)(?:\\[rn]|[)\]\s])*"
 )
@@ -34,7 +34,7 @@ _PREFIXED = re.compile(r"([pnuμmkMG])(V|A|W|Ω|[Oo]hms?|Hz|s|F|H|Pa|N|g|m|bar|V
 class Numeral(NamedTuple):
     label: str
     sign: str
-    digits: str  # with its marks
+    digits: str  # with its decimal mark and thousands separators
     exponent: str
     unit: str
 
@@ -42,15 +42,15 @@ class Numeral(NamedTuple):
     def mark(self) -> str | None:
         """The decimal mark that the digits prove, if they do."""
         marks = [c for c in self.digits if c in ".,"]
-        if not marks or self.is_either_way:
+        if not marks or self.is_ambiguous:
             return None
         if marks.count(marks[-1]) > 1:  # 1.234.567
             return "," if marks[-1] == "." else "."
         return marks[-1]
 
     @property
-    def is_either_way(self) -> bool:
-        return not self.exponent and _EITHER_WAY.fullmatch(self.digits) is not None
+    def is_ambiguous(self) -> bool:
+        return not self.exponent and _AMBIGUOUS.fullmatch(self.digits) is not None
 
     def value(self, decimal: str) -> float:
         whole, _, fraction = self.digits.partition(self.mark or decimal)
@@ -65,7 +65,7 @@ def read_numeral(cell: str) -> Numeral | None:
         cell = unicodedata.normalize("NFKC", cell).translate(_SIGNS)
     if cell.lower() in _SWITCHES:
         return Numeral("", "", str(int(_SWITCHES[cell.lower()])), "", "")
-    if negative := _BOOKKEEPERS_MINUS.fullmatch(cell):
+    if negative := _ACCOUNTING_MINUS.fullmatch(cell):
         cell = f"-{negative[1] or negative[2]}"
     cell = cell.removeprefix("=").strip("'\"").rstrip(",;")
     found = _NUMERAL.fullmatch(cell) or _NUMERAL.fullmatch(_unwrapped(cell))
@@ -79,7 +79,7 @@ def read_numeral(cell: str) -> Numeral | None:
 
 
 def _unwrapped(cell: str) -> str:
-    """Without what printing a Python list, tuple, bytes or numpy number leaves; 0x1F as 31."""
+    """Strip what Python prints around a number, such as brackets, and read 0x1F as 31."""
     if re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}", cell):
         return str(int(cell, 16))
     found = _PRINTED.fullmatch(cell)
@@ -109,7 +109,7 @@ def has_bare_prefixes(numerals: list[Numeral]) -> bool:
 
 
 def unit_factor(unit: str, wanted: str) -> float:
-    """What turns a number in `unit` into one in `wanted`: 0.001 from mV to V. NaN if nothing."""
+    """Return the factor from `unit` to `wanted`, such as 0.001 from mV to V, or else NaN."""
     (scale, base), (wanted_scale, wanted_base) = _without_prefix(unit), _without_prefix(wanted)
     return scale / wanted_scale if base == wanted_base else math.nan
 

@@ -22,7 +22,7 @@ _SETTING = re.compile(
     r"|delay|number|format|type|\bid|\bno\.?|delta.?\w)s?\W*$",
     re.IGNORECASE,
 )
-_COMPARED = 200  # rows
+_COMPARED = 200  # rows of data whose range a doubtful row is compared with
 
 
 def take_in_first_rows(layout: TextLayout, header_line: int, notes: Notes) -> None:

@@ -22,7 +22,7 @@ from streamer.formats.tables.time.find import is_time_name
 from streamer.formats.tables.time.steps import is_counter_name, is_steady
 from streamer.formats.time_units import seconds_in
 
-_ROWS_ABOVE = 30
+_ROWS_ABOVE = 30  # lines above the data that are searched for names
 _FAULT = re.compile(r"\W*(OVER|UNDER|OVE?R?(LOAD|FLOW|RANGE)|OVLD?|OVF|O\.?L|ERR|TIMEOUT)\W*")
 _UNIT = re.compile(
     r"\(.*\)|\[.*\]|.*[°º%²³].*|\w{1,6}/[\w^]{1,6}|-+|units?:?|deg ?[CF]?|degrees?|TS|RN|sequence"
@@ -44,12 +44,14 @@ def read_header(
     if header_line is None:
         # Any sentence splits into words, so a comment gives names only from just above the data.
         far = list(above)[: -2 if layout.separator == " " else -1]
-        prose = [at for at in far if is_comment(lines[at]) and not _is_parted(lines[at], layout)]
+        prose = [
+            at for at in far if is_comment(lines[at]) and not _has_separator(lines[at], layout)
+        ]
         above = {at: row for at, row in above.items() if at not in prose and lines[at][:1] != "@"}
         nearness = {at: -0.03 * k for k, at in enumerate(reversed(above))}
-        merits = {at: _merit(row, layout) + nearness[at] for at, row in above.items()}
-        best = max(merits, key=lambda at: merits[at], default=-1)
-        header_line = best + 1 if merits.get(best, 0) > 0.5 else 0
+        scores = {at: _header_score(row, layout) + nearness[at] for at, row in above.items()}
+        best = max(scores, key=lambda at: scores[at], default=-1)
+        header_line = best + 1 if scores.get(best, 0) > 0.5 else 0
     names = above.get(header_line - 1, [])
     shift = [""] * _lacks_first_name(names, layout)
     names = shift + names
@@ -78,7 +80,7 @@ def _lacks_first_name(names: Row, layout: TextLayout) -> bool:
 
 
 def _has_split_numbers(layout: TextLayout) -> bool:
-    """Whether commas part cells such as 20,05 or -0,5, which no whole number begins or ends so."""
+    """Whether the separator cuts numbers such as 20,05 or -0,5: no integer is 05 or -0."""
     rows = layout.rows[layout.start :][:500] if layout.separator == "," else []
     pairs = (f"{a},{b}" for row in rows for a, b in itertools.pairwise(row))
     return any(re.fullmatch(r"-?(0|[1-9]\d*),0\d+|-0,\d+", pair) for pair in pairs)
@@ -91,14 +93,14 @@ def check_names(layout: TextLayout, columns: list[Column], header_line: int, not
     is_names = header_line or (len(names) > 1 and "value" not in map(kind_of, names))
     if not is_names or len(names) >= layout.width or columns[layout.width - 1].named:
         return
-    said = f"It has {len(names)} names over rows of {layout.width} cells"
+    mismatch = f"It has {len(names)} names over rows of {layout.width} cells"
     if _has_split_numbers(layout):
         raise DataError(
-            f"{said}: commas seem to be both between the numbers and inside them.\n"
+            f"{mismatch}: commas seem to be both between the numbers and inside them.\n"
             "Save it with semicolons or decimal points. If the cells are right, give --separator ,"
         )
     if header_line and layout.shape[-1] >= len(names):
-        notes.warn(f"{said}. The names were given to the first.")
+        notes.warn(f"{mismatch}. The names were given to the first.")
 
 
 def stated_timing(lines: list[str], layout: TextLayout) -> Stated:
@@ -129,7 +131,7 @@ def _holds_labels(layout: TextLayout, j: int) -> bool:
 
 
 def _cells(line: str, row: Row, layout: TextLayout) -> Row:
-    """A line as names. They may be in a comment, hold spaces, or be parted unlike the data."""
+    """Split a line into names. They may be in a comment, hold spaces or use another separator."""
     bare = re.sub(COMMENT + r"+\s*((columns?|fields):\s*)?", "", line, flags=re.IGNORECASE)
     as_wide = layout.separator != "\t" or len(row) <= len(layout.rows[layout.start])
     if row[:1] in (["#"], ["%"]) and layout.separator != " " and as_wide:
@@ -153,7 +155,7 @@ def _cells(line: str, row: Row, layout: TextLayout) -> Row:
     return [cell.rstrip(",") for cell in fitting] if fitting else row
 
 
-def _is_parted(line: str, layout: TextLayout) -> bool:
+def _has_separator(line: str, layout: TextLayout) -> bool:
     return layout.separator != " " and layout.separator in line
 
 
@@ -183,8 +185,8 @@ def is_fault(cell: str) -> bool:
     return _FAULT.fullmatch(cell) is not None
 
 
-def _merit(row: Row, layout: TextLayout) -> float:
-    """How much a row looks like names: one for each column, all different, not units or numbers."""
+def _header_score(row: Row, layout: TextLayout) -> float:
+    """Score a row as names: one for each column, all different, and not units or numbers."""
     cells, count = _over_values(row, layout), len(layout.shape)
     is_short = len(row) <= layout.shape[-1]
     if not cells or (is_short and (2 * len(cells) <= count or len(cells) < count - 1)):
@@ -198,10 +200,10 @@ def _merit(row: Row, layout: TextLayout) -> float:
     is_setting = any(re.search(r"\w\s*=|[:=]$", cell) for cell in keys)
     is_setting |= re.match(r"\W*\w[\w ]*:( |\w*$)", row[0]) is not None
     is_setting &= not re.match(r"\W*channel.?title", row[0], re.IGNORECASE)
-    merit = (len(cells) + len(set(cells))) / (2 * count) + 0.5 * (has_time and not is_setting)
-    merit -= 0.45 * sum(map(_is_unit, cells)) / count + is_setting * (
+    score = (len(cells) + len(set(cells))) / (2 * count) + 0.5 * (has_time and not is_setting)
+    score -= 0.45 * sum(map(_is_unit, cells)) / count + is_setting * (
         0.4 if all("=" in c for c in cells) and count > 1 else 0.6
     )
     if values and not numbering:
-        merit -= 0.8 if has_time and len(values) > 1 else 1.5
-    return merit
+        score -= 0.8 if has_time and len(values) > 1 else 1.5
+    return score

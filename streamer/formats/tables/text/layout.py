@@ -17,7 +17,7 @@ from streamer.errors import DataError
 from streamer.formats.tables.numbers.numerals import decimal_mark, is_missing, read_numeral
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.table import check_width
-from streamer.formats.tables.time.dates import is_stamp
+from streamer.formats.tables.time.dates import is_date_or_time
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 COMMENT = r"^\s*(#|%|//|!|@|```|~~~)"
@@ -27,7 +27,7 @@ SUMMARY = re.compile(
     r"|sd|variance|range|rms|peak.to.peak|anzahl|moyenne|promedio)\W*",
     re.IGNORECASE,
 )
-_LONG_RUN = 40
+_LONG_RUN = 40  # rows of one shape that are taken for data, even if a longer run follows
 Row = list[str]
 
 
@@ -108,7 +108,7 @@ def _lines_of_row(lines: Sequence[str], at: int, separator: str) -> int:
 def kind_of(cell: str) -> Literal["value", "missing", "text"]:
     if is_missing(cell):
         return "missing"
-    return "value" if read_numeral(cell) or is_stamp(cell) else "text"
+    return "value" if read_numeral(cell) or is_date_or_time(cell) else "text"
 
 
 def filled_width(row: Row) -> int:
@@ -124,7 +124,7 @@ def _separator_named(typed: str | None) -> str | None:
 
 
 def _spread(lines: list[str], most: int = 100) -> list[str]:
-    """Lines from the later part, where a preamble has ended."""
+    """Sample the last two thirds of the lines, where any preamble is likely to have ended."""
     wordless = [line for line in lines if not re.match(r"[\"'*]*[^\W\d]", line)]
     if len(set(lines[-20:]) & set(wordless[-20:])) >= 10:  # the table's lines begin with numbers
         lines = wordless
@@ -243,14 +243,14 @@ def _is_only_a_header(rows: list[Row], shape: tuple[int, ...]) -> bool:
 
 
 def _is_all_missing(row: Row, shape: tuple[int, ...]) -> bool:
-    """A sample such as NaN,NaN, rather than a ruler or a row of units such as -,-."""
+    """True of a sample such as NaN,NaN, but not of a ruler or of units such as -,-."""
     return len(row) > shape[-1] and all(
         is_missing(row[j]) and re.search(r"\w", row[j]) for j in shape
     )
 
 
 def _without_settings(run: list[int], rows: list[Row], shape: tuple[int, ...]) -> list[int]:
-    """A run without the rows at its top that hold numbers and yet are no samples."""
+    """Drop the rows at the top of a run that hold numbers but are settings."""
     usual = rows[run[len(run) * 2 // 3]] if run else []
     return list(itertools.dropwhile(lambda at: _is_setting(rows[at], usual, shape), run))
 

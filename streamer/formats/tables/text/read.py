@@ -23,16 +23,16 @@ from streamer.formats.tables.text import layout as layouts
 from streamer.formats.tables.text.first_rows import take_in_first_rows
 from streamer.formats.tables.text.header import check_names, read_header, stated_timing
 from streamer.formats.tables.text.layout import SEPARATORS, SUMMARY, TextLayout, kind_of, split_line
-from streamer.formats.tables.time.dates import is_stamp
+from streamer.formats.tables.time.dates import is_date_or_time
 from streamer.formats.tables.time.find import is_time_name
 
-MAX_LINE = 100_000  # characters
+MAX_LINE = 100_000  # characters; bounds the memory that a file with no line ends takes
 HEAD_LINES = 3_000  # the table must begin in the first third of these
-_BATCH = 1 << 19  # characters
+_BATCH = 1 << 19  # characters parsed at a time, so that memory does not grow with the file
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 gb18030".split()  # noqa: SIM905
-_ARROW = r"(?m)^\d\d:\d\d:\d\d\.\d{3} -> "
+_ARDUINO_PREFIX = r"(?m)^\d\d:\d\d:\d\d\.\d{3} -> "
 _STARTS_WITH_NUMBER = r"^\s*[+-]?\.?\d"
-_FEW = 8  # rows under other names, such as a summary, that are left out and not refused
+_MOST_OTHER_ROWS = 8  # under other names, such as a summary, that are skipped; more are refused
 
 
 def read_text(path: Path, options: FileOptions, notes: Notes) -> Table:
@@ -65,21 +65,22 @@ def read_text(path: Path, options: FileOptions, notes: Notes) -> Table:
     notes.decide(f"decimal {'comma' if layout.decimal == ',' else 'point'}", "--decimal")
     notes.decide(f"names on line {header_line}" if header_line else "no names", "--header-line")
     notes.decide(f"data from line {layout.start + 1}", "--data-line")
-    batches = _Body(layout, columns, notes).batches(_texts(path, encoding, notes))
+    batches = _SampleRows(layout, columns, notes).batches(_texts(path, encoding, notes))
     return Table(columns, batches, *stated_timing(lines, layout), layout.decimal)
 
 
 def _encoding(path: Path) -> str:
     with path.open("rb") as file:
         head = file.read(65_536).rstrip(b"\0")
-    # Rows of digits say nothing of a code page, and would drown the few words that do.
+    # Given a whole table and all its encodings, chardet takes `°C` in cp1252 for Thai: the rows of
+    # digits say nothing of a code page, and outweigh the few words that do.
     words = b"\n".join([line for line in head.splitlines() if not line.isascii()][:2])
     sample = head if b"\0" in head else words  # no words at all gives UTF-8
     return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "latin-1"
 
 
 def _texts(path: Path, encoding: str, notes: Notes) -> Iterator[tuple[str, float]]:
-    """Pieces that end with a line, and the share of the file read."""
+    """Yield pieces of whole lines, each with the share of the file read so far."""
     size = path.stat().st_size
     with path.open("rb") as raw, io.TextIOWrapper(raw, encoding, errors="replace") as file:
         while text := file.read(_BATCH):
@@ -93,7 +94,7 @@ def _texts(path: Path, encoding: str, notes: Notes) -> Iterator[tuple[str, float
                 text = text.rstrip("\0")
             elif len(rest) == MAX_LINE:
                 raise DataError(_LONG_LINE)
-            if re.search(_ARROW, text[:1000]):  # the Arduino monitor's, between time and data
+            if re.search(_ARDUINO_PREFIX, text[:1000]):  # an arrow between time and data
                 text = text.replace(" -> ", next((s for s in "\t;," if s in text[-200:]), " "))
             yield text.replace("\ufeff", "").rstrip("\x1a"), raw.tell() / size
 
@@ -101,7 +102,7 @@ def _texts(path: Path, encoding: str, notes: Notes) -> Iterator[tuple[str, float
 _LONG_LINE = f"It has a line of over {MAX_LINE:,} characters. Save one sample on each line."
 
 
-class _Rows:
+class _SplitLines:
     """Lines cut into cells. They need not all have as many."""
 
     def __init__(self, lines: pa.Array, separator: str, quoted: bool) -> None:
@@ -127,7 +128,7 @@ class _Rows:
         return np.array(found.to_numpy(zero_copy_only=False))
 
 
-class _Body:
+class _SampleRows:
     """Splits lines into cells, and leaves out the lines that are not samples."""
 
     def __init__(self, layout: TextLayout, columns: list[Column], notes: Notes) -> None:
@@ -174,7 +175,7 @@ class _Body:
         return len(rows) > 20 and len(tails) == 1 and len(tail) < len(tails.pop())
 
     def _batch(self, lines: pa.Array, numbers: Ints, quoted: bool, done: float) -> Batch:
-        rows, last = _Rows(lines, self._layout.separator, quoted), self._layout.shape[-1]
+        rows, last = _SplitLines(lines, self._layout.separator, quoted), self._layout.shape[-1]
         keep = self._surely_samples(rows)
         since = 0
         for k in np.flatnonzero(~keep).tolist():
@@ -186,14 +187,14 @@ class _Body:
                 self._follow_names(row, numbers[k])
                 since = k
         self._leave_other_table(keep[since:], numbers[since:], lines[since:])
-        # Between spaces an empty cell leaves no trace.
-        spoilt = (rows.lengths <= last) & (self._layout.separator == " ")
+        # With spaces as separators, a short row does not show which of its cells is missing.
+        misaligned = (rows.lengths <= last) & (self._layout.separator == " ")
         if rows.lengths.max() > self._width:
-            spoilt |= rows.match(self._width, _STARTS_WITH_NUMBER)
-        for k in np.flatnonzero(spoilt & keep).tolist():
+            misaligned |= rows.match(self._width, _STARTS_WITH_NUMBER)
+        for k in np.flatnonzero(misaligned & keep).tolist():
             what = "have too many or too few cells to tell which is which, and count as missing"
             self._report(what, numbers[k], lines[k].as_py())
-        cells = [rows.column(j, spoilt) for j in range(self._width)]
+        cells = [rows.column(j, misaligned) for j in range(self._width)]
         if not keep.all():
             cells, numbers = [array.filter(keep) for array in cells], numbers[keep]
         return Batch(cells, numbers, done)
@@ -218,12 +219,12 @@ class _Body:
         for k in np.flatnonzero(keep).tolist() if self._other_table else ():
             keep[k], self._other_rows = False, self._other_rows + 1
             self._report("are under other names and were left out", numbers[k], lines[k].as_py())
-            if self._other_rows > _FEW:
+            if self._other_rows > _MOST_OTHER_ROWS:
                 raise DataError(
                     f"Another table begins on {self._other_table}.\nSave each in a file of its own."
                 )
 
-    def _surely_samples(self, rows: "_Rows") -> Flags:
+    def _surely_samples(self, rows: "_SplitLines") -> Flags:
         """Nearly all lines start with a number, and need no closer look."""
         lead, last = self._layout.shape[0], self._layout.shape[-1]
         sure: Flags = rows.match(lead, _STARTS_WITH_NUMBER) & (rows.lengths > last)
@@ -247,7 +248,7 @@ class _Body:
         # A time and a remark, as loggers note that a button was pressed.
         if (
             cells
-            and is_stamp(cells[max(cells)])
+            and is_date_or_time(cells[max(cells)])
             and max(cells) < shape[-1]
             and any(row[shape[-1] :])
         ):

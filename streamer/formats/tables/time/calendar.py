@@ -7,7 +7,7 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.formats.tables.spool import Spool
-from streamer.formats.tables.time.dates import DAY
+from streamer.formats.tables.time.dates import DAY, days_since_1970, seconds_of_hhmmss
 from streamer.formats.tables.time.timeline import Clock, Timeline
 
 # The names of each part's column, its largest value and, below a day, its length in seconds.
@@ -25,7 +25,7 @@ _PARTS = {
 
 
 def calendar_parts(spool: Spool, numbers: list[int]) -> dict[str, int]:
-    """Which of these columns holds the year, which the month, and so on."""
+    """Find which of these columns holds the year, which the month, and so on."""
     parts: dict[str, int] = {}
     for j in numbers:
         name = " ".join(spool.columns[j].words)
@@ -38,15 +38,20 @@ def calendar_parts(spool: Spool, numbers: list[int]) -> dict[str, int]:
 
 
 def from_parts(parts: dict[str, int]) -> Timeline | None:
-    if {"year", "month", "day"} <= parts.keys():
-        columns = [parts["year"], parts["month"], parts["day"]]
-        return Timeline(columns, lambda chunk: _midnights(*chunk[columns]), Clock("date"))
-    if {"year", "yearday"} <= parts.keys():
-        year, day = parts["year"], parts["yearday"]
-        return Timeline(
-            [year, day], lambda c: _midnights(c[year], c[day] * 0 + 1, c[day]), Clock("date")
-        )
-    return None
+    """Read dates from the columns of year, month and day, or of year and day of the year."""
+    names = ("year", "month", "day") if {"month", "day"} <= parts.keys() else ("year", "yearday")
+    if not parts.keys() >= set(names):
+        return None
+    columns = [parts[name] for name in names]
+
+    def read(chunk: Floats) -> Floats:
+        year, *month, day = chunk[columns]
+        year = year + np.select([year < 69, year < 100], [2000, 1900])  # as POSIX reads %y
+        # The day is added afterwards, since it may have a fraction or count through the year.
+        first = _midnights(year * 10_000 + (month[0] if month else 1) * 100 + 1)
+        return np.asarray(first + (day - 1) * DAY)
+
+    return Timeline(columns, read, Clock("date"))
 
 
 def with_finer_parts(line: Timeline, parts: dict[str, int], head: Floats) -> Timeline:
@@ -62,38 +67,27 @@ def with_finer_parts(line: Timeline, parts: dict[str, int], head: Floats) -> Tim
 
 
 def from_digits(spool: Spool, j: int) -> Timeline | None:
-    digits = len(f"{spool.high[j]:.0f}")
-    if digits not in (8, 10, 12, 14) or not _are_dates(spool.head[j], digits):
+    """Read a column of numbers such as 20240131 or 202401311200, if they all are dates."""
+    digits, known = len(f"{spool.high[j]:.0f}"), spool.head[j][~np.isnan(spool.head[j])]
+    if digits not in (8, 10, 12, 14) or np.any(known % 1):
         return None
-    return Timeline([j], lambda chunk: _compact_dates(chunk[j], digits), Clock("date"))
+
+    def read(values: Floats) -> Floats:
+        date, time = np.divmod(values * 10.0 ** (14 - digits), 1e6)
+        return _midnights(date) + seconds_of_hhmmss(time)
+
+    years = known // 10.0 ** (digits - 4)
+    if np.any((years < 1900) | (years > 2100)) or np.isnan(read(known)).any():
+        return None
+    return Timeline([j], lambda chunk: read(chunk[j]), Clock("date"))
 
 
-def _midnights(year: Floats, month: Floats, day: Floats) -> Floats:
-    year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
-    months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
-    seconds: Floats = (months.astype("M8[D]").astype(float) + day - 1 + 0 * (year + month)) * DAY
-    return seconds
-
-
-def _fields(values: Floats, digits: int) -> list[Floats]:
-    """Year, month, day, hour, minute and second of numbers such as 202401311200."""
-    whole = values * 10.0 ** (14 - digits)
-    return [whole // 1e10, *(whole // 100.0**k % 100 for k in range(4, -1, -1))]
-
-
-def _compact_dates(values: Floats, digits: int) -> Floats:
-    year, month, day, hour, minute, second = _fields(values, digits)
-    return _midnights(year, month, day) + hour * 3600 + minute * 60 + second
-
-
-def _are_dates(values: Floats, digits: int) -> bool:
-    known = values[~np.isnan(values)]
-    ranges = ((1900, 2100), (1, 12), (1, 31), (0, 24), (0, 59), (0, 60))
-    fields = zip(_fields(known, digits), ranges, strict=True)
-    return not np.any(known % 1) and all(np.all((a <= v) & (v <= b)) for v, (a, b) in fields)
+def _midnights(yyyymmdd: Floats) -> Floats:
+    dates, inverse = np.unique(yyyymmdd, return_inverse=True)
+    return days_since_1970([f"{date:08.0f}" for date in dates], "%Y%m%d")[inverse] * DAY
 
 
 def resolution(t: Floats) -> float:
-    """The largest of a day, an hour, a minute and a second of which all are multiples."""
+    """Return the largest of a day, an hour, a minute and a second that divides every time."""
     known = t[~np.isnan(t)]
     return next((size for size in (DAY, 3600.0, 60.0, 1.0) if not np.any(known % size)), 0.0)

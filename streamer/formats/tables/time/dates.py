@@ -1,8 +1,11 @@
 """Dates and times of day in text.
 
-Whether 01/02/2024 is in January may show only at the end of a file. So a cell is first kept as
-`code * SPAN + seconds`, where the code numbers its date's spelling, and the few distinct dates
-are read once the whole column has been seen.
+Each cell is cut into a date and a time of day. pandas reads the dates. The times are read here,
+since loggers write some that no date format allows: 24:00, 135:07:00, or 12:34.5 for minutes.
+
+Whether 01/02/2024 is in January may show only at the end of a file. So a cell is first packed as
+`code * _SPAN + seconds`, where the code numbers the distinct dates in order of appearance, and
+those dates are read once the whole column has been seen.
 """
 
 import re
@@ -27,13 +30,14 @@ _DATE = (
     rf"|{_MONTH} +\d\d?,? \d{{4}}|\d{{4}}-{_MONTH}-\d\d?"
     r"|\d{4}年\d\d?月\d\d?日|\d{4}-\d\d)"
 )
+# a:b:c is hours, minutes and seconds; a:b may also be minutes and seconds.
 _TIME = (
     r"(?P<a>\d+):(?P<b>\d\d?)(?::(?P<c>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
-    r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|[A-Z]{3,4})?"
+    r" ?(?P<am_pm>[AaPp]\.?[Mm]\.?)? ?(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|[A-Z]{3,4})?"
 )
 # Both Python's `re` and Arrow's RE2 read this pattern.
-_STAMP = rf"^['\[]*(?P<date>\d+ days?|{_DATE})?(?:(?:^['\[]*|[T_:-]|,? +)(?:{_TIME}))?['\]]*$"
-_STAMP_RE = re.compile(_STAMP)
+_DATE_TIME = rf"^['\[]*(?P<date>\d+ days?|{_DATE})?(?:(?:^['\[]*|[T_:-]|,? +)(?:{_TIME}))?['\]]*$"
+_DATE_TIME_RE = re.compile(_DATE_TIME)
 # Other spellings, each rewritten to the one above.
 _DOTTED_TIME = (r"(^|[ T_])(\d\d?)[.-](\d\d)[.-](\d\d(?:[.,]\d+)?)$", r"\1\2:\3:\4")
 _DOTTED_AFTER_DATE = (_DOTTED_TIME[0].replace("^|", ""), _DOTTED_TIME[1])
@@ -41,34 +45,41 @@ _COMPACT = (r"^(\d{4})(\d\d)(\d\d)[T_ -](\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\
 _YEAR_LAST = (r"^(\w{3} \w{3} +\d\d?) (\d\d:\S+(?: [A-Z]{3,4})?) (\d{4})$", r"\1 \3 \2")
 _NARROW_SPACE = ("[\u202f\xa0]", " ")
 _REWRITES = (_NARROW_SPACE, _DOTTED_AFTER_DATE, _COMPACT, _YEAR_LAST)
-# How their names begin in German, French, Spanish, Italian, Portuguese and Dutch.
+# How the names of the months begin in German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTHS = {"Jan": "j[aä]n|ene|gen", "Feb": "f[eé][bv]", "Mar": "m[aä]r|mrz|mrt|maa"}
 _MONTHS |= {"Apr": "a[pvb]r", "May": "ma[iyg]|mei", "Jun": "jun|juin|giu", "Jul": "jul|juil|lug"}
 _MONTHS |= {"Aug": "aug|ao[uû]|ago", "Sep": "se[pt]", "Oct": "o[cktu]t", "Dec": "d[eéi][cz]"}
-_SUMMER = re.compile(r"[A-Z]{1,2}DT|[CEW]EST|MESZ|BST")
+_SUMMER_ZONE = re.compile(r"[A-Z]{1,2}DT|[CEW]EST|MESZ|BST")
 _THREE_NUMBERS = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)")
 
 
-def is_stamp(cell: str) -> bool:
+def is_date_or_time(cell: str) -> bool:
     if not 4 <= len(cell) <= 64:
         return False
     for pattern, replacement in (*_REWRITES, _DOTTED_TIME):
         cell = re.sub(pattern, replacement, cell)
-    return _STAMP_RE.match(cell) is not None
+    return _DATE_TIME_RE.match(cell) is not None
+
+
+def seconds_of_hhmmss(numbers: Floats) -> Floats:
+    """Read numbers such as 235950 as times of day. Hour 24 and leap seconds are allowed."""
+    hours, minutes, seconds = numbers // 10_000, numbers // 100 % 100, numbers % 100
+    is_valid = (hours <= 24) & (minutes < 60) & (seconds <= 60)
+    return np.where(is_valid, hours * 3600 + minutes * 60 + seconds, np.nan)
 
 
 def clock_digits(cells: list[str]) -> int:
-    """6 if the cells are times such as 235950, 4 if such as 2350, and otherwise 0.
+    """Return 6 if the cells are times such as 235950, 4 if such as 2350, and otherwise 0.
 
-    They are if they jump just where such a clock would, from a 59 to a 00.
+    They are times if most of their jumps, such as from 59 to 100, vanish when read as times.
     """
     if len(cells) < 3 or not all(re.fullmatch(r"\d{1,6}(\.\d+)?", cell) for cell in cells):
         return 0
     plain = np.array(cells, dtype=float)
     digits = 4 if all(re.fullmatch(r"\d{1,4}", c) for c in cells) and plain.max() <= 2400 else 6
-    if np.any(plain % 100 >= 60) or np.any(plain % 10_000 >= 6_000) or plain.max() > 240_000:
+    clock = seconds_of_hhmmss(plain)
+    if np.isnan(clock).any() or np.any(plain % 100 >= 60) or plain.max() > 240_000:
         return 0
-    clock = plain // 10_000 * 3600 + plain // 100 % 100 * 60 + plain % 100
     as_plain, as_clock = np.diff(plain), np.diff(clock)
     usual = np.median(as_clock)
     jumps = as_plain - as_clock > np.median(as_plain - as_clock)
@@ -76,10 +87,11 @@ def clock_digits(cells: list[str]) -> int:
     return digits if jumps.any() and np.median(as_plain) >= 0 and is_smooth.mean() > 0.7 else 0
 
 
-class Stamps:
-    """Reads one column. `sample` is some of its cells; `is_time` says that its name says so.
+class DateTimeReader:
+    """Reads a column of dates, times of day or both, in the spelling that `sample` shows.
 
-    `digits` is that of `clock_digits`, for times that have no colons.
+    `is_time` is true if the column's name says that it holds times of day, so that 12.30.05 is no
+    date. `digits` is the result of `clock_digits`, for times that have no colons.
     """
 
     def __init__(self, sample: list[str], is_time: bool, column: Column, digits: int = 0) -> None:
@@ -117,8 +129,8 @@ class Stamps:
     def _parts(self, cells: pa.Array) -> pa.StructArray:
         for pattern, replacement in self._rewrites:
             cells = pc.replace_substring_regex(cells, pattern, replacement)
-        if not _have_one_layout(cells) or not (found := _STAMP_RE.match(cells[0].as_py())):
-            return pc.extract_regex(cells, _STAMP)
+        if not _have_one_layout(cells) or not (found := _DATE_TIME_RE.match(cells[0].as_py())):
+            return pc.extract_regex(cells, _DATE_TIME)
         # Cutting at the first cell's places is several times faster than matching each.
         names, data = list(found.groupdict()), cells.cast(pa.binary())
         spans = ([max(end, 0) for end in found.span(name)] for name in names)
@@ -126,12 +138,14 @@ class Stamps:
         return pa.StructArray.from_arrays(parts, names)
 
     def read(self, cells: pa.Array) -> Floats:
-        """The cells in their packed form, NaN where they are no stamp."""
+        """Pack each cell into a number. It is NaN if the cell is not a date or a time."""
         parts = self._parts(cells)
-        date, a, b, c, fraction, half, zone = parts.flatten()
-        first, second, third = (_each(part, lambda s: float(s or "nan")) for part in (a, b, c))
+        date, a, b, c, fraction, am_pm, zone = parts.flatten()
+        first, second, third = (
+            _map_distinct(part, lambda s: float(s or "nan")) for part in (a, b, c)
+        )
         valid = ~(second >= 60) & ~(third > 60) & parts.is_valid().to_numpy(zero_copy_only=False)
-        afternoon = _each(half, lambda s: float(s[0] in "Pp") if s else np.nan)
+        afternoon = _map_distinct(am_pm, lambda s: float(s[0] in "Pp") if s else np.nan)
         first = np.where(np.isnan(afternoon), first, first % 12 + 12 * afternoon)
         seconds = np.nan_to_num(first * 3600 + second * 60)
         seconds = np.where(
@@ -141,20 +155,20 @@ class Stamps:
         if places.any():
             digits = pc.if_else(places > 0, fraction, "0").cast(pa.float64()).to_numpy()
             seconds += digits / (1e3 if self._counts_millis else _TENS[np.minimum(places, 64)])
-        offsets = _each(zone, _offset)
+        offsets = _map_distinct(zone, _offset)
         if self.offset is None and not np.isnan(offsets).all():
             self.offset = float(offsets[~np.isnan(offsets)][0])
         seconds -= np.nan_to_num(offsets) + self._summer_shift(zone)
         if self.has_date:
             valid &= ~(first > 24)
-            seconds += _SPAN * _each(date, self._code)
+            seconds += _SPAN * _map_distinct(date, self._code)
         else:
             valid &= ~np.isnan(first)
         return np.where(valid, seconds, np.nan)
 
     def _summer_shift(self, zones: pa.Array) -> Floats:
         """Names of zones are not unique, so only a change such as from CET to CEST is applied."""
-        summer = _each(zones, lambda zone: 3600.0 * bool(_SUMMER.fullmatch(zone)))
+        summer = _map_distinct(zones, lambda zone: 3600.0 * bool(_SUMMER_ZONE.fullmatch(zone)))
         if self._first_summer is None:
             self._first_summer = float(summer[0])
         return summer - self._first_summer
@@ -163,30 +177,29 @@ class Stamps:
         return self._codes.setdefault(date, len(self._codes)) if date else np.nan
 
     def seconds(self, packed: Floats) -> Floats:
-        """Seconds from 1970, or from midnight if there are no dates. Call `settle` first."""
+        """Unpack to seconds from 1970, or from midnight with no dates. Call `read_dates` first."""
         if not self.has_date:
             return packed
         codes = np.rint(np.nan_to_num(packed) / _SPAN)
         return self._days[codes.astype(np.intp)] * DAY + (packed - codes * _SPAN)
 
-    def settle(self, order: str | None, many_a_day: bool) -> str | None:
-        """Read the dates. Returns the order of their parts, if that had to be decided.
+    def read_dates(self, order: str | None, many_a_day: bool) -> str | None:
+        """Read the dates, and return the order of their parts if that had to be decided.
 
-        A lone date that reads both ways is dropped, and `has_date` is then false.
+        `many_a_day` is true if rows are often less than a day apart. In that case a lone date
+        that reads both ways is dropped, and `has_date` becomes false.
         """
         dates = list(self._codes)
         if self.is_duration:
             self._days = _in_days(pd.to_timedelta(dates, errors="coerce"))
             return None
         triples = [_THREE_NUMBERS.fullmatch(date) for date in dates]
-        spelt = [_in_english(date) for date in dates]
-        spelt = ["" if triple else date for date, triple in zip(spelt, triples, strict=True)]
-        plain = _since_1970(spelt, "mixed")
+        clear = [None if t else _in_english(date) for date, t in zip(dates, triples, strict=True)]
+        self._days = days_since_1970(clear, "mixed")
         if not any(triples):
-            self._days = plain
             return None
         readings = {
-            name: np.fmax(plain, _read_triples(triples, name))
+            name: np.fmax(self._days, _read_triples(triples, name))
             for name in ([order] if order else ["dmy", "mdy", "ymd"])
         }
         dots = all(triple[2] == "." for triple in triples if triple)
@@ -205,7 +218,7 @@ class Stamps:
 
     @property
     def unread(self) -> list[str]:
-        """The dates that are on no calendar."""
+        """The dates that do not exist or could not be read."""
         return [date for date, day in zip(self._codes, self._days, strict=True) if np.isnan(day)]
 
     @property
@@ -230,7 +243,7 @@ def _have_one_layout(cells: pa.Array) -> bool:
 
 
 def _likeliest(readings: dict[str, Floats], many_a_day: bool, dots: bool) -> list[str]:
-    """The orders that read most dates and, of those, make the days follow each other evenly."""
+    """Keep the orders that read most dates and, of those, space the days most evenly."""
     fewest = min(np.isnan(days).sum() for days in readings.values())
     left = {name: days for name, days in readings.items() if np.isnan(days).sum() == fewest}
     if dots and "dmy" in left:  # nobody writes the month first with dots
@@ -240,6 +253,7 @@ def _likeliest(readings: dict[str, Floats], many_a_day: bool, dots: bool) -> lis
         steps = np.abs(np.diff(days[~np.isnan(days)]))
         usual = 1 if many_a_day or not len(steps) else max(np.median(steps), 1)
         uneven[name] = steps.max(initial=usual) / usual
+    # Swapping day and month turns steps of a day into steps of a month, far over this factor.
     close = [name for name in left if uneven[name] < 3 * min(uneven.values())]
     first, *others = close
     return [first, *(n for n in others if not np.array_equal(left[n], left[first], equal_nan=True))]
@@ -248,10 +262,11 @@ def _likeliest(readings: dict[str, Floats], many_a_day: bool, dots: bool) -> lis
 def _read_triples(triples: list[re.Match[str] | None], order: str) -> Floats:
     texts = [triple and f"{triple[1]}/{triple[3]}/{triple[4]}" for triple in triples]
     form = "/".join(f"%{letter}" for letter in order)
-    return np.fmax(_since_1970(texts, form), _since_1970(texts, form.replace("y", "Y")))
+    return np.fmax(days_since_1970(texts, form), days_since_1970(texts, form.replace("y", "Y")))
 
 
-def _since_1970(texts: list[Any], form: str) -> Floats:
+def days_since_1970(texts: Any, form: str) -> Floats:
+    """Read dates in one of pandas' formats. Those that do not fit it are NaN."""
     dates = pd.to_datetime(texts, format=form, errors="coerce")
     return _in_days(dates - pd.Timestamp(0, unit="s"))
 
@@ -267,7 +282,7 @@ def _offset(zone: str) -> float:
     return float(f"{found[1]}{int(found[2]) * 3600 + int(found[3] or 0) * 60}")
 
 
-def _each(cells: pa.Array, read: Any) -> Floats:
+def _map_distinct(cells: pa.Array, read: Any) -> Floats:
     """Apply `read` once to each distinct cell."""
     if not pc.max(pc.binary_length(cells)).as_py():
         return np.full(len(cells), read(""))

@@ -13,7 +13,7 @@ from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.spool import Spool
 from streamer.formats.tables.table import Column, Notes, find_columns
 from streamer.formats.tables.time import calendar
-from streamer.formats.tables.time.dates import DAY, Stamps
+from streamer.formats.tables.time.dates import DAY, DateTimeReader
 from streamer.formats.tables.time.steps import (
     interval_of,
     is_counter,
@@ -40,7 +40,8 @@ _UNITS = {
     3600.0: "h",
     DAY: "days",
 }
-_SERIAL_DAYS = ((20_000, 80_000, 25_569), (712_000, 775_000, 719_529))  # spreadsheets', MATLAB's
+# Days as spreadsheets and MATLAB count them: a range from about 1950 to 2120, and the day of 1970.
+_SERIAL_DAYS = ((20_000, 80_000, 25_569), (712_000, 775_000, 719_529))
 
 
 def is_time_name(column: Column) -> bool:
@@ -56,53 +57,55 @@ def is_time_name(column: Column) -> bool:
 
 
 def _is_only_a_time_name(column: Column) -> bool:
-    """Such as `Time`, but not `rise time`, or `T`, which may be a temperature."""
+    """True of `Time`, but not of `rise time`, or of `T`, which may be a temperature."""
     return column.stem.lower() in ("time", "timestamp", "zeit", "date", "datetime", "datum")
 
 
 def find_timeline(
     spool: Spool, options: FileOptions, taken: set[int], stated: float | None, notes: Notes
 ) -> Timeline | None:
-    """The best clock among the columns that the user has not `taken` for something else."""
+    """Choose the time among the columns that the user has not `taken` for something else."""
     if options.time is None:
         free = [j for j in range(len(spool.columns)) if j not in taken and spool.filled[j]]
-        found = _Finder(spool, options, free, stated).candidates()
-        lines = [line for line in found if runs_one_way(line.unwrapped(spool.head))]
+        found = _TimelineFinder(spool, options, free, stated).candidates()
+        timelines = [timeline for timeline in found if runs_one_way(timeline.unwrapped(spool.head))]
     else:
-        lines = _typed(spool, options, find_columns(spool.columns, options.time, "--time"))
-    if not lines:
-        dated = [c.column.name for c in spool.cells if c.kind in ("stamp", "instant")]
+        timelines = _from_chosen_columns(
+            spool, options, find_columns(spool.columns, options.time, "--time")
+        )
+    if not timelines:
+        dated = [c.column.name for c in spool.cells if c.kind in ("date text", "instant")]
         free_cells = [c for j, c in enumerate(spool.cells) if j not in taken and spool.filled[j]]
         dated += [c.column.name for c in free_cells if _is_only_a_time_name(c.column)]
         if (dated := list(dict.fromkeys(dated))) and options.time is None:
             notes.warn(f"The times in {listed(dated)} are unreadable or in no order, and not used.")
         return None
-    # A clock that ticks on most rows beats a coarse one. After that, the first found is taken.
-    steps = [steps_of(line.unwrapped(spool.head)) for line in lines]
-    ticking = [share(step != 0) for step in steps]
-    best = next(k for k, ticks in enumerate(ticking) if ticks >= 0.8 * max(ticking))
-    notes.decisions += lines[best].notes.decisions
-    notes.warnings += lines[best].notes.warnings
+    # A time that advances on most rows is preferred to a coarse one. Then the first is taken.
+    steps = [steps_of(timeline.unwrapped(spool.head)) for timeline in timelines]
+    advancing = [share(step != 0) for step in steps]
+    best = next(k for k, part in enumerate(advancing) if part >= 0.8 * max(advancing))
+    notes.decisions += timelines[best].notes.decisions
+    notes.warnings += timelines[best].notes.warnings
     if np.sum(steps[best] < 0) > np.sum(steps[best] > 0):
         spool.reverse()
         notes.decide("the newest row is first, so it is read from the end", "--time")
-    return lines[best]
+    return timelines[best]
 
 
-def _typed(spool: Spool, options: FileOptions, chosen: list[int]) -> list[Timeline]:
+def _from_chosen_columns(spool: Spool, options: FileOptions, chosen: list[int]) -> list[Timeline]:
     for j in chosen:
         if spool.cells[j].kind == "text" or not spool.filled[j]:
             name, example = spool.columns[j].name, spool.cells[j].example
             raise DataError(f"Column {name!r} holds no times. It starts with {example!r}.")
-    found = _Finder(spool, options, chosen).candidates()
-    lines = [line for line in found if set(line.columns) == set(chosen)]
-    if chosen and not lines:
+    found = _TimelineFinder(spool, options, chosen).candidates()
+    timelines = [timeline for timeline in found if set(timeline.columns) == set(chosen)]
+    if chosen and not timelines:
         raise DataError(f"--time {options.time} is neither one column nor a date and a time.")
-    return lines
+    return timelines
 
 
-class _Finder:
-    """Each way to read a time from some of the columns."""
+class _TimelineFinder:
+    """Lists the ways to read a time from some of the columns."""
 
     def __init__(
         self, spool: Spool, options: FileOptions, free: list[int], stated: float | None = None
@@ -110,20 +113,20 @@ class _Finder:
         self._stated = stated  # the interval that the file states
         self._spool, self._options, self._free = spool, options, free
         self._numbers = [j for j in free if spool.cells[j].kind == "number"]
-        self._times_of_day = [j for j in free if (s := spool.cells[j].stamps) and not s.has_date]
+        self._times_of_day = [j for j in free if (s := spool.cells[j].dates) and not s.has_date]
 
     def candidates(self) -> Iterator[Timeline]:
         """Dates and columns named as times come before those that only look like a time."""
         parts = calendar.calendar_parts(self._spool, self._numbers)
-        for line in (calendar.from_parts(parts), *map(self._declared, self._free)):
-            if line is not None:
-                yield calendar.with_finer_parts(line, parts, self._spool.head)
-        yield from (self._from_numbers(j) for j in self._numbers if self._has_the_form(j))
+        for timeline in (calendar.from_parts(parts), *map(self._declared, self._free)):
+            if timeline is not None:
+                yield calendar.with_finer_parts(timeline, parts, self._spool.head)
+        yield from (self._from_numbers(j) for j in self._numbers if self._looks_like_a_time(j))
 
     def _declared(self, j: int) -> Timeline | None:
         cells, column = self._spool.cells[j], self._spool.columns[j]
-        if cells.stamps is not None:
-            return self._from_stamps(j, cells.stamps)
+        if cells.dates is not None:
+            return self._from_text(j, cells.dates)
         if cells.kind == "instant":
             return Timeline([j], _reader(j), Clock("date", offset=cells.offset))
         if cells.kind != "number":
@@ -131,10 +134,10 @@ class _Finder:
         is_temperature = column.stem == "T" and not is_steady(self._spool.head[j])
         if self._options.time or (is_time_name(column) and not is_temperature):
             return self._from_numbers(j)
-        line = calendar.from_digits(self._spool, j)
-        return line and self._with_time_of_day(line)
+        timeline = calendar.from_digits(self._spool, j)
+        return timeline and self._with_time_of_day(timeline)
 
-    def _has_the_form(self, j: int) -> bool:
+    def _looks_like_a_time(self, j: int) -> bool:
         column, values = self._spool.columns[j], self._spool.head[j]
         if len(values) < 4 or len(self._numbers) < 2 or is_counter(column, values):
             return False
@@ -147,33 +150,33 @@ class _Finder:
         leads = j == self._numbers[0] and not column.named
         return is_regular or leads or epoch_scale(np.nanmedian(values)) is not None
 
-    def _from_stamps(self, j: int, stamps: Stamps) -> Timeline:
+    def _from_text(self, j: int, dates: DateTimeReader) -> Timeline:
         notes = Notes()
-        if stamps.has_date:
-            has_times = stamps.has_time or bool(self._times_of_day)
+        if dates.has_date:
+            has_times = dates.has_time or bool(self._times_of_day)
             many_a_day = has_times and share(np.abs(steps_of(self._spool.head[j])) < DAY) > 0.3
-            if order := stamps.settle(self._options.date_order, many_a_day):
+            if order := dates.read_dates(self._options.date_order, many_a_day):
                 notes.decide(f"dates in the order {order}", "--date-order")
-            if not stamps.has_date:
+            if not dates.has_date:
                 notes.warn(
-                    f"Its only date, {stamps.first_date!r}, could have the day or the month "
+                    f"Its only date, {dates.first_date!r}, could have the day or the month "
                     "first, so times are given without it. --date-order dmy or mdy settles it."
                 )
-            elif stamps.unread:
-                notes.warn(f"{stamps.unread[0]!r} in {self._spool.columns[j].name!r} is no date.")
-        clock, wrap = Clock("date", offset=stamps.offset), 0.0
-        if stamps.is_duration or not stamps.has_date:
+            elif dates.unread:
+                notes.warn(f"{dates.unread[0]!r} in {self._spool.columns[j].name!r} is no date.")
+        clock, wrap = Clock("date", offset=dates.offset), 0.0
+        if dates.is_duration or not dates.has_date:
             clock = Clock("time of day")
-            wrap = 0.0 if stamps.is_duration else 3600.0 if stamps.in_minutes else DAY
-        line = Timeline([j], lambda chunk: stamps.seconds(chunk[j]), clock, wrap, notes)
-        return self._with_time_of_day(line) if j not in self._times_of_day else line
+            wrap = 0.0 if dates.is_duration else 3600.0 if dates.in_minutes else DAY
+        timeline = Timeline([j], lambda chunk: dates.seconds(chunk[j]), clock, wrap, notes)
+        return self._with_time_of_day(timeline) if j not in self._times_of_day else timeline
 
     def _with_time_of_day(self, days: Timeline) -> Timeline:
-        """Whole days, with the time from the nearest column that has one."""
+        """Add to whole days the time of day from the nearest column that has one."""
         if not self._times_of_day or calendar.resolution(days.read(self._spool.head)) < DAY:
             return days
         k = min(self._times_of_day, key=lambda k: abs(k - days.columns[0] - 0.1))
-        clock = Clock(days.clock.kind, offset=getattr(self._spool.cells[k].stamps, "offset", None))
+        clock = Clock(days.clock.kind, offset=getattr(self._spool.cells[k].dates, "offset", None))
         return replace(
             days, columns=[*days.columns, k], read=lambda c: days.read(c) + c[k], clock=clock
         )
@@ -181,8 +184,8 @@ class _Finder:
     def _from_numbers(self, j: int) -> Timeline:
         spool, notes, typed = self._spool, Notes(), self._options.time_unit
         column, values = spool.columns[j], spool.head[j]
-        if typed is None and (line := calendar.from_digits(spool, j)):
-            return self._with_time_of_day(line)
+        if typed is None and (timeline := calendar.from_digits(spool, j)):
+            return self._with_time_of_day(timeline)
         glued = re.findall(r"(?:time|stamp)(ms|us|ns)$", "".join(column.words))
         spelt = [typed or "", column.unit, *column.words[::-1], *glued]
         scale = next(filter(None, map(seconds_in, spelt)), None)
@@ -195,14 +198,14 @@ class _Finder:
             def read(chunk: Floats) -> Floats:
                 return np.asarray(np.round((chunk[j] - zero) * DAY, 0 if whole else 3))
 
-            line = Timeline([j], read, Clock("number", DAY, zero), notes=notes)
-            return self._with_time_of_day(line)
+            timeline = Timeline([j], read, Clock("number", DAY, zero), notes=notes)
+            return self._with_time_of_day(timeline)
         scale = scale or epoch_scale(np.nanmedian(values)) or self._stated_scale(values)
         notes.decide(f"time in {_UNITS.get(scale, 'samples')}", "--time-unit")
         return Timeline([j], _reader(j, scale), Clock("number", scale), notes=notes)
 
     def _stated_scale(self, values: Floats) -> float:
-        """The unit in which the steps are the stated interval. Failing that, seconds."""
+        """Find the unit in which the steps equal the stated interval, or else take seconds."""
         step = interval_of(values)[0]
         if self._stated is None or step is None:
             return 1.0

@@ -1,4 +1,4 @@
-"""What the steps from row to row say of a column: a clock, a counter, and the interval."""
+"""Tells clocks and counters by their steps from row to row, and estimates the interval."""
 
 import numpy as np
 
@@ -63,8 +63,8 @@ def interval_of(t: Floats) -> tuple[float | None, bool]:
     if not dt > 0:
         return float(np.median(steps[steps > 0])), False
     # Keep only the digits that the times can tell: 0.05, not 0.04999999999999.
-    doubt = max(4 * np.spacing(np.abs(t[rows]).max()) / len(steps), 1e-12 * dt)
-    return float(round(dt, int(-np.log10(doubt)))) or float(dt), is_even
+    precision = max(4 * np.spacing(np.abs(t[rows]).max()) / len(steps), 1e-12 * dt)
+    return float(round(dt, int(-np.log10(precision)))) or float(dt), is_even
 
 
 def share(flags: Flags) -> float:

@@ -31,7 +31,7 @@ class Timeline:
     def unwrapped(self, chunk: Floats, before: float = np.nan) -> Floats:
         """A chunk's times, continuing from the time `before` it."""
         t = self.read(chunk)
-        known = np.abs(t) < 1e18  # seconds; beyond that it is a code or a slip
+        known = np.abs(t) < 1e18  # seconds; beyond that it is an error code or a typing mistake
         t = np.where(known, t, np.nan)
         if self.wrap and known.any():
             steps = np.diff(t[known], prepend=t[known][0] if np.isnan(before) else before)
