@@ -9,17 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamer.arrays import Floats, Ints
-from streamer.kernels.result_table import (
-    FIELDS,
-    PLANNED,
-    REASON,
-    SPLIT,
-    TERMS,
-    VALUES,
-    Columns,
-    ResultField,
-    locate_fields,
-)
+from streamer.kernels import result_table as at
+from streamer.kernels.result_table import FIELDS, Columns, ResultField, locate_fields
 from streamer.models.contract import SPLITS, Event, Terms
 from streamer.models.snapshot import stateful
 
@@ -125,7 +116,7 @@ class Results(_FieldTypes):
     @property
     def values(self) -> Floats:
         """`x` and `u` side by side: (rows, channels + inputs)."""
-        return self.sheet[:, VALUES : self.layout.columns.bands]
+        return self.sheet[:, at.VALUES : self.layout.columns.bands]
 
     @property
     def times(self) -> Floats:
@@ -141,22 +132,22 @@ class Results(_FieldTypes):
     def terms(self) -> Floats:
         """`f`, `gu` and the fields like them, stacked: (rows, TERMS, channels)."""
         columns, sheet = self.layout.columns, self.sheet
-        shape = len(sheet), len(TERMS), len(self.channels)
+        shape = len(sheet), len(at.TERMS), len(self.channels)
         return sheet[:, columns.terms : columns.g].reshape(shape)
 
     @property
     def assumed(self) -> Words:
         """What was assumed of future inputs: `plan`, `forecast`, or `none` if there are none."""
-        return np.where(self.sheet[:, PLANNED], "plan", self.layout.unplanned)
+        return np.where(self.sheet[:, at.PLANNED], "plan", self.layout.unplanned)
 
     @property
     def reason(self) -> list[str]:
-        picks = self.sheet[:, REASON].tolist()
+        picks = self.sheet[:, at.REASON].tolist()
         return [reasons[int(pick)] for reasons, pick in zip(self.reasons, picks, strict=True)]
 
     def take_terms(self, terms: Terms) -> None:
         """Write what an estimator in Python found. It need not know of the later TERMS."""
-        *arrays, self.g[:], self.sheet[:, SPLIT], reasons = terms
+        *arrays, self.g[:], self.sheet[:, at.SPLIT], reasons = terms
         self.terms.swapaxes(0, 1)[: len(arrays)] = arrays
         self.reasons = list(zip(reasons))
 
@@ -164,13 +155,13 @@ class Results(_FieldTypes):
 
     def to_frame(self, horizon: int | None = None) -> Any:
         """A pandas DataFrame with a row for each origin and step ahead, or for one `horizon`."""
-        from streamer.core.presentation.frame import to_frame
+        from streamer.core.display.table import to_frame
 
         return to_frame(self, horizon)
 
     def plot(self, channels: str | Sequence[str] | None = None, horizon: int | None = None) -> Any:
         """A matplotlib Figure of the forecasts made `horizon` steps earlier, over what happened."""
-        from streamer.core.presentation.figure import plot
+        from streamer.core.display.figure import plot
 
         return plot(self, channels, horizon)
 
@@ -192,7 +183,7 @@ def _reader(field: ResultField) -> Callable[[Results], Any]:
         return lambda results: results.sheet[:, column].view(np.int64)
     if field.kind == "index":
         return lambda results: results.sheet[:, column].astype(np.int64)
-    return (lambda results: results.sheet[:, column]) if column < VALUES else read_floats
+    return (lambda results: results.sheet[:, column]) if column < at.VALUES else read_floats
 
 
 for _field in FIELDS:

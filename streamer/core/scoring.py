@@ -9,7 +9,7 @@ hole in the times has moved away from the time it was for.
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from streamer.arrays import Flags, Floats, Ints
 
+Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 # What is summed for each horizon and channel. Outcomes are taken from the channel's first value,
 # so that a large offset does not swallow their variance.
 _COUNT, _ERROR, _PERSISTENCE, _OUTCOME, _SQUARE, _BOUNDED, _COVERED = range(7)
@@ -45,9 +46,6 @@ class _Unscored(NamedTuple):
 
     def select(self, rows: Any) -> "_Unscored":
         return _Unscored(*(array[rows] for array in self))
-
-    def then(self, later: "_Unscored") -> "_Unscored":
-        return _Unscored._make(map(np.concatenate, zip(self, later, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -136,7 +134,7 @@ class Scorer:
         if held is None:
             self._sums = np.zeros((7, *new.forecast.shape[1:]))
             held = new.select(slice(0))
-        self._pending = held.then(self._not_due(new))
+        self._pending = join_rows(held, self._not_due(new))
         self._sum_due()
 
     def restart(self) -> None:
@@ -225,6 +223,11 @@ class Scorer:
             flat = (band.reshape(-1, width) for band in bands)
             sums += _column_sums(outcome, newest, offset, weight, *flat).reshape(sums.shape)
         return sums
+
+
+def join_rows(*parts: Arrays) -> Arrays:
+    """Concatenate named tuples of arrays, field by field."""
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def time_tolerance(dt: Floats | float, step_errors: Floats) -> Floats:

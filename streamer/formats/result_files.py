@@ -12,7 +12,7 @@ import pyarrow.csv as pcsv
 import pyarrow.parquet as pq
 
 from streamer.arrays import Floats
-from streamer.core.presentation.table import forecast_table, rounded_times
+from streamer.core.display.table import forecast_table, rounded_times
 from streamer.core.results import Results
 from streamer.errors import DataError, SettingsError
 from streamer.formats.names import partial_name
@@ -24,7 +24,7 @@ _NOT_COMPARED = ("t", "target_t")
 
 def result_table(results: Results, clock: Clock, dt: float | None = None) -> pa.Table:
     """Make the rows of a result file, with times as the recording's `clock` writes them."""
-    return forecast_table(results, lambda t: _in_clock(t, clock, results.dt), dt)
+    return forecast_table(results, lambda t: _in_clock(t, clock, results.dt), dt, fill=False)
 
 
 def _in_clock(t: Floats, clock: Clock, dt: float) -> pa.Array:

@@ -93,7 +93,8 @@ def test_the_page_follows_a_daemon_from_before_its_start_to_after_its_restart(pa
         assert daemon.wait() == 0
         newest = page.evaluate(NEWEST)
         stack.enter_context(running(*run, stderr=subprocess.DEVNULL))
-        until(lambda: page.evaluate(NEWEST) > newest and page.is_hidden("#notice"))
+        # The chart may be empty for a frame while the view starts afresh.
+        until(lambda: (page.evaluate(NEWEST) or newest) > newest and page.is_hidden("#notice"))
         assert_moving(page)
         assert page.errors == []
         assert asked - {""} == {urlsplit(server.address).netloc}

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streamer.client import Message
-from streamer.core.presentation.curves import Curve, CurveBuffer, bin_width, thin
+from streamer.core.display.curves import Curve, CurveBuffer, bin_width, thin
+from streamer.core.scoring import join_rows
 from streamer.views.data.picture import plain
 from streamer.views.data.topic import TopicView, ViewRequest
 
@@ -31,7 +32,7 @@ def test_thinning_keeps_the_extremes_of_every_bin_however_it_is_cut(rows, points
 
     for thinned in (
         thin(whole, width),
-        thin(Curve.join(*(thin(part, max(1, width // 2)) for part in parts)), width),
+        thin(join_rows(*(thin(part, max(1, width // 2)) for part in parts)), width),
     ):
         assert len(thinned.t) <= points + 4
         for first in np.unique(whole.position // width) * width:

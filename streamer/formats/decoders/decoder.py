@@ -8,15 +8,15 @@ from streamer.formats.decoders.decimate import Decimator
 from streamer.formats.decoders.fields import Fields
 from streamer.formats.decoders.guess import as_flags, guess_options, is_plausible, roughness
 from streamer.formats.decoders.options import ByTopic, Decoded, Decoder, Decoding
-from streamer.formats.decoders.payloads import parse_json, parse_msgpack, parse_text
+from streamer.formats.decoders.payloads import parse_json, parse_text
 from streamer.formats.decoders.presets import OpenEphys, Pupil
 from streamer.formats.decoders.raw import Raw
 from streamer.formats.wire import samples as wire
 
 _PARSERS = {
     "json": parse_json,
-    "msgpack": parse_msgpack,
-    "msgpack-numpy": parse_msgpack,
+    "msgpack": wire.unpack_any,
+    "msgpack-numpy": wire.unpack_any,
     "text": parse_text,
 }
 _RAW = ("raw", "gnuradio")

@@ -93,17 +93,15 @@ def survey(
     streams = [_describe(topic, parts, seconds) for topic, parts in blocks.items()]
     streams.sort(key=lambda stream: -stream["rows"])
     first = streams[0] if streams else {"rows": 0, "dt": None, "columns": []}
-    decisions = [f"read as {as_flags(values)}"]
-    decisions += [f"{topic!r} gives inputs to {stream!r}" for stream, topic in as_mapping(join)]
+    notes = [f"read as {as_flags(values)}"]
+    notes += [f"{topic!r} gives inputs to {stream!r}" for stream, topic in as_mapping(join)]
     if values["format"] in ("raw", "gnuradio") and "dtype" not in given:
-        decisions.append(
-            "bare numbers carry no type or width, so these are the likeliest: check them"
-        )
+        notes.append("bare numbers carry no type or width, so these are the likeliest: check them")
     about = {key: first[key] for key in ("rows", "dt", "columns")} | {
         "messages": len(messages),
         "seconds": seconds,
         "options": values,
-        "decisions": [{"what": what, "flag": None} for what in decisions],
+        "decisions": [{"what": what, "flag": None} for what in notes],
         "streams": streams,
         "warnings": [f"{len(mistakes):,} message(s) cannot be read. {why}" for why in mistakes[:1]],
     }

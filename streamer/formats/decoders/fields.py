@@ -44,10 +44,8 @@ class _FieldRoles(NamedTuple):
 class Fields:
     def __init__(self, options: Decoding, parse: Callable[[bytes], Any]) -> None:
         self._options, self._parse, self._roles = options, parse, ByTopic()
-        self._condition = re.fullmatch(r"(.+?)\s*([<>]=?)(.+)", options.valid or "")
-        self._may_be_native = not any(
-            (options.time, options.records, options.layout, self._condition)
-        )
+        self._valid = re.fullmatch(r"(.+?)\s*([<>]=?)(.+)", options.valid or "")
+        self._may_be_native = not any((options.time, options.records, options.layout, self._valid))
 
     def __call__(self, frames: list[bytes]) -> Decoded:
         topic, payload = split_frames(frames, may_start_with_topic=True)
@@ -68,8 +66,8 @@ class Fields:
             )
         self._roles[topic] = roles
         x = _side_by_side([leaves.get(name) for name in roles.columns])
-        if self._condition:
-            x = np.where(_passes(self._condition, leaves, len(x)), x, np.nan)
+        if self._valid:
+            x = np.where(_passes(self._valid, leaves, len(x)), x, np.nan)
         written = time.time() if roles.time == "arrival" else leaves.get(roles.time or "")
         t = _times(written, roles.scale)
         if isinstance(t, np.ndarray) and len(t) != len(x):
@@ -77,9 +75,8 @@ class Fields:
         count = leaves.get(roles.counter or "")
         if not (len(x) == 1 or has_rows(count) or self._options.counter):
             count = None  # beside many rows, a lone number may as well count messages
-        return WireBlock(
-            x, t=t, dt=_stated_dt(leaves), seq=_first_count(count), names=roles.columns
-        )
+        seq = _first_count(count)
+        return WireBlock(x, t=t, dt=_stated_dt(leaves), seq=seq, names=roles.columns)
 
     def _leaves(self, tree: Any) -> Leaves:
         for step in self._options.records.split(".") if self._options.records else ():
@@ -128,8 +125,8 @@ class Fields:
         return tuple(columns)
 
 
-def _passes(condition: re.Match[str], leaves: Leaves, rows: int) -> Any:
-    path, test, limit = condition.groups()
+def _passes(valid: re.Match[str], leaves: Leaves, rows: int) -> Any:
+    path, test, limit = valid.groups()
     if path not in leaves:
         raise DataError(f"The message has no {path!r} to test. It has {listed(list(leaves))}.")
     return _TESTS[test](_side_by_side([leaves[path], np.empty(rows)])[:, :1], float(limit))

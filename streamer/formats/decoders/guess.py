@@ -10,13 +10,7 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.errors import DataError
 from streamer.formats.decoders import gnuradio_tags
-from streamer.formats.decoders.payloads import (
-    packed_array,
-    parse_json,
-    parse_msgpack,
-    parse_text,
-    split_frames,
-)
+from streamer.formats.decoders.payloads import packed_array, parse_json, parse_text, split_frames
 from streamer.formats.decoders.raw import read_raw
 from streamer.formats.wire import samples as wire
 
@@ -53,7 +47,7 @@ def _attempt(action: Callable[[], Any]) -> Any:
 
 def _guess_tree(frames: Frames) -> Guess:
     topic, payload = _attempt(lambda: split_frames(frames, may_start_with_topic=True)) or ("", b"")
-    tree = _attempt(lambda: parse_msgpack(payload))
+    tree = _attempt(lambda: wire.unpack_any(payload))
     if isinstance(tree, dict | list) and tree:
         if type(tree) is dict and "y" not in tree and _attempt(lambda: wire.decode_message(frames)):
             return {"format": "native"}
@@ -63,7 +57,7 @@ def _guess_tree(frames: Frames) -> Guess:
         return {"format": "msgpack-numpy" if is_numpy else "msgpack"} | _guess_shape(tree)
     if isinstance(tree := _attempt(lambda: parse_json(payload)), dict | list | float | int):
         return {"format": "json"} | _guess_shape(tree)
-    if type(_attempt(lambda: parse_msgpack(payload))) is float:
+    if type(_attempt(lambda: wire.unpack_any(payload))) is float:
         return {"format": "msgpack"}
     return {"format": "text"} if _attempt(lambda: parse_text(payload)) else {}
 

@@ -56,10 +56,6 @@ def parse_text(payload: bytes) -> Any:
     return rows[0] if len(rows) == 1 else rows
 
 
-def parse_msgpack(payload: bytes) -> Any:
-    return wire.unpack_any(payload)
-
-
 def packed_array(node: dict[Any, Any]) -> np.ndarray | None:
     """The array in a map of msgpack-numpy's or of ours, or None if it is an ordinary map.
 

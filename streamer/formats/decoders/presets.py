@@ -9,7 +9,7 @@ from streamer.arrays import Floats
 from streamer.errors import DataError
 from streamer.formats.decoders.fields import Fields
 from streamer.formats.decoders.options import MAX_FIELDS, ByTopic, Decoded, Decoding
-from streamer.formats.decoders.payloads import parse_json, parse_msgpack, split_frames
+from streamer.formats.decoders.payloads import parse_json, split_frames
 from streamer.formats.decoders.raw import read_raw
 from streamer.formats.wire import samples as wire
 from streamer.formats.wire.samples import WireBlock
@@ -103,13 +103,13 @@ class Pupil:
     def __init__(self, options: Decoding) -> None:
         usual = {"time": "timestamp", "valid": "confidence>=0.6"}
         unset = {name: value for name, value in usual.items() if getattr(options, name) is None}
-        self._fields = Fields(options.model_copy(update=unset), parse_msgpack)
+        self._fields = Fields(options.model_copy(update=unset), wire.unpack_any)
 
     def __call__(self, frames: list[bytes]) -> Decoded:
         topic, payload = split_frames(frames, may_start_with_topic=False)
         if topic.startswith(("notify.", "logging.", "frame.", "annotation")):
             return ()
-        topic, datum = "gaze" if topic.startswith("gaze") else topic, parse_msgpack(payload)
+        topic, datum = "gaze" if topic.startswith("gaze") else topic, wire.unpack_any(payload)
         if type(datum) is dict:
             datum.pop("base_data", None)  # the pupil data that it was made from
         return ((topic, self._fields.read(topic, datum)),)

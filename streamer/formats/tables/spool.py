@@ -29,9 +29,8 @@ class Spool:
 
     def fill(self, table: Table, options: FileOptions, progress: Callable[[float], None]) -> None:
         self.columns = table.columns
-        self.cells = [
-            ColumnReader(c, table.decimal, options.decimal is not None) for c in table.columns
-        ]
+        is_forced = options.decimal is not None
+        self.cells = [ColumnReader(c, table.decimal, is_forced) for c in table.columns]
         width = len(self.columns)
         self.low, self.high = np.full(width, np.nan), np.full(width, np.nan)
         self.filled = np.zeros(width, np.int64)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.core.presentation.drawing import Picture, newest_forecast
-from streamer.core.presentation.recent import RecentCurves
+from streamer.core.display.drawing import Picture, newest_forecast
+from streamer.core.display.recent import RecentCurves
 from streamer.formats.wire.samples import without_nan
 from streamer.kernels.result_table import BANDS
 
@@ -16,9 +16,8 @@ def answer(past: RecentCurves, reply: Mapping[str, Any]) -> Picture:
     """Put the daemon's forecast under a plan beside its forecast from that sample without one."""
     bands = {name: np.array(reply[name], float).T for name in BANDS}
     t = reply["t"] + reply["dt"] * np.arange(1, len(reply["forecast"]) + 1)
-    unplanned = newest_forecast(
-        past, list(range(len(past.shape.channels))), reply["seq"] + 1, lead=1
-    )
+    channels = list(range(len(past.shape.channels)))
+    unplanned = newest_forecast(past, channels, reply["seq"] + 1, lead=1)
     is_known = len(past.results.between(reply["seq"], reply["seq"] + 1).position)
     return {"planned": {"t": t} | bands, "seq": reply["seq"]} | (unplanned if is_known else {})
 

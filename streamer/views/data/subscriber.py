@@ -11,7 +11,7 @@ from zmq.utils.monitor import parse_monitor_message
 
 from streamer import sockets
 from streamer.client import Controller, Keys, Message, Subscriber
-from streamer.core.presentation.drawing import Picture
+from streamer.core.display.drawing import Picture
 from streamer.errors import StreamerError
 from streamer.text import printable
 from streamer.views.data.topic import TopicView, ViewSnapshot

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamer.client import Message
-from streamer.core.presentation import drawing
-from streamer.core.presentation.drawing import Picture
-from streamer.core.presentation.recent import (
+from streamer.core.display import drawing
+from streamer.core.display.drawing import Picture
+from streamer.core.display.recent import (
     CurveRecorder,
     RecentCurves,
     ResultColumns,
@@ -25,7 +25,7 @@ HALF_LIFE = 400  # results; the scores are of the recent past, not of the cold s
 QUIET_SECONDS = 3.0  # a stream is idle after this silence, or five of its usual pauses if longer
 EVENTS_KEPT = 100  # for each stream, to bound memory
 _BATCH = 128  # messages; numpy is too slow to be called for each
-_EVENT_NUMBERS = count()  # lets a view tell which events it has already shown
+_EVENT_IDS = count()  # lets a view tell which events it has already shown
 _RESETTING_EVENTS = ("started", "replaced", "reset")
 
 
@@ -60,9 +60,8 @@ class ViewSnapshot(NamedTuple):
         ahead = min(max(request.ahead or horizon, 1), horizon)
         start, stop = past.end - (request.samples or max(15 * horizon, 300)), past.end
         if request.times is not None and len(past.samples.t):
-            start, stop = np.interp(
-                request.times, past.samples.t, past.samples.position
-            ) + np.array([-1, 2])
+            first, last = np.interp(request.times, past.samples.t, past.samples.position)
+            start, stop = first - 1, last + 2  # so that the lines reach both edges
         return self.facts | {
             "names": names,
             "input_names": inputs,
@@ -122,9 +121,7 @@ class TopicView:
         if kind in ("equations", "uneven"):
             self._replies[kind] = message
         t = self.newest.get("t") if data.get("t") is None else float(data["t"])
-        self.events.append(
-            {"kind": kind, "message": message, "t": t, "number": next(_EVENT_NUMBERS)}
-        )
+        self.events.append({"kind": kind, "message": message, "t": t, "number": next(_EVENT_IDS)})
 
     def _take_result(self, row: dict[str, Any]) -> None:
         shape = StreamAxes(tuple(row["names"]), tuple(row["input_names"]), len(row["forecast"]))

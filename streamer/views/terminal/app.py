@@ -8,7 +8,7 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from streamer.core.presentation.drawing import Picture, round_steps
+from streamer.core.display.drawing import Picture, round_steps
 from streamer.text import printable
 from streamer.views.data.subscriber import LiveData
 from streamer.views.data.topic import ViewRequest, ViewSnapshot
@@ -46,12 +46,9 @@ class Terminal:
         with keyboard() as read, Live(console=console, auto_refresh=False, screen=True) as live:
             while not is_done():
                 hint = ("PAUSED   " if self._paused else "") + (KEYS if read else "")
-                footers = [
-                    Text(a, "dim", no_wrap=True, overflow="crop") for a in (self._footer, hint) if a
-                ]
-                live.update(
-                    Group(self._panel(console.height - len(footers)), *footers), refresh=True
-                )
+                texts = filter(None, (self._footer, hint))
+                below = [Text(text, "dim", no_wrap=True, overflow="crop") for text in texts]
+                live.update(Group(self._panel(console.height - len(below)), *below), refresh=True)
                 keys = (read or no_keys)(FRAME_SECONDS)
                 if "q" in keys:
                     return
@@ -82,9 +79,8 @@ class Terminal:
             self._request = request._replace(channel=(request.channel + 1) % len(picture["names"]))
         elif key == "h":
             steps = round_steps(picture["horizon"])
-            self._request = request._replace(
-                ahead=next((h for h in steps if h > picture["ahead"]), 1)
-            )
+            ahead = next((h for h in steps if h > picture["ahead"]), 1)
+            self._request = request._replace(ahead=ahead)
         elif key in "+=-":
             samples = round((request.samples or 0) * (2 if key == "-" else 0.5))
             self._request = request._replace(samples=min(max(samples, 15), 240 << 12))

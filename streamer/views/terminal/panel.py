@@ -4,7 +4,7 @@ import numpy as np
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from streamer.core.presentation.drawing import Picture, round_steps
+from streamer.core.display.drawing import Picture, round_steps
 from streamer.text import printable
 from streamer.views.terminal.chart import ChartLine, text_chart
 

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamer.core.presentation import drawing
-from streamer.core.presentation.curves import Curve, bin_width, thin
-from streamer.core.presentation.drawing import Curves, Picture
-from streamer.core.presentation.recent import (
+from streamer.core.display import drawing
+from streamer.core.display.curves import bin_width, thin
+from streamer.core.display.drawing import Curves, Picture
+from streamer.core.display.recent import (
     CurveRecorder,
     RecentCurves,
     ResultColumns,
     SampleColumns,
     StreamAxes,
 )
-from streamer.core.scoring import HorizonScores
+from streamer.core.scoring import HorizonScores, join_rows
 from streamer.errors import DataError, SettingsError
 from streamer.formats.tables.time.timeline import Clock
 from streamer.views.data import picture
@@ -72,9 +72,8 @@ class Report:
         self._restarts, self._recorder.is_uneven = counters["restarts"], counters["uneven"] > 0
         u = np.full((block.rows, len(shape.inputs)), np.nan) if block.u is None else block.u
         samples = SampleColumns(np.arange(block.rows) + seq + self._offset, np.c_[block.x, u])
-        self._held.append(
-            (samples, ResultColumns.of(results)._replace(seq=results.seq + self._offset))
-        )
+        columns = ResultColumns.of(results)._replace(seq=results.seq + self._offset)
+        self._held.append((samples, columns))
         self._end = max(self._end, seq + self._offset + block.rows)
         self._rows, self._held_rows = self._rows + block.rows, self._held_rows + block.rows
         if len(results):
@@ -90,15 +89,10 @@ class Report:
 
     def _flush(self) -> RecentCurves | None:
         if self._held:
-            samples, results = (
-                map(np.concatenate, zip(*p, strict=True)) for p in zip(*self._held, strict=True)
-            )
-            keep = max(
-                self._held_rows + CLOSE_UP + 5 * self._recorder.shape.horizon, drawing.ORBIT_ROWS
-            )
-            self._recorder.add(
-                SampleColumns._make(samples), ResultColumns._make(results), rows=keep
-            )
+            samples, results = zip(*self._held, strict=True)
+            rows = self._held_rows + CLOSE_UP + 5 * self._recorder.shape.horizon
+            keep = max(rows, drawing.ORBIT_ROWS)
+            self._recorder.add(join_rows(*samples), join_rows(*results), rows=keep)
             self._held, self._held_rows = [], 0
         past = self._recorder.past
         while past and self._unplaced:
@@ -118,7 +112,7 @@ class Report:
             self._worst = largest, furthest.position[np.nanargmax(errors)], past
 
     def _whole(self) -> Curves:
-        joined = {name: Curve.join(*(p[name] for p in self._parts)) for name in self._parts[0]}
+        joined = {name: join_rows(*(p[name] for p in self._parts)) for name in self._parts[0]}
         return {name: thin(curve, self._width) for name, curve in joined.items()}
 
     def write(

@@ -44,9 +44,7 @@ def read_header(
     if header_line is None:
         # Any sentence splits into words, so a comment gives names only from just above the data.
         far = list(above)[: -2 if layout.separator == " " else -1]
-        prose = [
-            at for at in far if is_comment(lines[at]) and not _has_separator(lines[at], layout)
-        ]
+        prose = [at for at in far if is_comment(lines[at]) and not _is_split(lines[at], layout)]
         above = {at: row for at, row in above.items() if at not in prose and lines[at][:1] != "@"}
         nearness = {at: -0.03 * k for k, at in enumerate(reversed(above))}
         scores = {at: _header_score(row, layout) + nearness[at] for at, row in above.items()}
@@ -155,7 +153,7 @@ def _cells(line: str, row: Row, layout: TextLayout) -> Row:
     return [cell.rstrip(",") for cell in fitting] if fitting else row
 
 
-def _has_separator(line: str, layout: TextLayout) -> bool:
+def _is_split(line: str, layout: TextLayout) -> bool:
     return layout.separator != " " and layout.separator in line
 
 

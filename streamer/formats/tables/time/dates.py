@@ -141,9 +141,7 @@ class DateTimeReader:
         """Pack each cell into a number. It is NaN if the cell is not a date or a time."""
         parts = self._parts(cells)
         date, a, b, c, fraction, am_pm, zone = parts.flatten()
-        first, second, third = (
-            _map_distinct(part, lambda s: float(s or "nan")) for part in (a, b, c)
-        )
+        first, second, third = (_map_distinct(p, lambda s: float(s or "nan")) for p in (a, b, c))
         valid = ~(second >= 60) & ~(third > 60) & parts.is_valid().to_numpy(zero_copy_only=False)
         afternoon = _map_distinct(am_pm, lambda s: float(s[0] in "Pp") if s else np.nan)
         first = np.where(np.isnan(afternoon), first, first % 12 + 12 * afternoon)

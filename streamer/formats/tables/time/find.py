@@ -70,9 +70,8 @@ def find_timeline(
         found = _TimelineFinder(spool, options, free, stated).candidates()
         timelines = [timeline for timeline in found if runs_one_way(timeline.unwrapped(spool.head))]
     else:
-        timelines = _from_chosen_columns(
-            spool, options, find_columns(spool.columns, options.time, "--time")
-        )
+        chosen = find_columns(spool.columns, options.time, "--time")
+        timelines = _from_chosen_columns(spool, options, chosen)
     if not timelines:
         dated = [c.column.name for c in spool.cells if c.kind in ("date text", "instant")]
         free_cells = [c for j, c in enumerate(spool.cells) if j not in taken and spool.filled[j]]

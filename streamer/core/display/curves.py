@@ -12,10 +12,6 @@ class Curve(NamedTuple):
     t: Floats  # (rows,) never falling
     values: Floats  # (rows, columns)
 
-    @classmethod
-    def join(cls, *parts: "Curve") -> "Curve":
-        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
-
     def between(self, start: float, stop: float) -> "Curve":
         """The rows with start ≤ position < stop."""
         rows = slice(*np.searchsorted(self.position, [start, stop]))

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from streamer.arrays import Floats
-from streamer.core.presentation.curves import Curve, bin_width, thin, with_breaks
-from streamer.core.presentation.recent import RecentCurves
+from streamer.core.display.curves import Curve, bin_width, thin, with_breaks
+from streamer.core.display.recent import RecentCurves
 from streamer.core.scoring import HorizonScores
 from streamer.kernels.result_table import BANDS
 
@@ -57,9 +57,8 @@ def stretch(
 ) -> Picture:
     """Make the picture of positions `start` to `stop`, with up to about `points` points a line."""
     start, stop = max(start, past.start), min(stop, past.end)
-    picture = to_picture(
-        curves(past, channels, steps, start, stop), bin_width(stop - start, points), past
-    )
+    whole = curves(past, channels, steps, start, stop)
+    picture = to_picture(whole, bin_width(stop - start, points), past)
     return picture | newest_forecast(past, channels, stop) | orbit(past, channels, start, stop)
 
 

@@ -5,15 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from streamer.core.presentation import drawing
-from streamer.core.presentation.drawing import Picture
-from streamer.core.presentation.frame import check_horizon, positions
-from streamer.core.presentation.recent import (
-    CurveRecorder,
-    ResultColumns,
-    SampleColumns,
-    StreamAxes,
-)
+from streamer.core.display import drawing
+from streamer.core.display.drawing import Picture
+from streamer.core.display.recent import CurveRecorder, ResultColumns, SampleColumns, StreamAxes
+from streamer.core.display.table import check_horizon, positions
 from streamer.core.results import Results
 from streamer.core.scoring import Scorer
 from streamer.errors import DataError, SettingsError, StreamerError
@@ -42,9 +37,8 @@ def plot(
     recorder.is_uneven = any(event.kind == "uneven" for event in results.events)
     # As in a replay, the first quarter of the rows, at most 2,000, is not scored.
     scorer = Scorer(int(columns.seq[min(len(results) // 4, 2_000)]), reach=int(columns.seq[-1]))
-    recorder.add(
-        SampleColumns(columns.seq, results.values), columns, rows=len(results), scorer=scorer
-    )
+    samples = SampleColumns(columns.seq, results.values)
+    recorder.add(samples, columns, rows=len(results), scorer=scorer)
     past = recorder.past
     assert past is not None
     picture = drawing.stretch(past, chosen, [ahead], past.start, past.end, POINTS)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.arrays import Floats, Ints
-from streamer.core.presentation.curves import Curve, CurveBuffer
+from streamer.core.display.curves import Curve, CurveBuffer
 from streamer.core.results import Results
-from streamer.core.scoring import Scorer, time_tolerance
+from streamer.core.scoring import Scorer, join_rows, time_tolerance
 
 
 class SampleColumns(NamedTuple):
@@ -77,15 +77,13 @@ class RecentCurves(NamedTuple):
             for k, values in enumerate(samples.values.T):
                 error[:, k] = bands[:, k] - np.interp(t, samples.t, values, np.nan, np.nan)
         else:
-            _, made, outcomes = np.intersect1d(
-                position, samples.position, True, return_indices=True
-            )
+            _, rows, later = np.intersect1d(position, samples.position, True, return_indices=True)
             step_errors = (np.diff(samples.t) - self.dt)[np.diff(samples.position) == 1]
-            tolerance = time_tolerance(results.values[made, 0], step_errors)
-            is_on_time = np.abs(samples.t[outcomes] - t[made]) <= tolerance
-            made, outcomes = made[is_on_time], outcomes[is_on_time]
-            error[made] = bands[made, : len(channels)] - samples.values[outcomes]
-            t[made] = samples.t[outcomes]
+            tolerance = time_tolerance(results.values[rows, 0], step_errors)
+            is_on_time = np.abs(samples.t[later] - t[rows]) <= tolerance
+            rows, later = rows[is_on_time], later[is_on_time]
+            error[rows] = bands[rows, : len(channels)] - samples.values[later]
+            t[rows] = samples.t[later]
         # A stream's first forecast may not know the interval yet, and so reach past later ones.
         in_order = t <= np.minimum.accumulate(t[::-1])[::-1]
         return Curve(position[in_order], t[in_order], np.hstack([bands, error])[in_order])
@@ -147,13 +145,12 @@ class CurveRecorder:
         if results is not None and (new := _is_new(results.seq, self._results.end)).any():
             results = ResultColumns._make(column[new] for column in results)
             bands = np.stack([results.forecast, results.lower, results.upper], axis=2)
-            values = np.column_stack(
-                [results.dts, results.f, results.gu, bands.reshape(len(bands), -1)]
-            )
+            bands = bands.reshape(len(bands), -1)
+            values = np.column_stack([results.dts, results.f, results.gu, bands])
             values[np.isinf(values)] = np.nan
             curve = Curve(results.seq.astype(float), self._monotonic_times(results, before), values)
             self._results.add(curve, keep[1])
-            known = Curve.join(known, curve.columns([0]))
+            known = join_rows(known, curve.columns([0]))
             if scorer is not None:
                 scorer.add_results(results)
         new = _is_new(samples.seq, self._samples.end)
@@ -162,9 +159,8 @@ class CurveRecorder:
             beyond = position - np.clip(position, known.position[0], known.position[-1])
             t = np.interp(position, known.position, known.t) + beyond * known.values[-1, 0]
             t = np.maximum.accumulate(np.append(self._samples.curve.t[-1:], t))[-len(t) :]
-            self._samples.add(
-                Curve(position, t, np.where(np.isinf(values), np.nan, values)), keep[0]
-            )
+            finite = np.where(np.isinf(values), np.nan, values)
+            self._samples.add(Curve(position, t, finite), keep[0])
             if scorer is not None:
                 scorer.is_uneven = self.is_uneven
                 _score(scorer, samples.seq[new], t, values[:, : len(self.shape.channels)])
