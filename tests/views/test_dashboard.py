@@ -37,7 +37,7 @@ def shown(rig, page):
     """A daemon that the test feeds, and the page on its dashboard."""
     daemon = rig()
     ends = daemon.endpoints["publish"], daemon.endpoints["control"]
-    with LiveData(*ends) as board, serve(board, 0) as address:
+    with LiveData(*ends) as live_data, serve(live_data, 0) as address:
         page.goto(address)
         until(lambda: "Waiting for samples" in text(page, "#notice"))
         until(lambda: daemon.daemon.hub.host.outlet.echoes)  # which follows the handshake
@@ -93,7 +93,8 @@ def test_the_page_follows_a_daemon_from_before_its_start_to_after_its_restart(pa
         assert daemon.wait() == 0
         newest = page.evaluate(NEWEST)
         stack.enter_context(running(*run, stderr=subprocess.DEVNULL))
-        until(lambda: page.evaluate(NEWEST) > newest and page.is_hidden("#notice"))
+        # The chart may be empty for a frame while the view starts afresh.
+        until(lambda: (page.evaluate(NEWEST) or newest) > newest and page.is_hidden("#notice"))
         assert_moving(page)
         assert page.errors == []
         assert asked - {""} == {urlsplit(server.address).netloc}
@@ -162,7 +163,7 @@ def test_the_demo_serves_the_page(page):
 
 @pytest.fixture(scope="module")
 def port():
-    with LiveData(*free_endpoints(1)) as board, serve(board, 0) as address:
+    with LiveData(*free_endpoints(1)) as live_data, serve(live_data, 0) as address:
         yield urlsplit(address).port
 
 
