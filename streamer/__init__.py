@@ -10,6 +10,7 @@ _HOMES = {
     "Stream": "core.stream",
     "Results": "core.results",
     "warm_up": "core.warm_up",
+    "check_member": "core.checks",
     "save": "storage.checkpoint",
     "load": "storage.checkpoint",
     "Publisher": "client",

@@ -1,8 +1,8 @@
-"""One suite for every member: causal, block-invariant, restorable, seeded and finite."""
+"""Every member keeps the contract, and each of its checks catches a member that does not."""
 
-import json
+import itertools
 import re
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,21 +11,22 @@ from numpy.testing import assert_array_equal
 
 import streamer
 from sims import simulate
+from streamer.core.checks import RULES, check_stream
 
-ROWS, HORIZON = 900, 6
-PLANT = simulate("duffing", ROWS, noise=0.01, dt=0.1)
+PLANT = simulate("duffing", 900, noise=0.01, dt=0.1)
+MANUAL = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
 
 
 def documented_member():
     """The example of the manual, so that it is held to the contract too."""
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
     names = {"__name__": __name__}
-    exec(re.search(r"```python\n(import numpy[^`]*class Seasonal.*?)```", page, re.S)[1], names)
+    exec(re.search(r"```python\n(import numpy[^`]*class Seasonal.*?)```", MANUAL, re.S)[1], names)
     return names["Seasonal"]
 
 
+Seasonal = documented_member()
 STREAMS = {
-    "balanced": {"extra_members": [documented_member()]},
+    "balanced": {"extra_members": [Seasonal]},
     "fast": {"effort": "fast"},
     "ccelm": {"model": "ccelm", "window": 300, "refit_every": 7},
     "lssvm": {"model": "lssvm"},
@@ -33,61 +34,175 @@ STREAMS = {
     "lssvm-paper": {"model": "lssvm-paper"},
     "known-f": {"effort": "fast", "known_f": ["x2", "x1 - x1**3 - 0.3*x2"]},
 }
-each_stream = pytest.mark.parametrize("name", STREAMS)
 
 
 def new_stream(name, **settings):
-    return streamer.Stream(2, 1, dt=0.1, horizon=HORIZON, members=True, **STREAMS[name], **settings)
+    return streamer.Stream(2, 1, dt=0.1, horizon=6, **STREAMS[name], **settings)
 
 
-def everything(out):
-    return {"blend": out.forecast, "lower": out.lower, "gu": out.gu, **out.members}
+@pytest.mark.parametrize("name", STREAMS)
+def test_every_member_keeps_the_contract(name):
+    check_stream(partial(new_stream, name), PLANT.x, PLANT.u)
 
 
-@cache
-def whole(name):
-    return everything(new_stream(name).push(PLANT.x, PLANT.u))
-
-
-def assert_same(out, name, rows):
-    for key, values in everything(out).items():
-        assert_array_equal(values, whole(name)[key][rows], err_msg=key)
-
-
-@each_stream
-def test_every_member_comes_to_give_finite_forecasts(name):
-    members = set(whole(name)) - {"lower", "gu"}
-    assert len(members) > 2
-    assert all(np.isfinite(whole(name)[member][-100:]).all() for member in members)
-    assert np.isfinite(whole(name)["blend"]).all()
-
-
-@each_stream
-def test_later_samples_change_nothing_earlier(name):
-    x, u = PLANT.x.copy(), PLANT.u.copy()
-    x[700:], u[700:] = -2 * x[700:], 0
-    assert_same(new_stream(name).push(x, u)[:700], name, slice(700))
-
-
-@each_stream
-def test_cuts_snapshots_and_reads_change_nothing(name):
-    stream, parts = new_stream(name), []
-    cuts = np.random.default_rng(0).choice(np.arange(1, ROWS), 60, replace=False)
-    for i, rows in enumerate(np.split(np.arange(ROWS), np.sort(cuts))):
-        parts.append(stream.push(PLANT.x[rows], PLANT.u[rows]))
-        stream.forecast(u=np.ones(HORIZON))
-        if i % 6 == 0:
-            tree, arrays = stream.snapshot()
-            stream = streamer.Stream.restore(json.loads(json.dumps(tree)), arrays)
-    assert_same(streamer.Results.join(parts), name, slice(None))
-
-
-@each_stream
-def test_asking_less_often_gives_the_same_rows(name):
-    assert_same(new_stream(name, every=7).push(PLANT.x, PLANT.u), name, slice(6, None, 7))
+@pytest.mark.parametrize("name", STREAMS)
+def test_the_blend_is_finite_and_asking_less_often_gives_the_same_rows(name):
+    whole, some = (new_stream(name, members=True, every=k).push(PLANT.x, PLANT.u) for k in (1, 7))
+    assert len(whole.members) > 1
+    assert np.isfinite(whole.forecast).all()
+    for field in ("forecast", "lower", "gu"):
+        assert_array_equal(getattr(some, field), getattr(whole, field)[6::7])
+    for member, values in whole.members.items():
+        assert_array_equal(some.members[member], values[6::7])
 
 
 @pytest.mark.parametrize("name", ["ccelm", "lssvm", "ccelm-paper"])
 def test_the_seed_decides_the_random_parts(name):
-    other = new_stream(name, seed=1).push(PLANT.x, PLANT.u)
-    assert not np.array_equal(other.forecast, whole(name)["blend"])
+    one, other = (new_stream(name, seed=seed).push(PLANT.x, PLANT.u) for seed in (0, 1))
+    assert not np.array_equal(one.forecast, other.forecast)
+
+
+def test_the_checks_in_the_manual_pass():
+    example = re.search(r"```python\n(streamer.check_member.*?)```", MANUAL, re.S)[1]
+    exec(example, {"streamer": streamer, "np": np, "Seasonal": Seasonal})
+
+
+def test_the_manual_lists_every_rule():
+    assert all(f"| `{rule}` |" in MANUAL for rule in RULES)
+
+
+@streamer.stateful
+class Held(streamer.Member):
+    """The newest value plus `offset`. Each subclass breaks one rule."""
+
+    names, follows_plan, next_tick, calls = ("held",), (False,), 10, 0
+
+    def __init__(self, setup):
+        pass
+
+    def tick(self, history, events):
+        self.ready, self.next_tick = True, history.count + 1000
+
+    def offset(self, history, origins, plans):
+        return 0.0
+
+    def forecast(self, history, origins, plans, out):
+        newest = history.values[origins - history.base, None, : history.channels]
+        out[0] = newest + np.reshape(self.offset(history, origins, plans), (-1, 1, 1))
+
+
+class NamedByAString(Held):
+    names = "h"
+
+
+class WithoutFollowsPlan(Held):
+    follows_plan = ()
+
+
+class NeverReady(Held):
+    def tick(self, history, events):
+        self.next_tick += 1000
+
+
+class Raising(Held):
+    def offset(self, history, origins, plans):
+        return 1 / 0
+
+
+class FailingJob(streamer.Job):
+    due = 20
+
+    def run(self):
+        raise OverflowError("too large")
+
+
+class WaitingForAJob(Held):
+    def tick(self, history, events):
+        self.next_tick += 1000
+        return FailingJob()
+
+
+class SharingState(Held):
+    made = itertools.count()
+
+    def __init__(self, setup):
+        self.number = next(self.made)
+
+    def offset(self, history, origins, plans):
+        return self.number
+
+
+class Peeking(Held):
+    def offset(self, history, origins, plans):
+        return history.values[origins + 1 - history.base, 0]
+
+
+class CountingCalls(Held):
+    def offset(self, history, origins, plans):
+        self.calls += 1
+        return self.calls
+
+
+class CountingPlans(Held):
+    follows_plan = (True,)
+
+    def offset(self, history, origins, plans):
+        self.calls += len(plans)
+        return self.calls
+
+
+class NotStateful(Held):
+    pass
+
+
+@streamer.stateful
+class KeyedByNumber(Held):
+    def __init__(self, setup):
+        self.offsets = {1: 0.5}
+
+    def offset(self, history, origins, plans):
+        return self.offsets.get(1, 0.0)
+
+
+BREACHES = [
+    (NamedByAString, "declared", "`names` is 'h'"),
+    (WithoutFollowsPlan, "declared", "`follows_plan` is ()"),
+    (NeverReady, "finite", "'held' is not finite"),
+    (Raising, "finite", "ZeroDivisionError"),
+    (WaitingForAJob, "finite", "a job raised OverflowError: too large"),
+    (SharingState, "repeatable", "'held' changed"),
+    (Peeking, "causal", "at sample 699, 'held' changed"),
+    (CountingCalls, "block-invariant", "'held' changed"),
+    (CountingPlans, "read-only", "'held' changed"),
+    (NotStateful, "restorable", "NotStateful is not a known class"),
+    (KeyedByNumber, "restorable", "'held' changed"),
+]
+
+
+@pytest.mark.parametrize(("member", "rule", "how"), BREACHES)
+def test_a_breach_is_named(member, rule, how):
+    with pytest.raises(streamer.StreamerError, match=f"rule '{rule}': .*{re.escape(how)}"):
+        streamer.check_member(member)
+
+
+def test_every_rule_is_shown_to_catch_something():
+    assert {rule for _, rule, _ in BREACHES} == set(RULES)
+
+
+def test_a_sound_member_passes_on_samples_with_gaps():
+    x = PLANT.x[:, 0].copy()
+    x[[0, 1, 300, 301, 302]] = np.nan
+    streamer.check_member(Held, x, PLANT.u[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error"),
+    [
+        ({"x": np.ones(20)}, streamer.DataError),
+        ({"x": PLANT.x, "u": PLANT.u[:500]}, streamer.DataError),
+        ({"horizn": 3}, streamer.SettingsError),
+    ],
+)
+def test_a_mistake_in_the_call_is_not_blamed_on_the_member(arguments, error):
+    with pytest.raises(error):
+        streamer.check_member(Held, **arguments)
