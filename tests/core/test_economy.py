@@ -34,7 +34,7 @@ def test_networks_stop_searching_behind_a_plant_that_explains_noisy_samples():
     awake = {
         name for i, name in enumerate(forecaster.names) if not forecaster.free.resting >> i & 1
     }
-    searched = [seat.member.pacing.searched for seat in forecaster.free.seats[:4]]
+    searched = [seat.member.pacing.searches.last for seat in forecaster.free.seats[:4]]
     assert "dynamics" in awake and len(awake) <= 4
     assert min(searched) < 2_048
 

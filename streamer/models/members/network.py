@@ -31,9 +31,9 @@ class Network(CompiledMember):
         self.pacing = Pacing(self.searched, settings.refit_every, effort, recipe.growth)
         self.pacing.is_elastic = settings.window is None and settings.refit_every is None
         if recipe.units:
-            self.pacing.next_search = SHORTEST_SEARCH
+            self.pacing.searches.due = SHORTEST_SEARCH
         self.keep = self.searched + 4 * self.horizon + 1024 + 2 * effort.slowest_refit
-        self.next_tick = self.pacing.next_search
+        self.next_tick = self.pacing.searches.due
         self.ticks = 0
         self.fit: Fit | None = None
         self.readout: Readout | None = None
@@ -54,7 +54,7 @@ class Network(CompiledMember):
             if self._is_stale(self.fit.design):
                 pacing.search_soon(count)
         self.ready = self.readout is not None
-        pacing.haste = self.fit.contest.haste if self.fit else 1
+        pacing.speedup = self.fit.contest.haste if self.fit else 1
         due = pacing.search_due(count)
         self.next_tick = pacing.next_tick(count)
         if due is None:
@@ -62,11 +62,11 @@ class Network(CompiledMember):
         window = TrainingRows.copy(history, max(count - self.searched, 0))
         return NetworkSearch(
             window, self.recipe, self.horizon, self.seed, last,
-            pacing.since, pacing.afresh, due,
+            pacing.searches.since, pacing.afresh, due,
         )  # fmt: skip
 
     def _is_stale(self, design: Design) -> bool:
-        if self.readout is None or self.pacing.searching:
+        if self.readout is None or self.pacing.searches.running:
             return False
         (low, high), (then_low, then_high) = self.readout.range, design.range
         then = then_high - then_low

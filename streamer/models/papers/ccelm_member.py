@@ -7,11 +7,11 @@ import numpy as np
 from streamer.arrays import Floats, Ints
 from streamer.errors import SettingsError
 from streamer.kernels.papers.ccelm import forecast_recursive
-from streamer.models.contract import Event, Job, Member, Setup
+from streamer.models.contract import Event, Job, Setup
 from streamer.models.history import History
 from streamer.models.papers.ccelm import MIN_ROWS, CcelmFit, train, usual_size
 from streamer.models.papers.embedding import choose_embedding, per_column
-from streamer.models.papers.search_clock import SearchClock
+from streamer.models.papers.member import PaperMember
 from streamer.models.snapshot import stateful
 from streamer.settings import Settings
 
@@ -43,7 +43,7 @@ class WeightSearch(Job):
 
 
 @stateful
-class PaperCcelm(Member):
+class PaperCcelm(PaperMember):
     """Inputs are embedded like channels, and forecast with them unless there is a plan."""
 
     names = ("ccelm-paper",)
@@ -59,23 +59,20 @@ class PaperCcelm(Member):
                 f"It is {self.window:,}."
             )
         self.keep = self.window + self.settings.horizon
-        self.next_tick = max(least, min(FIRST_SEARCH, self.window))
-        self.clock = SearchClock(self.next_tick, 2 * self.window)
+        super().__init__(max(least, min(FIRST_SEARCH, self.window)), 2 * self.window)
         self.fit: CcelmFit | None = None
-        self.since = 0  # the first row of the present regime
 
     def tick(self, history: History, events: list[Event]) -> Job | None:
         values, intact = self._window(history)
         self._refit(values, intact)
         self.next_tick = history.count + (self.settings.refit_every or max(4, len(values) // 8))
-        if not self.clock.is_due(history.count, self.fit.error if self.fit else None):
+        if not self._start_search(history.count, self.fit.error if self.fit else None):
             return None
-        self.clock.start(history.count)
         due = history.count + len(values) // 8
         return WeightSearch(values.copy(), intact.copy(), self.settings, due)
 
     def adopt(self, result: list[CcelmFit], history: History, events: list[Event]) -> None:
-        self.clock.finish()
+        self._finish_search()
         for fit in result:
             self.fit, self.ready = fit, True
             self._refit(*self._window(history))
@@ -84,22 +81,12 @@ class PaperCcelm(Member):
             data = {"dimension": m, "delay": delay, "hidden_units": fit.hidden_units}
             events.append(Event("search", message, data))
 
-    def abandon(self, history: History) -> bool:
-        self.clock.finish()
-        return True
-
-    def forget(self, since: int, history: History) -> None:
-        self.since = since
-        self.clock.rewind(since)
-        self.next_tick = history.count + 1
-
     def forecast(self, history: History, origins: Ints, plans: Floats, out: Floats) -> None:
         assert self.fit is not None
         forecast_recursive(self.fit.network, history.values, origins - history.base, plans, out[0])
 
     def _window(self, history: History) -> tuple[Floats, Ints]:
-        first = min(self.since, history.count - self.clock.first)
-        span = history.span(max(first, history.count - self.window, 0))
+        span = history.span(self._first_row(history.count, self.window))
         return history.values[span], history.intact[span]
 
     def _refit(self, values: Floats, intact: Ints) -> None:

@@ -9,12 +9,12 @@ from streamer.arrays import Floats, Ints
 from streamer.errors import SettingsError
 from streamer.kernels.papers.lssvm import MIN_ROWS
 from streamer.kernels.papers.lssvm_sliding import SETTLED, SMOOTH, WITH_F, usable_rows
-from streamer.models.contract import SPLITS, Event, Job, Member, PythonTermEstimator, Setup, Terms
+from streamer.models.contract import SPLITS, Event, Job, PythonTermEstimator, Setup, Terms
 from streamer.models.history import History
 from streamer.models.papers.arguments import spread
 from streamer.models.papers.lssvm import MAX_ROWS, ScaledWindow, leave_one_out, tune
 from streamer.models.papers.lssvm_sliding import RING, Slider
-from streamer.models.papers.search_clock import SearchClock
+from streamer.models.papers.member import PaperMember
 from streamer.models.snapshot import stateful
 
 WINDOW = 40
@@ -90,7 +90,7 @@ class TuningSearch(Job):
 
 
 @stateful
-class PaperLssvm(Member, PythonTermEstimator):
+class PaperLssvm(PaperMember, PythonTermEstimator):
     """Reads the samples' own times, which need not be even. As in the paper, it never reads u."""
 
     names = ("lssvm-paper",)
@@ -109,35 +109,31 @@ class PaperLssvm(Member, PythonTermEstimator):
                 f"retrainings: its window is {self.window}. Lower refit_every, or leave it unset."
             )
         self.keep = TUNING_SPAN * self.window + RING
-        self.next_tick = FIRST_TUNING
-        self.clock = SearchClock(FIRST_TUNING, TUNING_SPAN * self.window)
+        super().__init__(FIRST_TUNING, TUNING_SPAN * self.window)
         self.slider: Slider | None = None
-        self.since = 0  # the first row of the present regime
         words = (_SHORT, _KNOWN, *((_NO_F, _NO_F) if setup.inputs else (_FREE, _ROUGH)))
         self.splits = np.array([SPLITS.index(split) for split, _ in words], np.uint8)
         self.reasons = [reason for _, reason in words]
 
     def tick(self, history: History, events: list[Event]) -> Job | None:
         count, error = history.count, None
-        self.next_tick = count + min(max(count - self.since, FIRST_TUNING), RING - 1)
+        self.next_tick = count + min(max(count - self.searches.since, FIRST_TUNING), RING - 1)
         if self.slider is not None:
             self.slider.catch_up(history, count - 1)
             totals = self.slider.log.totals
             if totals[1] >= self.window:
                 error = math.sqrt(totals[0] / totals[1])
                 totals[:2] = 0
-        if not self.clock.is_due(count, error):
+        if not self._start_search(count, error):
             return None
-        self.clock.start(count)
-        first = min(self.since, count - FIRST_TUNING)
-        span = history.span(max(first, count - TUNING_SPAN * self.window, 0))
+        span = history.span(self._first_row(count, TUNING_SPAN * self.window))
         rows = history.t, history.values[:, : history.channels], history.f
         t, x, f = (column[span].copy() for column in rows)
         due = count + max(2, len(t) // 8)
         return TuningSearch(self.setup, t, x, f, history.intact[span].copy(), history.dt, due)
 
     def adopt(self, result: list[Slider], history: History, events: list[Event]) -> None:
-        self.clock.finish()
+        self._finish_search()
         for slider in result:
             # It starts a window back, so that its running errors mean something at once.
             slider.cursor = max(0, history.count - 1 - self.window)
@@ -146,15 +142,6 @@ class PaperLssvm(Member, PythonTermEstimator):
             self.slider, self.ready = slider, True
             message = "lssvm-paper has a new tuning, by leave-one-out."
             events.append(Event("search", message, slider.tuning._asdict()))
-
-    def abandon(self, history: History) -> bool:
-        self.clock.finish()
-        return True
-
-    def forget(self, since: int, history: History) -> None:
-        self.since = since
-        self.clock.rewind(since)
-        self.next_tick = history.count + 1
 
     def forecast(self, history: History, origins: Ints, plans: Floats, out: Floats) -> None:
         if self.slider is not None and not len(plans):

@@ -6,14 +6,20 @@ import numpy as np
 
 from streamer.arrays import Floats
 from streamer.kernels.provenance import FILLED
+from streamer.models.contract import NEVER
 from streamer.models.dynamics.identify.job import Finding
+from streamer.models.dynamics.track.range_monitor import RangeMonitor
+from streamer.models.dynamics.track.states import State
 from streamer.models.dynamics.track.supervisor import Supervisor
+from streamer.models.dynamics.track.timing import new_schedule
 from streamer.models.gram import GramRing
 from streamer.models.history import History
 from streamer.models.members.memory_contest import MemoryContest
-from streamer.models.members.pacing import Pacing
+from streamer.models.members.pacing import BUDGET, DOUBLING_COST, Pacing
 from streamer.models.members.readout import Fit
 from streamer.models.members.training_rows import TrainingRows
+from streamer.models.papers.member import PaperMember
+from streamer.models.search_schedule import SearchSchedule
 
 
 def migrate_models(parts: list[Any]) -> None:
@@ -36,13 +42,51 @@ def _add_fields(part: Any) -> None:
         case GramRing():
             part.fading = 1.0
         case Pacing():
-            part.haste = 1
+            part.speedup, part.searches = 1, _network_schedule(fields)
+        case PaperMember():
+            _migrate_paper_member(part, fields)
         case Fit():
             part.unjudged = fields.pop("unused")
         case TrainingRows():
             part.run = fields.pop("intact")
-        case Supervisor() | Finding() if part.predictor is not None:
+        case Supervisor():
+            _migrate_supervisor(part, fields)
+        case Finding() if part.predictor is not None:
             part.predictor = _for_every_order(part.predictor)
+
+
+def _network_schedule(fields: dict[str, Any]) -> SearchSchedule:
+    searches = SearchSchedule(fields.pop("next_search"), capacity=BUDGET)
+    searches.since, searches.last = fields.pop("since"), fields.pop("searched")
+    searches.running = fields.pop("searching")
+    searches.paid_until = fields.pop("credited") - DOUBLING_COST * fields.pop("credit")
+    return searches
+
+
+def _migrate_paper_member(part: PaperMember, fields: dict[str, Any]) -> None:
+    clock = fields.pop("clock")
+    searches = part.searches = SearchSchedule(clock["earliest"], min_age=clock["first"])
+    searches.since, searches.running = fields.pop("since"), clock["waiting"]
+    part.settled, part.longest_wait = clock["settled"], clock["rest"]
+    part.first_error = clock["level"]
+
+
+def _migrate_supervisor(part: Supervisor, fields: dict[str, Any]) -> None:
+    agenda = fields.pop("agenda")
+    searches = part.searches = new_schedule(agenda["effort"])
+    searches.since, searches.last, searches.due = agenda["since"], agenda["last"], agenda["due"]
+    searches.running, searches.paid_until = agenda["running"], agenda["solvent"]
+    part.sound_at, part.search_cost = agenda["trusted"], agenda["cost"]
+    part.monitor = RangeMonitor(0)
+    part.monitor.checked, part.monitor.ranges = fields.pop("checked"), fields.pop("ranges")
+    part.predictor = _for_every_order(part.predictor)
+    if part.tracker is None:
+        state = State.TOO_LARGE if part.next_tick == NEVER else State.NO_MODEL
+    elif part.former is None:
+        state = State.SURPRISED if part.surprise else State.TRACKING
+    else:
+        state = State.RELEARNING_SURPRISED if part.surprise else State.RELEARNING
+    part._state = state.value
 
 
 def _for_every_order(predictor: Floats) -> Floats:

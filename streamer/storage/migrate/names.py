@@ -36,7 +36,6 @@ CLASSES = {
     "models.ccelm_fit:CcelmFit": "models.papers.ccelm:CcelmFit",
     "models.ccelm_paper:PaperCcelm": "models.papers.ccelm_member:PaperCcelm",
     "models.ccelm_paper:WeightSearch": "models.papers.ccelm_member:WeightSearch",
-    "models.dynamics.agenda:Agenda": "models.dynamics.track.agenda:Agenda",
     "models.dynamics.change:Surprise": "models.dynamics.track.change:Surprise",
     "models.dynamics.fitting:Model": "models.dynamics.likelihood:PlantModel",
     "models.dynamics.formula:Formula": "models.dynamics.known.formula:Formula",
@@ -62,9 +61,12 @@ CLASSES = {
     "models.lssvm_paper:PaperLssvm": "models.papers.lssvm_member:PaperLssvm",
     "models.lssvm_paper:TuningSearch": "models.papers.lssvm_member:TuningSearch",
     "models.lssvm_slider:Slider": "models.papers.lssvm_sliding:Slider",
-    "models.search_clock:SearchClock": "models.papers.search_clock:SearchClock",
 }
-AS_DICTS = {"kernels.ledger:Ledger"}  # no class has these fields today
+AS_DICTS = {  # no class has these fields today
+    "kernels.ledger:Ledger",
+    "models.dynamics.agenda:Agenda",
+    "models.search_clock:SearchClock",
+}
 FIELDS = {
     "conditioner": "ingest",
     "_conditioner": "_ingest",

@@ -6,7 +6,7 @@ from streamer.kernels.members.lags import lag_boxes
 from streamer.models.gram import GramRing, solve_ridge
 from streamer.models.members.design import Hidden
 from streamer.models.members.efforts import EFFORTS
-from streamer.models.members.pacing import MOST_CREDIT, ROWS_PER_CREDIT, Pacing
+from streamer.models.members.pacing import BUDGET, DOUBLING_COST, Pacing
 from streamer.models.members.search.chaos import chaos_search
 from streamer.models.members.search.polish import loss_and_gradient
 from streamer.models.members.search.trial import Aim, Sample, Trial
@@ -98,18 +98,14 @@ def searches(rows, change_every=None):
     pacing, count, started = Pacing(6144, None, EFFORTS["balanced"], 1.41), 0, []
     while count < rows:
         count = pacing.next_tick(count)
-        if change_every and count - pacing.since >= change_every:
+        if change_every and count - pacing.searches.since >= change_every:
             pacing.restart(count, count)
         if pacing.search_due(count):
             started.append(count)
-            pacing.adopted(pacing.since)
+            pacing.adopted(pacing.searches.since)
     return started
 
 
 def test_searches_stop_on_a_steady_signal_and_are_rationed_on_a_restless_one():
     assert searches(100_000)[-1] <= 6144
-    assert (
-        20
-        < len(searches(100_000, change_every=400))
-        <= 2 * (MOST_CREDIT + 1e5 / ROWS_PER_CREDIT) + 3
-    )
+    assert 20 < len(searches(100_000, change_every=400)) <= 2 * (BUDGET + 1e5) / DOUBLING_COST + 3

@@ -1,7 +1,6 @@
-"""What happens to a learnt plant on ticks: it is followed, doubted, relearnt or replaced.
+"""Decides on each tick whether the learnt plant is tracked, refitted, restored or replaced.
 
-calm ──surprise──▶ doubted ──it lasts, at known states──▶ relearning ──▶ calm
-                      └──it passes, or the states are new──▶ a search that keeps the old rows
+`states.py` has the states and their transitions. This file detects the triggers and acts on them.
 """
 
 from dataclasses import replace
@@ -14,9 +13,18 @@ from streamer.models.dynamics.autoregression import INPUT_LAGS
 from streamer.models.dynamics.equations import Equations, describe
 from streamer.models.dynamics.identify.excitation import excitation
 from streamer.models.dynamics.identify.job import LONGEST_ASKED, Finding, PlantSearch, window_for
-from streamer.models.dynamics.identify.smoothing import PlantWindow, SmoothedStates
-from streamer.models.dynamics.track.agenda import BLOCK, Agenda, next_multiple
+from streamer.models.dynamics.identify.smoothing import SmoothedStates
+from streamer.models.dynamics.track import timing
 from streamer.models.dynamics.track.change import Refit, Surprise, still_holds
+from streamer.models.dynamics.track.range_monitor import RangeMonitor, ranges_since
+from streamer.models.dynamics.track.states import (
+    RELEARNING_STATES,
+    SURPRISED_STATES,
+    TRANSITIONS,
+    State,
+    Trigger,
+)
+from streamer.models.dynamics.track.timing import BLOCK, IDLE_PACE, PACE, next_multiple
 from streamer.models.dynamics.track.tracker import Tracker
 from streamer.models.dynamics.verdict import (
     FEWEST_ROWS,
@@ -29,34 +37,51 @@ from streamer.models.dynamics.verdict import (
 from streamer.models.history import History
 from streamer.settings.dynamics import MAX_DELAY
 
-PACE = {"fast": 256, "balanced": 96, "best": 32}  # rows between ticks while a model is followed
-IDLE_PACE = 512
-ROUSED = 4.0  # growth in a column's range that is worth another look
 LEAD_IN = MAX_DELAY + STENCIL + INPUT_LAGS  # rows that a step may read before its own
+FIT_DROP = 0.03  # in share of variance explained; a smaller fall is not taken to show a change
 
 
 class Supervisor(Learner):
     def __init__(self, setup: Setup) -> None:
-        settings = setup.settings
-        self.setup, self.agenda = setup, Agenda(settings.effort)
+        settings, channels, inputs = setup.settings, len(setup.channels), len(setup.inputs)
+        self.setup, self.searches = setup, timing.new_schedule(settings.effort)
         self.ready: bool = False
         self.verdict = too_large(setup) or WARMING
-        self.evidence = Evidence(np.zeros(len(setup.channels)), np.zeros(len(setup.inputs)))
+        self._state = (State.NO_MODEL if self.verdict is WARMING else State.TOO_LARGE).value
         self.tracker: Tracker | None = None
-        self.former: Tracker | None = None  # the model from before a change, while relearning
+        self.former: Tracker | None = None  # the tracker from before a change
         self.surprise: Surprise | None = None
-        self.suspected: tuple[int, float] | None = None  # an onset left to a search; the fit then
-        self.predictor = np.zeros((len(setup.inputs), 1, 1))
+        self.evidence = Evidence(np.zeros(channels), np.zeros(inputs))
+        self.monitor = RangeMonitor(channels + inputs)
+        # The onset of a possible change that the next search is to settle, and the fit before it.
+        self.suspected: tuple[int, float] | None = None
+        self.predictor = np.zeros((inputs, 1, 1))  # continues the inputs when there is no plan
         self.announced = Equations(*self.verdict)
-        self.calm_since = 0  # the end of the last surprise that was more than a jolt
-        self.refitted = self.checked = 0  # row counts at which each was last done
-        self.ranges = np.zeros(len(setup.channels) + len(setup.inputs))  # when last checked
-        self.pace = PACE[settings.effort] if setup.inputs else min(256, 3 * PACE[settings.effort])
-        self.reach = self.pace + max(settings.horizon, BLOCK) + 1  # of the observer's trail
-        self.seen = min(window_for(settings, 4.0), LONGEST_ASKED)  # by a search
-        if self.verdict is WARMING:
+        self.calm_since = 0  # the row at which the last long surprise ended
+        self.refitted = 0  # the row count at the last refit after a change
+        self.sound_at = 0  # the last row count at which the verdict was sound, with no surprise
+        self.search_cost = 0  # of the last search, in rows of budget
+        self.pace = PACE[settings.effort] if inputs else min(256, 3 * PACE[settings.effort])
+        self.reach = self.pace + max(settings.horizon, BLOCK) + 1  # rows of filter history
+        self.seen = min(window_for(settings, 4.0), LONGEST_ASKED)  # rows that a search is given
+        if self.state is State.NO_MODEL:
             self.keep = max(self.seen, self.reach + LEAD_IN)
-            self.next_tick = self.agenda.due
+            self.next_tick = self.searches.due
+
+    @property
+    def state(self) -> State:
+        return State(self._state)  # a snapshot can hold a string, but not an enum
+
+    def _fire(self, trigger: Trigger) -> None:
+        """Make a transition, and drop whatever the new state does not have."""
+        state = TRANSITIONS[self.state][trigger]
+        self._state = state.value
+        if state is State.NO_MODEL:
+            self.tracker = None
+        if state not in SURPRISED_STATES:
+            self.surprise = None
+        if state not in RELEARNING_STATES:
+            self.former = None
 
     def describe(self, history: History) -> Equations:
         if self.tracker is None or not self.verdict.gives_numbers:
@@ -64,118 +89,140 @@ class Supervisor(Learner):
         return describe(self.tracker, self.setup, self.verdict, history)
 
     def forget(self, since: int, history: History) -> None:
-        """A model that is followed has its own alarm, so only the user's request moves it."""
-        agenda = self.agenda
-        if self.next_tick == NEVER:
+        """A tracked model has its own alarm, so it heeds only the user's request to search."""
+        if self.state is State.TOO_LARGE:
             return
         if since <= history.oldest:
-            agenda.bring_forward(history.count)
-        elif self.tracker is None:
+            self.searches.request(history.count)
+        elif self.state is State.NO_MODEL:
             self._start_afresh(since, history.count)
         self.next_tick = min(self.next_tick, self._search_tick(history.count))
 
     def tick(self, history: History, events: list[Event]) -> PlantSearch | None:
-        count, agenda, job = history.count, self.agenda, None
+        count, searches, job = history.count, self.searches, None
         with np.errstate(all="ignore"):
-            if self.tracker is not None:
-                self._follow(self.tracker, history, events)
-            if self.former is not None and count - agenda.since > self.evidence.relearning:
-                self._end_relearning(self.former, history, events)
+            if self.state is not State.NO_MODEL:
+                self._track(history, events)
+            if self.state in RELEARNING_STATES and self._is_past_refitting(count):
+                self._end_relearning(history, events)
             self._check_signals(history)
-        if self.verdict.is_sound and self.surprise is None:
-            agenda.trusted = count
-        elif agenda.last and self.former is None and count - agenda.trusted > IDLE_PACE:
-            self._await_more()
-        undecided = self.surprise and count - self.surprise.onset < self.evidence.lasting
-        if count >= agenda.due and not agenda.running and not undecided:
-            window = PlantWindow.of(history, max(agenda.since, count - self.seen))
-            self.checked, self.ranges = count, np.ptp(window.values, axis=0)
-            agenda.start(count)
+        is_long_unsound = searches.last and count - self.sound_at > IDLE_PACE
+        if self.verdict.is_sound and self.state not in SURPRISED_STATES:
+            self.sound_at = count
+        elif is_long_unsound and self.state not in RELEARNING_STATES:
+            self._plan_routine_search()
+        may_yet_pass = self.surprise and count - self.surprise.onset < self.evidence.lasting
+        if searches.is_due(count) and not may_yet_pass:
+            window = self.monitor.take_window(history, max(searches.since, count - self.seen))
+            searches.start(count)
             rival = self.tracker.model if self.tracker and self.tracker.drives_all else None
             job = PlantSearch(window, self.setup.settings, self.reach, rival, count + BLOCK)
-        self._plan(count)
+        self._plan_tick(count)
         return job
 
     def adopt(self, result: Finding, history: History, events: list[Event]) -> None:
-        agenda, count = self.agenda, history.count
-        agenda.finish(result.work)
-        suspected, self.suspected = self.suspected, None
-        if agenda.last <= agenda.since:  # the plant changed while the search ran
-            agenda.hasten(agenda.since + FEWEST_ROWS)
-        elif suspected and result.evidence.fit.min() < min(GOOD_FIT, suspected[1] - 0.03):
+        searches, count, suspected = self.searches, history.count, self.suspected
+        self._finish_search(result.work)
+        if searches.age <= 0:  # the plant changed while the search ran
+            searches.request_within_budget(searches.since + FEWEST_ROWS)
+        elif suspected and result.evidence.fit.min() < min(GOOD_FIT, suspected[1] - FIT_DROP):
             # No one model explains the rows before the surprise and after it.
+            self._fire(Trigger.MODEL_LOST)
             self._declare_change(suspected[0], history, events)
-            self.tracker, self.former, self.evidence.rows = None, None, 0
-            agenda.bring_forward(agenda.since + FEWEST_ROWS)
+            self.evidence.rows = 0
+            searches.request(searches.since + FEWEST_ROWS)
         else:
             with np.errstate(all="ignore"):
                 self._take_finding(result, history)
             self._judge()
-            enough = self.tracker and count - agenda.since >= 0.9 * min(
-                self.tracker.window, self.seen
-            )
-            if not (enough and self.verdict.is_sound):
-                self._await_more()
+            age, tracker = count - searches.since, self.tracker
+            is_full = tracker and age >= 0.9 * min(tracker.window, self.seen)
+            if not (is_full and self.verdict.is_sound):
+                self._plan_routine_search()
         self._judge()
-        self._plan(count)
+        self._plan_tick(count)
         self._announce(history, events)
 
     def abandon(self, history: History) -> bool:
-        self.agenda.finish(0)
-        self.suspected = None
-        self._await_more()
-        self._plan(history.count)
+        self._finish_search(0)
+        self._plan_routine_search()
+        self._plan_tick(history.count)
         return True
 
-    def _await_more(self) -> None:
-        hopeful = self.tracker is not None or bool(self.evidence.excitation.any())
-        full = self.seen if self.setup.inputs else 0
-        self.agenda.await_more(self.evidence.rows_needed, full, self.verdict.is_sound, hopeful)
+    def _finish_search(self, work: float) -> None:
+        self.search_cost = int(work / timing.BUDGET_PER_ROW[self.setup.settings.effort])
+        self.searches.finish()
+        self.searches.charge(self.search_cost)
+        self.suspected = None
+
+    def _plan_routine_search(self) -> None:
+        """Request the next routine search, or an earlier one when enough rows will have come."""
+        searches, effort = self.searches, self.setup.settings.effort
+        is_hopeful = self.state is not State.NO_MODEL or bool(self.evidence.excitation.any())
+        lost_at = 0 if self.verdict.is_sound else self.sound_at
+        searches.request(
+            timing.routine_row(searches, effort, self.search_cost, lost_at, is_hopeful)
+        )
+        for enough in (self.evidence.rows_needed, self.seen if self.setup.inputs else 0):
+            if searches.age < enough:
+                searches.request(searches.since + enough)
 
     def _start_afresh(self, since: int, count: int) -> None:
-        """Search on the rows from `since` alone, unless one such is awaited or unaffordable."""
-        agenda = self.agenda
-        if agenda.since < min(since, agenda.last) and agenda.solvent <= count:
-            agenda.since = since
-            agenda.hasten(since + FEWEST_ROWS)
+        """Search the rows from `since` alone, unless such a search is awaited or over budget."""
+        searches = self.searches
+        if searches.since < min(since, searches.last) and searches.paid_until <= count:
+            searches.since = since
+            searches.request_within_budget(since + FEWEST_ROWS)
 
     def _take_finding(self, result: Finding, history: History) -> None:
-        """A plant at rest or under bare feedback teaches nothing, so a good model outlasts it."""
+        """Replace the model in use, unless it is good and the search did worse.
+
+        The rows of a plant at rest or under pure feedback cannot identify it, so a search on them
+        must not cost a good model.
+        """
         current, found, evidence = self.tracker, result.tracker, result.evidence
-        proven = self.former is not None or self.evidence.rows >= FEWEST_ROWS
-        healthy = current and current.drives_all and current.fit.min() >= GOOD_FIT
+        is_proven = self.state is State.RELEARNING or (
+            self.state is State.TRACKING and self.evidence.rows >= FEWEST_ROWS
+        )
+        is_good = current and current.drives_all and current.fit.min() >= GOOD_FIT
         if current and self._stays_unexcited(history, history.count - current.window):
             evidence.excitation = self.evidence.excitation  # the search also saw older rows
-        barren = evidence.fit.min() < GOOD_FIT or evidence.unexcited
-        if proven and healthy and (barren or result.is_beaten) and self.surprise is None:
+        did_worse = evidence.fit.min() < GOOD_FIT or evidence.unexcited or result.is_beaten
+        if is_proven and is_good and did_worse:
             self.evidence.excitation, self.evidence.rows = evidence.excitation, evidence.rows
             return
-        if self.surprise is not None:
+        if self.state in SURPRISED_STATES:
             self.calm_since = history.count
-        self.evidence, self.tracker, self.surprise = evidence, found, None
+        self.evidence = evidence
         if found is None or result.predictor is None:
-            self.former = None
+            self._fire(Trigger.MODEL_LOST)
             return
-        self.predictor = result.predictor
+        self._fire(Trigger.MODEL_FOUND)
+        self.tracker, self.predictor = found, result.predictor
         if found.cursor < _earliest(history):
             found.restart(history.count - self.reach)
         found.learn(history, history.count)
 
-    def _follow(self, tracker: Tracker, history: History, events: list[Event]) -> None:
-        count, age = history.count, history.count - self.agenda.since
-        if self.former and age <= self.evidence.relearning and count - self.refitted >= age // 5:
-            self._take_refit(Refit(self.former, history, self.agenda.since), count)
+    def _is_past_refitting(self, count: int) -> bool:
+        return count - self.searches.since > self.evidence.relearning
+
+    def _track(self, history: History, events: list[Event]) -> None:
+        """Filter the new rows, and learn from them unless they raise the alarm."""
+        tracker, count, age = self.tracker, history.count, history.count - self.searches.since
+        assert tracker is not None
+        if self.former and not self._is_past_refitting(count) and count - self.refitted >= age // 5:
+            self._take_refit(Refit(self.former, history, self.searches.since), count)
             return
         tracker.advance(history, count)
         if (onset := tracker.take_alarm()) is not None:
-            self._doubt(tracker, onset, history, events)
+            self._on_alarm(tracker, onset, history, events)
             return
         if self.surprise is not None:
             tracker.forgive()
             if self.surprise.rows >= BLOCK:
-                self.agenda.hasten(count)
+                self.searches.request_within_budget(count)
                 self.calm_since = count
-            self.surprise = None
+            self._fire(Trigger.ALARM_ENDED)
         if self.evidence.unexcited and tracker.drives_all:
             tracker.skip()
             return
@@ -184,118 +231,120 @@ class Supervisor(Learner):
             tracker.solve()
             self._judge()
 
-    def _doubt(self, tracker: Tracker, onset: int, history: History, events: list[Event]) -> None:
-        count, onset = history.count, max(onset, self.agenda.since, _earliest(history))
+    def _on_alarm(
+        self, tracker: Tracker, onset: int, history: History, events: list[Event]
+    ) -> None:
+        """Once a surprise has lasted, declare a change or leave the question to a search."""
+        count, onset = history.count, max(onset, self.searches.since, _earliest(history))
+        self._fire(Trigger.ALARM)
         surprise = self.surprise = self.surprise or Surprise(onset)
         surprise.update(tracker, onset)
         tracker.skip()
         if not surprise.wants_judging(count, self.evidence.lasting):
             return
-        # A young, middling or often startled model is surprised by its own faults.
-        old = self.verdict.gives_numbers and onset - self.agenda.since >= tracker.window // 2
-        calm = onset - self.calm_since >= self.evidence.relearning
-        credible = self.former is not None or (calm and (self.verdict.is_sound or old))
-        if still_holds(tracker.model, history, (onset + count) // 2):
-            credible = False  # the observer is merely slow to recover from a jolt
-        if credible and surprise.at_known_states(count):
+        is_credible = self._is_alarm_credible(tracker, onset, history)
+        if is_credible and surprise.at_known_states(count):
             refit = Refit(tracker, history, onset)
             if refit.is_change(self.evidence.kernels):
+                self._fire(Trigger.CHANGED)
                 self.former = self.former or tracker
                 self._declare_change(onset, history, events)
                 self._take_refit(refit, count)
                 return
-        if credible and self.suspected is None:
+        if is_credible and self.suspected is None:
             self.suspected = (onset, float(self.evidence.fit.min()))
-        self.agenda.hasten(count)
+        self.searches.request_within_budget(count)
         tracker.assess()
         self._judge()
 
+    def _is_alarm_credible(self, tracker: Tracker, onset: int, history: History) -> bool:
+        """The alarm of a young, poor or often surprised model is more likely its own fault."""
+        if still_holds(tracker.model, history, (onset + history.count) // 2):
+            return False  # the filter is merely slow to recover from a brief disturbance
+        is_old = self.verdict.gives_numbers and onset - self.searches.since >= tracker.window // 2
+        was_calm = onset - self.calm_since >= self.evidence.relearning
+        return self.state in RELEARNING_STATES or (was_calm and (self.verdict.is_sound or is_old))
+
     def _declare_change(self, onset: int, history: History, events: list[Event]) -> None:
-        self.agenda.since, self.surprise, self.suspected = onset, None, None
+        self.searches.since, self.suspected = onset, None
         seq = int(history.seq[max(onset, history.oldest) - history.base])
         message = f"The plant changed about {history.count - onset} samples ago. Learning it again."
         events.append(Event("plant-change", message, {"since": seq}))
 
     def _take_refit(self, refit: Refit, count: int) -> None:
         """If the old terms explain the changed plant, no search on so few rows would do better."""
-        self.tracker, self.refitted, self.agenda.due = refit.tracker(), count, NEVER
-        if refit.explains:
-            self.agenda.hasten(self.agenda.since + min(self.tracker.window, self.seen))
-        else:
-            self.agenda.hasten(self.agenda.since + self.evidence.relearning)
+        self.tracker, self.refitted, self.searches.due = refit.tracker(), count, NEVER
+        wait = min(self.tracker.window, self.seen) if refit.explains else self.evidence.relearning
+        self.searches.request_within_budget(self.searches.since + wait)
         self._judge()
 
-    def _end_relearning(self, former: Tracker, history: History, events: list[Event]) -> None:
-        count, agenda = history.count, self.agenda
-        middle = max((agenda.since + count) // 2, _earliest(history))
+    def _end_relearning(self, history: History, events: list[Event]) -> None:
+        """Restore the former model if it fits again, or drop it once the new one has the rows."""
+        count, since, former = history.count, self.searches.since, self.former
+        assert former is not None
+        middle = max((since + count) // 2, _earliest(history))
         if still_holds(former.model, history, middle):
-            self.tracker, self.former, self.surprise = former, None, None
-            agenda.since, agenda.due = middle, NEVER
+            self._fire(Trigger.RESTORED)
+            self.tracker = former
+            self.searches.restart(middle, NEVER)
             former.restart(middle)
             former.forgive()
             former.learn(history, count)
             events.append(Event("plant-restored", "The plant behaves as it did before the change."))
-        elif count - agenda.since >= self.evidence.rows_needed:
-            self.former, self.evidence.rows = None, count - agenda.since
+        elif count - since >= self.evidence.rows_needed:
+            self._fire(Trigger.RELEARNT)
+            self.evidence.rows = count - since
         self._judge()
         self._announce(history, events)
 
     def _check_signals(self, history: History) -> None:
-        """Look again when a still signal starts to move, and keep the excitation up to date."""
-        count, evidence, tracker = history.count, self.evidence, self.tracker
-        roused = False
-        if self.agenda.last and (tracker is None or evidence.unexcited):
-            recent = history.values[history.span(max(history.oldest, count - IDLE_PACE))]
-            roused = bool((np.ptp(recent, axis=0) > ROUSED * self.ranges).any())
-        if roused and not (tracker and tracker.drives_all):
+        """Search again when a still signal starts to move, and keep the excitation up to date."""
+        count, evidence, tracker, monitor = history.count, self.evidence, self.tracker, self.monitor
+        awaits_movement = self.searches.last and (tracker is None or evidence.unexcited)
+        has_started_moving = awaits_movement and monitor.has_started_moving(history)
+        if has_started_moving and not (tracker and tracker.drives_all):
             self._start_afresh(count - IDLE_PACE, count)
-        if (
-            tracker is None
-            or not history.inputs
-            or count - self.agenda.since < evidence.rows_needed
-        ):
+        since = self.searches.since
+        if tracker is None or not history.inputs or count - since < evidence.rows_needed:
             return
         wait = max(tracker.window, 16 * self.pace) // (4 if evidence.unexcited else 1)
-        if wait // 2 <= count - self.checked < wait // 2 + self.pace:  # has an input gone still?
-            recent = history.values[history.span(max(history.oldest, count - tracker.window))]
-            roused |= bool((ROUSED * np.ptp(recent, axis=0) < self.ranges).any())
-        if roused or count - self.checked >= wait:
-            if self._stays_unexcited(history, self.checked):
-                self.checked = count
-                return
-            window = PlantWindow.of(history, max(self.agenda.since, count - tracker.window))
-            self.checked, self.ranges = count, np.ptp(window.values, axis=0)
-            motion = SmoothedStates(window, evidence.order, evidence.factor)
-            now = replace(evidence, excitation=excitation(motion, tracker.model.scaling.delays))
-            if tracker.drives_all:
-                self.evidence = now
-                self._judge()
-            elif not now.unexcited:
-                self.agenda.hasten(count)
+        if not (has_started_moving or monitor.is_due(history, tracker.window, wait, self.pace)):
+            return
+        if self._stays_unexcited(history, monitor.checked):
+            monitor.checked = count
+            return
+        window = monitor.take_window(history, max(since, count - tracker.window))
+        motion = SmoothedStates(window, evidence.order, evidence.factor)
+        now = replace(evidence, excitation=excitation(motion, tracker.model.scaling.delays))
+        if tracker.drives_all:
+            self.evidence = now
+            self._judge()
+        elif not now.unexcited:
+            self.searches.request_within_budget(count)
 
     def _stays_unexcited(self, history: History, since: int) -> bool:
-        """Inputs that have not moved since a row cannot have become exciting."""
-        inputs = history.values[history.span(max(history.oldest, since)), history.channels :]
-        return bool(self.evidence.unexcited and not np.ptp(inputs, axis=0).any())
+        """Inputs that did not excite the plant, and have not moved since, still do not."""
+        unexcited = self.evidence.unexcited
+        return unexcited and not ranges_since(history, since)[history.channels :].any()
 
-    def _plan(self, count: int) -> None:
-        pace = self.pace if self.tracker is not None else IDLE_PACE
-        if self.surprise is not None or self.former is not None:
+    def _plan_tick(self, count: int) -> None:
+        pace = IDLE_PACE if self.state is State.NO_MODEL else self.pace
+        if self.state not in (State.NO_MODEL, State.TRACKING):
             pace = next_multiple(pace // 4, BLOCK)
         self.next_tick = min(next_multiple(count, pace), self._search_tick(count))
 
     def _search_tick(self, count: int) -> int:
-        return next_multiple(max(count, self.agenda.due - 1), BLOCK)
+        return next_multiple(max(count, self.searches.due - 1), BLOCK)
 
     def _judge(self) -> None:
         tracker, evidence = self.tracker, self.evidence
         if tracker is not None:
             evidence.fit, evidence.doubt = tracker.fit, tracker.doubt
-        self.verdict = judge(evidence, self.setup, relearning=self.former is not None)
+        self.verdict = judge(evidence, self.setup, relearning=self.state in RELEARNING_STATES)
         self.ready = tracker is not None and evidence.fits and self.setup.settings.effort != "fast"
 
     def _announce(self, history: History, events: list[Event]) -> None:
-        if self.former is None and self.verdict.gives_numbers:
+        if self.state not in RELEARNING_STATES and self.verdict.gives_numbers:
             now = self.describe(history)
             if not now.resembles(self.announced):
                 self.announced = now
@@ -303,5 +352,5 @@ class Supervisor(Learner):
 
 
 def _earliest(history: History) -> int:
-    """The first row from which a model can still be run."""
+    """Return the first row from which a model can still be run."""
     return history.oldest + LEAD_IN if history.oldest else 0
