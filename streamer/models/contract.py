@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # reading results must not import numba
     from streamer.kernels.members.neighbours import NeighbourArguments
     from streamer.kernels.members.network import NetworkArguments
 
-NEVER = 2**62
+NEVER = 2**62  # a row count that no stream reaches
 SPLITS = ("warming", "known-f", "ok", "weak", "no-input", "unidentifiable", "untrusted")
 
 
@@ -55,7 +55,7 @@ class Job(ABC):
 
     @abstractmethod
     def run(self) -> Any:
-        """A pure function of the job's fields. The result must be stateful (see `state`)."""
+        """Do the work, as a pure function of the fields. The result must be `stateful` data."""
 
 
 class Learner:
@@ -88,22 +88,22 @@ class BlendMember(Learner):
 
 
 class CompiledMember(BlendMember, ABC):
-    """One that the serving kernel runs itself, with no call from Python."""
+    """A member that the compiled step runs itself, with no call from Python."""
 
     @abstractmethod
     def parts(self) -> "NetworkArguments | NeighbourArguments | PlantArguments":
-        """What its kernel needs until the next tick."""
+        """Return what its kernel needs until the next tick."""
 
     @abstractmethod
     def costs(self) -> dict[int, float]:
-        """The multiplications that each set of its forecasts takes, by the set's bit mask."""
+        """Return the multiplications that each set of its forecasts takes, by its bit mask."""
 
     def judge(self, rests: bool, is_outclassed: bool) -> None:
-        """Hear whether all its forecasts rest, and whether they are hopelessly behind too."""
+        """Be told whether all its forecasts rest, and whether they are far behind too."""
 
 
 class Member(BlendMember, ABC):
-    """One that is asked from Python."""
+    """A member whose forecasts are asked for from Python. Users' members derive from this."""
 
     @abstractmethod
     def forecast(self, history: History, origins: Ints, plans: Floats, out: Floats) -> None:
@@ -148,8 +148,8 @@ class TermEstimator(Learner):
 
 
 class PythonTermEstimator(TermEstimator, ABC):
-    """One that is asked from Python. The serving kernel reads a learnt plant's terms itself."""
+    """An estimator that is asked from Python. The compiled step reads a learnt plant itself."""
 
     @abstractmethod
     def split(self, history: History, origins: Ints) -> Terms:
-        """The terms at each origin, using no row after it. Origins ascend."""
+        """Return the terms at each origin, using no row after it. Origins ascend."""

@@ -22,8 +22,8 @@ class GramRing:
         self.closed: list[tuple[int, Floats]] = []  # (rows, sums), oldest first
         self.open = np.zeros((features, features + targets))
         self.open_rows = 0
-        self.fading = 1.0  # the factor by which each block counts for less than the next, besides
-        self._older: Floats | None = None  # the closed blocks, weighted, once asked for
+        self.fading = 1.0  # a further factor on the weight of a block, for each newer block
+        self._older: Floats | None = None  # a cache of the weighted sum of the closed blocks
 
     def _weights(self, fading: float) -> list[float]:
         count = len(self.closed)
@@ -50,7 +50,7 @@ class GramRing:
 
     @property
     def weight(self) -> float:
-        """That of the rows, were there no fading."""
+        """The total weight of the rows, leaving out `fading`."""
         blocks = zip(self._weights(1.0), self.closed, strict=True)
         return sum(weight * rows for weight, (rows, _) in blocks) + self.open_rows
 

@@ -1,7 +1,8 @@
-"""Telling f(x) from g(x)u. What the user supplies decides how.
+"""Tells f(x) from g(x)u. What the user supplies decides how.
 
-known.py    f is supplied: filters.py differentiates what it leaves unexplained
-learnt.py   f is not: a search (survey ▶ refinement) finds a model, and a tracker follows it
+known/      f is supplied, and g·u is the derivative of what it leaves unexplained.
+identify/   f is not supplied: a search fits a model in weak form, then by maximum likelihood.
+track/      An extended Kalman filter (the observer) follows that model along the stream.
 """
 
 import numpy as np
@@ -17,7 +18,7 @@ from streamer.settings import Settings
 
 
 def build(setup: Setup) -> TermEstimator:
-    """The splitter for a stream. It is a `Contributor` as well where it can forecast."""
+    """Return the term estimator for a stream. Where it can forecast, it is a member as well."""
     settings = setup.settings
     if settings.known_f is not None:
         return KnownFormula(setup, Formula(settings.known_f, setup.channels))

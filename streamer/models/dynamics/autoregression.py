@@ -1,4 +1,4 @@
-"""Linear prediction of what cannot be told: future inputs, a future g·u, or a lost stretch."""
+"""Linear prediction of values that were not measured: future inputs or g·u, or lost rows."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -8,7 +8,7 @@ from streamer.arrays import Floats
 from streamer.kernels.dynamics.field import Scaling
 from streamer.models.dynamics.identify.smoothing import PlantWindow
 
-INPUT_LAGS = 24
+INPUT_LAGS = 24  # rows; the highest order tried, which bounds the cost of continuing an input
 
 
 def autoregressions(lagged: Floats, size: int) -> Floats:
@@ -33,7 +33,7 @@ def autoregressions(lagged: Floats, size: int) -> Floats:
 
 
 def bridge(past: Floats, rows: int, end: float) -> Floats:
-    """Values for some rows between a past and the value `end`: its own prediction, bent to fit."""
+    """Fill some rows between `past` and `end` by linear prediction, plus a ramp to meet `end`."""
     centre, size = past.mean(), np.ptp(past)
     path = np.append(past, np.full(rows + 1, past[-1]))
     if size and len(past) > 4 * INPUT_LAGS:
@@ -43,8 +43,8 @@ def bridge(past: Floats, rows: int, end: float) -> Floats:
         for k in range(len(past), len(z)):
             z[k] = np.clip(weights[-2::-1] @ z[k - 2 * INPUT_LAGS : k] + weights[-1], -1.5, 1.5)
         path = centre + size * z
-    bend: Floats = (end - path[-1]) * np.arange(1, rows + 1) / (rows + 1)
-    return bend + path[len(past) : -1]
+    ramp: Floats = (end - path[-1]) * np.arange(1, rows + 1) / (rows + 1)
+    return ramp + path[len(past) : -1]
 
 
 def input_predictor(window: PlantWindow, scaling: Scaling) -> Floats:

@@ -16,7 +16,7 @@ from streamer.models.dynamics.verdict import Verdict
 from streamer.models.history import History
 from streamer.models.snapshot import stateful
 
-NEWS = 0.1  # change in a coefficient, as a share of it, that makes the equations new
+NOTABLE_CHANGE = 0.1  # share of a coefficient; smaller changes would announce every refit
 
 
 @stateful
@@ -64,7 +64,7 @@ class Equations:
         if (self.order, self.delays, mine.keys()) != (other.order, other.delays, theirs.keys()):
             return False
         pairs = ((term.coefficient, theirs[key].coefficient) for key, term in mine.items())
-        return all(math.isclose(a, b, rel_tol=NEWS) for a, b in pairs)
+        return all(math.isclose(a, b, rel_tol=NOTABLE_CHANGE) for a, b in pairs)
 
 
 def describe(tracker: Tracker, setup: Setup, verdict: Verdict, history: History) -> Equations:

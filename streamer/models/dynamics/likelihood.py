@@ -1,8 +1,8 @@
-"""Maximum likelihood through the observer: the prediction-error method.
+"""Maximum likelihood through an extended Kalman filter: the prediction-error method.
 
-The observer turns a model into whitened one-step errors, which are linear in the weights to first
-order. So every step is a weighted least-squares fit, whose rows know how noise in the state, an
-unmeasured velocity and a gap each bear on the next sample.
+The filter turns a model into whitened innovations, which are linear in the weights to first order.
+So every step is a weighted least-squares fit, whose rows allow for noise in the state, an
+unmeasured velocity and gaps.
 """
 
 from dataclasses import dataclass, replace
@@ -21,19 +21,22 @@ from streamer.models.dynamics.identify.smoothing import PlantWindow
 from streamer.models.gram import solve_ridge
 from streamer.models.snapshot import stateful
 
-CHUNK = 256  # rows whose slopes are held at once
+CHUNK = 256  # rows whose Jacobian is held at once, to bound the memory used
 
 
 @stateful
 @dataclass(frozen=True)
 class PlantModel:
-    """A field, its observer, and a prior that costs (w − centre)ᵀ·hold·(w − centre) + ridge·w²."""
+    """A vector field, the noise that its filter assumes, and a Gaussian prior on its weights.
+
+    The prior costs (w − centre)ᵀ·precision·(w − centre) + ridge·w².
+    """
 
     field: Field
     scaling: Scaling
     noise: Noise
     ridge: Floats
-    hold: Floats
+    precision: Floats
     centre: Floats
 
     @property
@@ -44,19 +47,20 @@ class PlantModel:
         return replace(self, field=self.field._replace(weights=weights))
 
     def price(self, w: Floats) -> float:
-        return float(self.ridge @ w**2 + (w - self.centre) @ self.hold @ (w - self.centre))
+        return float(self.ridge @ w**2 + (w - self.centre) @ self.precision @ (w - self.centre))
 
     def posterior(self, gram: Floats, moments: Floats) -> tuple[Floats, Floats]:
         """The weights' mean and covariance, from JᵀJ and Jᵀ(errors + J·weights)."""
         if not len(gram):
             return moments.copy(), gram.copy()
-        total = gram + self.hold
-        sides = np.column_stack([moments + self.hold @ self.centre, np.eye(len(gram))])
+        total = gram + self.precision
+        sides = np.column_stack([moments + self.precision @ self.centre, np.eye(len(gram))])
         solution = solve_ridge(total, sides, np.diag(self.ridge + 1e-13 * total.diagonal() + 1e-12))
         return solution[:, 0].copy(), solution[:, 1:].copy()
 
 
-def new_trail(rows: int, states: int, channels: int) -> Floats:
+def new_filter_history(rows: int, states: int, channels: int) -> Floats:
+    """Return a ring buffer for the filter's state, gain and innovation at each row."""
     width = observer.MATRICES + 2 * states + channels
     return aligned_vectors(rows * width).reshape(rows, width, LANES)
 
@@ -67,18 +71,23 @@ def new_sensitivity(field: Field) -> Floats:
 
 
 def slope_variances(memory: Floats, states: int, channels: int) -> tuple[Floats, Floats]:
-    """Of each channel's low-passed slope, and of the corrections in it. NaN with no rows."""
+    """Return the variance of each channel's low-passed slope, and of the filter's part in it.
+
+    That part is what the field leaves unexplained. Both are NaN with no rows.
+    """
     sums = memory[observer.SUM_SLOPE : observer.TALLY, states - channels : states]
     mean, square, unexplained = sums / (memory[observer.TALLY, observer.COUNT] or np.nan)
     return square - 0.99 * mean**2 + 1e-30, unexplained
 
 
-def slopes(field: Field, trail: Floats, S: Floats, start: int, stop: int) -> tuple[Floats, Floats]:
-    """J and the whitened errors, a row for each channel of each sample."""
-    m = trail.shape[1] - observer.MATRICES - 2 * field.states
+def slopes(
+    field: Field, filter_history: Floats, S: Floats, start: int, stop: int
+) -> tuple[Floats, Floats]:
+    """Return the Jacobian J and the whitened innovations, a row for each channel and sample."""
+    m = filter_history.shape[1] - observer.MATRICES - 2 * field.states
     J = np.empty(((stop - start) * m, S.shape[1], LANES))
-    observer.differentiate(field, trail, S, start, J)
-    errors = trail[np.arange(start, stop) % len(trail), observer.ERROR, :m]
+    observer.differentiate(field, filter_history, S, start, J)
+    errors = filter_history[np.arange(start, stop) % len(filter_history), observer.ERROR, :m]
     return J.reshape(len(J), S.shape[1] * LANES)[:, : len(field.terms)], errors.ravel()
 
 
@@ -87,7 +96,7 @@ class Score(NamedTuple):
     costs: Floats  # (channels,) −2 ln likelihood
     level: Floats  # (channels,) mean squared whitened error
     rows: int  # measured
-    peak: float  # of the surprise
+    peak: float  # of the statistic that raises the filter's alarm
     memory: Floats
 
     @property
@@ -106,25 +115,25 @@ class Fitter:
 
     def __init__(self, window: PlantWindow, start: int, states: int) -> None:
         self.window, self.start, self.stop = window, start, window.stop
-        self.trail = new_trail(self.stop - start + 1, states, window.channels)
-        self.slots = np.arange(start, self.stop) % len(self.trail)
+        self.filter_history = new_filter_history(self.stop - start + 1, states, window.channels)
+        self.slots = np.arange(start, self.stop) % len(self.filter_history)
         self._ran: Score | None = None
-        self.work = 0.0  # done so far, in about the time of one term's evaluation per row
+        self.work = 0.0  # done so far; the unit is about the time to evaluate one term on every row
 
     def score(self, model: PlantModel) -> Score:
-        """Filter the rows, and leave the trail."""
+        """Filter the rows and return their likelihood. `filter_history` then holds the run."""
         if self._ran is not None and self._ran.model is model:
             return self._ran
         window, memory, m = self.window, aligned_vectors(observer.MEMORY), model.channels
         observer.observe(
-            model.field, model.scaling, model.noise, memory, self.trail,
+            model.field, model.scaling, model.noise, memory, self.filter_history,
             window.values, window.intact, window.sources, window.base, self.start, self.stop,
         )  # fmt: skip
         field = model.field
         self.work += (
             40 * field.states + field.substeps * (len(field.terms) + 8 * len(field.atoms)) * 4
         )
-        squares, logs, count = observer.likelihood(self.trail, self.start, self.stop, m)
+        squares, logs, count = observer.likelihood(self.filter_history, self.start, self.stop, m)
         peak = memory[observer.TALLY, observer.PEAK]
         self._ran = Score(model, squares - 2 * logs, squares / max(count, 1), count, peak, memory)
         return self._ran
@@ -136,7 +145,7 @@ class Fitter:
         self.work += size * (2 + field.states + model.channels * size / 100)
         gram = np.zeros((size + 1, size + 1))
         for start in range(self.start, self.stop, CHUNK):
-            J, errors = slopes(field, self.trail, S, start, min(start + CHUNK, self.stop))
+            J, errors = slopes(field, self.filter_history, S, start, min(start + CHUNK, self.stop))
             product(J.T, J, gram[:-1, :-1], add=True, symmetric=True)
             gram[-1, :-1] += errors @ J
             gram[-1, -1] += errors @ errors
@@ -146,7 +155,7 @@ class Fitter:
         return gram
 
     def miss(self, model: PlantModel, horizon: int) -> float:
-        """Squared error of simulations with the true inputs, less noise, over the variance."""
+        """Return the squared error of simulations, less the noise, over the variance."""
         self.score(model)
         window, m = self.window, model.channels
         last = max(self.start, self.stop - horizon - 1)
@@ -156,8 +165,9 @@ class Fitter:
         paths, unused = np.empty((len(origins), horizon, m)), np.zeros((model.field.inputs, 1, 1))
         anywhere = np.outer([-np.inf, np.inf], np.ones(model.field.states))
         simulate(
-            model.field, model.scaling, unused, anywhere, self.trail, window.values, window.sources,
-            window.base, origins, np.ones_like(origins), later[:, :, m:].copy(), paths,
+            model.field, model.scaling, unused, anywhere, self.filter_history, window.values,
+            window.sources, window.base, origins, np.ones_like(origins),
+            later[:, :, m:].copy(), paths,
         )  # fmt: skip
         units = model.scaling.scale[:m] ** 2
         variance = window.values[:, :m].var(axis=0) + 1e-12 * units
@@ -165,16 +175,16 @@ class Fitter:
         return float(np.maximum(squares - model.noise.sensor * units / variance, 1e-8).mean())
 
     def bandwidth(self, model: PlantModel) -> Floats:
-        """Each channel's mean gain: the share of rows that bring news of the field's errors."""
+        """Return each channel's mean Kalman gain, which is low where sensor noise dominates."""
         self.score(model)
         channels = np.arange(model.channels)
-        rows = self.trail[self.slots[:: 1 + len(self.slots) // 256]]
+        rows = self.filter_history[self.slots[:: 1 + len(self.slots) // 256]]
         gains = rows[:, observer.MATRICES + 2 * model.field.states + channels, channels]
         measured = rows[:, observer.PRECISION, channels] > 0
         return np.asarray(np.where(measured, gains, 0.0).mean(axis=0))
 
     def fit(self, model: PlantModel, steps: int) -> Score:
-        """Gauss-Newton steps, shortened where they overshoot."""
+        """Take Gauss-Newton steps, shortened where they overshoot."""
         best = self.score(model)
         for _ in range(steps):
             model, old = best.model, best.model.field.weights

@@ -12,7 +12,7 @@ from streamer.models.dynamics.track.tracker import Tracker
 from streamer.models.dynamics.verdict import Verdict
 from streamer.models.history import History
 
-STEP = 1e-4  # of the central differences, in standard deviations
+STEP = 1e-4  # standard deviations; it keeps truncation and rounding in differences small
 
 
 def state_names(setup: Setup, states: int) -> tuple[str, ...]:

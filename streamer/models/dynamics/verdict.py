@@ -9,18 +9,24 @@ from streamer.arrays import Floats
 from streamer.models.contract import Setup
 from streamer.models.snapshot import stateful
 
-MAX_STATES, MAX_INPUTS = 8, 8
-FEWEST_ROWS = 480
-UNEXCITED, WELL_EXCITED = 0.1, 0.3  # share of an input's spread that is its own
-POOR_FIT, GOOD_FIT = 0.8, 0.95  # share of a derivative's variance that is explained
-WHOLE_FIT = 0.97  # with no input, where there is no weak verdict to fall back on
-FEW_SWINGS = 4
-FIRM = 0.5  # see `Evidence.grip`
-SURE, GUESSED = 0.12, 0.5  # sd of g·u over its size
+MAX_STATES, MAX_INPUTS = 8, 8  # the kernels keep a state, or the inputs, in one vector of 8 lanes
+FEWEST_ROWS = 480  # rows for a verdict; a short record can fit well without showing the plant
+# Shares of an input's spread that are its own: below the first, f and g·u are withheld, and below
+# the second they are weak, since g·u is told from f by that share alone.
+UNEXCITED, WELL_EXCITED = 0.1, 0.3
+# Shares of a derivative's variance explained: below the first, f and g·u are withheld, and below
+# the second they are weak, since the rest may belong to either.
+POOR_FIT, GOOD_FIT = 0.8, 0.95
+WHOLE_FIT = 0.97  # the same with no input, where there is no weak verdict to fall back on
+FEW_SWINGS = 4  # cycles; over fewer, any input may seem to follow from the state
+LEAST_SWITCH_GAIN = 0.5  # a ratio, halfway between a true input (1) and a relay in feedback (0)
+# Errors in g·u, as shares of its size: above the first it is weak, and above the second it is
+# within two standard deviations of zero, and is withheld.
+CERTAIN, UNCERTAIN = 0.12, 0.5
 
 
 def slowness(order: int, factor: int) -> float:
-    """How many times the usual rows a signal needs, given the averaging that it needs."""
+    """Return how many times the usual rows a signal needs, given the averaging that it needs."""
     return min(max(1.0, factor / (2 if order == 1 else 6)), 4.0)
 
 
@@ -43,17 +49,17 @@ class Verdict(NamedTuple):
 class Evidence:
     """What a verdict rests on."""
 
-    fit: Floats  # (channels,)
-    excitation: Floats  # (inputs,)
+    fit: Floats  # (channels,) share of each derivative's variance that is explained
+    excitation: Floats  # (inputs,) share of each input's spread that is its own
     order: int = 1
     factor: int = 1  # samples averaged
     rows: int = 0  # learnt from
-    doubt: float = 0.0  # sd of g·u over its size; NaN if the model has no g
-    grip: float = 1.0  # the size of g where the inputs change, over its usual size
-    bend: float = 0.0  # the part of the inputs' effect that is not in proportion to them
-    swings: float = np.inf  # of the slowest channel in those rows
+    uncertainty: float = 0.0  # sd of g·u over its size; NaN if the model has no g
+    gain_at_switches: float = 1.0  # the size of g where the inputs change, over its usual size
+    nonaffine_share: float = 0.0  # the part of the inputs' effect not in proportion to them
+    swings: float = np.inf  # cycles of the slowest channel in those rows
     kernels: bool = False  # f has kernel terms, which are often wrong for a while at rare states
-    cramped: bool = False  # the noise needs more averaging than so few rows allow
+    needs_more_rows: bool = False  # the noise needs more averaging than these rows allow
 
     @property
     def slowness(self) -> float:
@@ -65,16 +71,16 @@ class Evidence:
 
     @property
     def rows_needed(self) -> int:
-        return max(int(FEWEST_ROWS * self.slowness), 2 * self.rows * self.cramped)
+        return max(int(FEWEST_ROWS * self.slowness), 2 * self.rows * self.needs_more_rows)
 
     @property
     def lasting(self) -> int:
-        """Rows after which a surprise is no passing thing."""
+        """The rows after which a surprise is no longer taken for a passing disturbance."""
         return int(72 * max(self.order, 3 * self.kernels) * self.slowness)
 
     @property
     def relearning(self) -> int:
-        """Rows after a change in which all of them are fitted afresh."""
+        """The rows after a change during which each refit starts again from the change."""
         return self.lasting + int(192 * self.slowness)
 
     @property
@@ -84,7 +90,7 @@ class Evidence:
 
 WARMING = Verdict("warming", f"f and g·u need about {FEWEST_ROWS + 32} samples.")
 RELEARNING = Verdict("weak", "The plant has changed, and is being learnt again.")
-# For single rows, in the order of the observer's grades after SOUND.
+# For single rows, in the order of the grades after SOUND in `kernels.dynamics.terms`.
 ROW_VERDICTS = (
     Verdict("weak", "f and g·u are uncertain at this sample: after a gap, or at a rare state."),
     Verdict("weak", "The state is at the edge of those seen so far."),
@@ -110,8 +116,8 @@ def too_large(setup: Setup) -> Verdict | None:
 
 def judge(evidence: Evidence, setup: Setup, relearning: bool = False) -> Verdict:
     fit = float(evidence.fit.min())
-    hopeful = evidence.rows < FEWEST_ROWS or evidence.cramped or fit >= POOR_FIT
-    if evidence.rows < evidence.rows_needed and hopeful and not relearning:
+    may_yet_fit = evidence.rows < FEWEST_ROWS or evidence.needs_more_rows or fit >= POOR_FIT
+    if evidence.rows < evidence.rows_needed and may_yet_fit and not relearning:
         reason = f"f and g·u need about {evidence.rows_needed + 32:,} samples of this signal."
         return Verdict("warming", reason)
     if evidence.unexcited:
@@ -121,9 +127,9 @@ def judge(evidence: Evidence, setup: Setup, relearning: bool = False) -> Verdict
         return Verdict("unidentifiable", reason)
     if not evidence.fits:
         return Verdict("untrusted", _misfit(evidence, setup))
-    if evidence.doubt > GUESSED and fit < 0.99:
+    if evidence.uncertainty > UNCERTAIN and fit < 0.99:
         return Verdict("untrusted", _misfit(evidence, setup))
-    if evidence.doubt > GUESSED:
+    if evidence.uncertainty > UNCERTAIN:
         reason = "The input's effect is lost in what the model cannot explain. Drive it harder."
         return Verdict("unidentifiable", reason)
     if relearning:
@@ -135,16 +141,16 @@ def judge(evidence: Evidence, setup: Setup, relearning: bool = False) -> Verdict
         return Verdict("weak", _misfit(evidence, setup))
     if evidence.excitation.min() < WELL_EXCITED:
         return Verdict("weak", _excitation(evidence, setup, "are hard to tell apart"))
-    if evidence.grip < FIRM:
+    if evidence.gain_at_switches < LEAST_SWITCH_GAIN:
         reason = "g vanishes where the input switches, so the input may be feedback. Add dither."
         return Verdict("weak", reason)
-    if evidence.bend > SURE:
-        reason = f"{evidence.bend:.0%} of the input's effect is not in proportion to it, as when"
+    if (share := evidence.nonaffine_share) > CERTAIN:
+        reason = f"{share:.0%} of the input's effect is not in proportion to it, as when"
         return Verdict("weak", f"{reason} an actuator saturates. Measure what really acts.")
-    if np.isnan(evidence.doubt):
+    if np.isnan(evidence.uncertainty):
         return Verdict("weak", "No effect of the input can be seen, so g is 0. Drive it harder.")
-    if evidence.doubt > SURE:
-        reason = f"g·u is uncertain by {evidence.doubt:.0%}. Drive the input harder."
+    if evidence.uncertainty > CERTAIN:
+        reason = f"g·u is uncertain by {evidence.uncertainty:.0%}. Drive the input harder."
         return Verdict("weak", reason)
     return Verdict("ok", f"{explained}, and the input moves freely of the state.")
 

@@ -12,7 +12,7 @@ from streamer.kernels.simd.matvec import LANES, aligned_zeros, pad_columns, padd
 from streamer.models.members.training_rows import LEAD
 from streamer.models.snapshot import stateful
 
-OCTAVES = 7
+OCTAVES = 7  # groups of lag boxes, each twice as many as the last, that share a prior precision
 
 
 @stateful
@@ -45,7 +45,7 @@ class Hidden:
         return np.asarray(np.exp(products - half - half[:, None]) + 1e-4 * np.eye(self.units))
 
     def carried(self, old: LagBank, new: LagBank) -> "Hidden":
-        """The same function of the signal, read from a bank with other scales and boxes."""
+        """Return the same function of the signal, for a bank with other scales and boxes."""
         width = len(new.centre)
         boxes = min(len(old.edges), len(new.edges)) - 1
         kept = self.project[: boxes * width]
@@ -112,5 +112,5 @@ class Design:
 
     @property
     def first_row(self) -> int:
-        """To train on. Where older rows were dropped, its lags must not reach back into them."""
+        """The first row to train on. Its lags must not reach into rows that were dropped."""
         return self.start + max(LEAD, int(self.bank.edges[-1]) if self.start else 0)

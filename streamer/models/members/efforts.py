@@ -12,10 +12,10 @@ class Recipe(NamedTuple):
     radial: bool = False  # Gaussian kernel units (the LS-SVM), not tanh (the ELM)
     far: bool = False  # search for the direct forecasts, not the recursive one
     raw: int = 8  # single lags before the boxes widen
-    boxes: int = 20
-    axes: int = 14  # the size of v
+    boxes: int = 20  # a box is the mean of a column over some adjacent lags
+    axes: int = 14  # the size of v, the projection of the boxes that the hidden units read
     draws: tuple[int, ...] = ()  # of the chaos search: anywhere, then in each smaller box
-    polish: int = 0  # gradient evaluations
+    polish: int = 0  # gradient evaluations that improve the hidden layer after the chaos search
     rows: int = 2048  # the most that a search fits to
     growth: float = 2.0  # of the history from one search to the next
     analog: bool = False  # forecast from the neighbours in v as well
@@ -23,9 +23,9 @@ class Recipe(NamedTuple):
 
 @stateful
 class Effort(NamedTuple):
-    window: int
-    refits: int  # at least, while a regime's age doubles
-    slowest_refit: int
+    window: int  # rows
+    refits: int  # the fewest while a regime's age doubles
+    slowest_refit: int  # rows between refits, at most
     stride: int  # the blend learns from one forecast in this many
     recipes: tuple[Recipe, ...]
     price: float = 0.01  # the share of the error that a forecast of the usual cost must save
@@ -61,6 +61,6 @@ EFFORTS = {
 
 
 def recipe_alone(model: str, effort: str) -> Recipe:
-    """The CC-ELM or the LS-SVM as the only model, and so searched for its recursion."""
+    """Return the CC-ELM or LS-SVM for use as the only model, tuned for its recursive forecast."""
     recipe = EFFORTS[effort].recipes[0]
     return recipe._replace(name=model, radial=model == "lssvm", units=recipe.units * 3 // 2)

@@ -1,4 +1,4 @@
-"""A member that forecasts from the nearest past states, as a network measures nearness."""
+"""A member that forecasts from the nearest past states, in a network's projection v."""
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Neighbours(CompiledMember):
 
     @property
     def next_tick(self) -> int:  # type: ignore[override]
-        """That of its network, or at once if the network has ticked since."""
+        """The next tick of its network, or at once if the network has ticked since this did."""
         return self.network.next_tick if self.followed == self.network.ticks else 0
 
     def tick(self, history: History, events: list[Event]) -> None:
@@ -45,12 +45,12 @@ class Neighbours(CompiledMember):
             return
         if fit is not self.fit:
             self._start(fit, history)
-        mature = max(self.learnt, history.final - horizon)
-        rows = np.arange(max(self.learnt, history.oldest) - base, mature - base)
+        complete = max(self.learnt, history.final - horizon)
+        rows = np.arange(max(self.learnt, history.oldest) - base, complete - base)
         rows = usable(history.run, rows, horizon)
         boxes = lag_boxes(fit.design.bank, history.values, history.oldest - base, rows)
         shelve(self.library, boxes, rows + base, self.stored)
-        self.learnt, self.stored = mature, self.stored + len(rows)
+        self.learnt, self.stored = complete, self.stored + len(rows)
         gone = self.library.row < history.count - self.network.window - horizon
         self.library.pages[:, -1][gone.reshape(-1, PAGE)] = EMPTY
         self.ready = len(gone) - int(gone.sum()) >= 2 * NEIGHBOURS
@@ -67,7 +67,7 @@ class Neighbours(CompiledMember):
         self.learnt = max(fit.design.first_row, history.count - self.network.window)
 
     def judge(self, rests: bool, is_outclassed: bool) -> None:
-        """It is judged after its network, whose design and ticks it needs while it is awake."""
+        """Keep its network awake while it is awake itself, since it needs its design and ticks."""
         if not rests:
             self.network.judge(False, False)
 

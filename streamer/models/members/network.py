@@ -13,7 +13,9 @@ from streamer.models.members.search.job import SHORTEST_SEARCH, NetworkSearch
 from streamer.models.members.training_rows import TrainingRows
 from streamer.models.snapshot import stateful
 
-STALE = 3  # the range has grown this many times, or shrunk its square, since the search
+# A design no longer suits once a column's range has grown by this factor since the search, or
+# shrunk by its square, because the hidden units are scaled to that range.
+STALE = 3
 
 
 @stateful
@@ -54,7 +56,7 @@ class Network(CompiledMember):
             if self._is_stale(self.fit.design):
                 pacing.search_soon(count)
         self.ready = self.readout is not None
-        pacing.speedup = self.fit.contest.haste if self.fit else 1
+        pacing.speedup = self.fit.contest.speedup if self.fit else 1
         due = pacing.search_due(count)
         self.next_tick = pacing.next_tick(count)
         if due is None:

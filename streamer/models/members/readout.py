@@ -39,17 +39,17 @@ class Fit:
         self.unjudged = 0  # rows in the ring since the contest began
 
     def refit(self, history: History, thorough: bool, spacing: int) -> Readout | None:
-        """New readouts, after taking in one row in `spacing`.
+        """Learn one new row in `spacing`, and return new readouts, or None with too few rows.
 
-        Unless `thorough`, the costly direct one waits for an eighth more rows.
+        Unless `thorough`, the costly direct readout waits for an eighth more rows.
         """
         design, ring, C, U = self.design, self.ring, self.channels, self.inputs
-        self._take_mature(history, spacing)
+        self._add_complete_rows(history, spacing)
         rows = usable(history.run, np.arange(self.learnt, history.final - 1) - history.base, 1)
         if ring.weight + len(rows) < min(FEWEST_ROWS, ring.window) / 2:
             return None
         is_due = (
-            ring.weight >= FEWEST_ROWS and 8 * self.unjudged >= ring.weight / self.contest.haste
+            ring.weight >= FEWEST_ROWS and 8 * self.unjudged >= ring.weight / self.contest.speedup
         )
         if is_due:
             self.contest.decide()
@@ -73,11 +73,11 @@ class Fit:
         settled = self.settled if len(self.settled) else step
         return Readout(step, settled, self.direct, self._range(history), history.count)
 
-    def _take_mature(self, history: History, spacing: int) -> None:
+    def _add_complete_rows(self, history: History, spacing: int) -> None:
         bank, values, H, C = self.design.bank, history.values, self.horizon, self.channels
-        mature = max(self.learnt, history.final - H)
-        rows = thinned(np.arange(max(self.learnt, history.oldest), mature), 1 / spacing)
-        rows, self.learnt = usable(history.run, rows - history.base, H), mature
+        complete = max(self.learnt, history.final - H)
+        rows = thinned(np.arange(max(self.learnt, history.oldest), complete), 1 / spacing)
+        rows, self.learnt = usable(history.run, rows - history.base, H), complete
         features = self._features(history, rows)
         moves = increments(bank, values, rows, np.arange(1, H + 1), C)
         if self.inputs:
@@ -97,7 +97,7 @@ class Fit:
         return features
 
     def _range(self, history: History) -> Floats:
-        """That of the window, with room for a steady rise to go on for the whole horizon."""
+        """Return the window's range, with room for a steady trend to last the whole horizon."""
         bank, C = self.design.bank, self.channels
         start = max(self.design.start, history.count - max(self.ring.window, SHORTEST_SEARCH))
         values = history.values[history.span(start, max(start + 1, history.final))]

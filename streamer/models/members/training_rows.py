@@ -9,7 +9,7 @@ from streamer.kernels.members.lags import LagBank
 from streamer.models.history import History
 from streamer.models.snapshot import stateful
 
-LEAD = 8  # rows of its run that must come before a training row
+LEAD = 8  # rows of its run that must precede a training row, so that its newest lags are real
 
 
 def box_edges(most: int, raw: int, wanted: int, limit: int) -> Ints:
@@ -31,7 +31,7 @@ def usable(run: Ints, rows: Ints, ahead: int) -> Ints:
 
 
 def thinned(rows: Ints, share: float) -> Ints:
-    """A share of the rows, chosen by their numbers and in step with no cycle."""
+    """Return a share of the rows, by a golden-ratio sequence, so as to alias with no cycle."""
     return rows if share >= 1 else rows[(rows & 0x7FFFFFFF) * 0.6180339887498949 % 1 < share]
 
 

@@ -31,7 +31,7 @@ TIE = 0.01  # ε, as a share of the best error
 STIR = 0.1  # α in the first round; it halves in each one after
 GOAL = 1e-12  # Q, for each row
 
-MIN_ROWS = 16
+MIN_ROWS = 16  # to train on: four for each of four hidden units
 
 
 class ElmReadout(NamedTuple):

@@ -16,7 +16,7 @@ from streamer.models.snapshot import stateful
 from streamer.settings import Settings
 
 WINDOW = 5_000  # the paper's training set
-FIRST_SEARCH = 64
+FIRST_SEARCH = 64  # rows; enough for a short embedding and a few hidden units
 
 
 @stateful

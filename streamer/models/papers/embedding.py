@@ -12,13 +12,13 @@ from streamer.models.snapshot import stateful
 
 PerColumn = int | Sequence[int] | None
 
-MAX_DELAY = 200  # of the automatic choices
+MAX_DELAY = 200  # rows; this and the next bound the time that the automatic choices take
 MAX_DIMENSION = 8
 MAX_TAPS = 24  # weights in [−1, 1] saturate a logistic unit that has many more inputs
-_ROWS = 5_000  # the newest rows, on which they are made
-_BINS = 16
-_PROBES = 200
-_SATURATED = 0.85
+_ROWS = 5_000  # the newest rows, on which they are made; as many as the paper trains on
+_BINS = 16  # for the mutual information, at most; more would leave its cells nearly empty
+_PROBES = 200  # points whose neighbours are found; each costs a pass over the rows
+_SATURATED = 0.85  # Cao's E1 tends to 1, so it counts as saturated a little below that
 
 
 @stateful

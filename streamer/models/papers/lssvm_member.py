@@ -17,9 +17,9 @@ from streamer.models.papers.lssvm_sliding import RING, Slider
 from streamer.models.papers.member import PaperMember
 from streamer.models.snapshot import stateful
 
-WINDOW = 40
-FIRST_TUNING = 12  # rows
-TUNING_SPAN = 16  # windows of history from which those to tune on are taken
+WINDOW = 40  # rows; the longest that the paper uses
+FIRST_TUNING = 12  # rows; just over the shortest window that the paper uses
+TUNING_SPAN = 16  # windows of history, so that a tuning is scored on several that do not overlap
 
 _SHORT = ("warming", f"The published LS-SVM needs {MIN_ROWS} unbroken samples and a tuning.")
 _KNOWN = ("known-f", "f was supplied; g·u is x̂' − f̂(x̂), by the published LS-SVM.")

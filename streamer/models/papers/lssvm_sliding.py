@@ -12,7 +12,7 @@ from streamer.models.contract import NEVER
 from streamer.models.history import History
 from streamer.models.snapshot import stateful
 
-RING = 256  # rows of results kept
+RING = 256  # rows of results kept; the member ticks at least this often
 
 
 @stateful

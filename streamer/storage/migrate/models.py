@@ -7,11 +7,14 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.kernels.provenance import FILLED
 from streamer.models.contract import NEVER
-from streamer.models.dynamics.identify.job import Finding
+from streamer.models.dynamics.identify.job import Finding, PlantSearch
+from streamer.models.dynamics.likelihood import PlantModel
 from streamer.models.dynamics.track.range_monitor import RangeMonitor
 from streamer.models.dynamics.track.states import State
 from streamer.models.dynamics.track.supervisor import Supervisor
 from streamer.models.dynamics.track.timing import new_schedule
+from streamer.models.dynamics.track.tracker import Tracker
+from streamer.models.dynamics.verdict import Evidence
 from streamer.models.gram import GramRing
 from streamer.models.history import History
 from streamer.models.members.memory_contest import MemoryContest
@@ -21,18 +24,34 @@ from streamer.models.members.training_rows import TrainingRows
 from streamer.models.papers.member import PaperMember
 from streamer.models.search_schedule import SearchSchedule
 
+RENAMED = {  # each class's attributes, as they were and as they are
+    Evidence: {
+        "doubt": "uncertainty",
+        "grip": "gain_at_switches",
+        "bend": "nonaffine_share",
+        "cramped": "needs_more_rows",
+    },
+    Fit: {"unused": "unjudged"},
+    PlantModel: {"hold": "precision"},
+    PlantSearch: {"rival": "in_use"},
+    Tracker: {"trail": "filter_history", "doubt": "uncertainty", "calm": "saved_sums"},
+    TrainingRows: {"intact": "run"},
+}
+
 
 def migrate_models(parts: list[Any]) -> None:
     """`parts` are all the objects of a stream, as they were stored."""
     for part in parts:
-        _add_fields(part)
+        _update_fields(part)
     for part in parts:
         if isinstance(part, Fit):  # its ring must be up to date first
             part.contest = MemoryContest(part.ring, part.horizon, part.channels)
 
 
-def _add_fields(part: Any) -> None:
+def _update_fields(part: Any) -> None:
     fields = getattr(part, "__dict__", {})
+    for old, new in RENAMED.get(type(part), {}).items():
+        fields[new] = fields.pop(old)
     match part:
         case History():
             fresh = History(part.channels, part.inputs, part.keep)
@@ -45,10 +64,6 @@ def _add_fields(part: Any) -> None:
             part.speedup, part.searches = 1, _network_schedule(fields)
         case PaperMember():
             _migrate_paper_member(part, fields)
-        case Fit():
-            part.unjudged = fields.pop("unused")
-        case TrainingRows():
-            part.run = fields.pop("intact")
         case Supervisor():
             _migrate_supervisor(part, fields)
         case Finding() if part.predictor is not None:

@@ -9,33 +9,33 @@ from streamer.models.dynamics.likelihood import Fitter
 from streamer.models.dynamics.track.tracker import Tracker
 from streamer.models.gram import solve_ridge
 
-SIGNIFICANT = 15.0  # χ² for each term tried
+SIGNIFICANT = 15.0  # χ² for each term tried; chance alone gives about 1
 
 
-def grip(motion: SmoothedStates, field: Field, delays: Ints) -> float:
-    """The size of g where the inputs change, over its size everywhere.
+def gain_at_switches(smoothed: SmoothedStates, field: Field, delays: Ints) -> float:
+    """Return the size of g where the inputs change, over its size everywhere.
 
     It is near 1 if the inputs act on the slope. It is near 0 if a relay's two levels merely label
     the two branches of a cycle, which a g that depends on the state can fit just as well.
     """
-    rows = np.arange(max(motion.reach, delays.max(initial=0) + 1), motion.inner.stop)
+    rows = np.arange(max(smoothed.reach, delays.max(initial=0) + 1), smoothed.inner.stop)
     ones = np.ones((len(rows), field.inputs))
-    parts = tabulate(field, np.hstack([motion.states[rows], ones])) * field.weights
+    parts = tabulate(field, np.hstack([smoothed.states[rows], ones])) * field.weights
     least = 1.0
     for i, delay in enumerate(delays):
         own = (field.terms[:, :1] == np.arange(field.states)) & (
             field.terms[:, 4:] == 1 + field.states + i
         )
         power = ((parts @ own) ** 2).sum(axis=1)
-        moves = (motion.v[rows - delay, i] - motion.v[rows - delay - 1, i]) ** 2
+        moves = (smoothed.v[rows - delay, i] - smoothed.v[rows - delay - 1, i]) ** 2
         if power.any() and moves.any():
             typical = np.quantile(power, 0.5, weights=moves, method="inverted_cdf")
             least = min(least, float(np.sqrt(typical / (np.median(power) + 1e-300))))
     return least
 
 
-def bend(fitter: Fitter, tracker: Tracker) -> float:
-    """The part of g·u that squares and cubes of the inputs would take, if they were let in."""
+def nonaffine_share(fitter: Fitter, tracker: Tracker) -> float:
+    """Return the share of g·u that squares and cubes of the inputs would take as terms."""
     model = tracker.model
     field, n = model.field, model.field.states
     driven = {(state, drive) for state, *_, drive in field.terms.tolist() if drive}

@@ -12,35 +12,37 @@ from streamer.kernels.dynamics.geometry import farthest_points
 from streamer.models.dynamics.identify.smoothing import SmoothedStates
 from streamer.models.gram import solve_ridge
 
-POINTS = 400
-CENTRES = 40
+POINTS = 400  # rows used; ten for each Gaussian, so that the regression cannot fit noise
+CENTRES = 40  # Gaussians over the state, enough for a smooth feedback law
 
 
-def excitation(motion: SmoothedStates, delays: Ints) -> Floats:
+def excitation(smoothed: SmoothedStates, delays: Ints) -> Floats:
     """Per input, the share of its spread that the state and the other inputs cannot explain.
 
     It is the least of three: for the input now; for the input that acts now; and, at order 1, for
     the input's rate. A rate that follows from x and u means that u may be a hidden part of the
     state, as it is when a position is measured and its velocity is fed back.
     """
-    m, v, lag = motion.window.channels, motion.v, motion.factor
-    rows = np.arange(max(motion.reach, lag, delays.max(initial=0)), len(v) - max(motion.reach, lag))
+    m, v, lag = smoothed.window.channels, smoothed.v, smoothed.factor
+    rows = np.arange(
+        max(smoothed.reach, lag, delays.max(initial=0)), len(v) - max(smoothed.reach, lag)
+    )
     # A long rest would leave too few points to the rows that were driven, so it gets half at most.
-    inputs = motion.window.values[:, m:]
+    inputs = smoothed.window.values[:, m:]
     first_move = (inputs != inputs[0]).any(axis=1).argmax()
-    rows = rows[(motion.window.intact[rows] > 0) & (rows >= 2 * first_move - len(v))]
+    rows = rows[(smoothed.window.intact[rows] > 0) & (rows >= 2 * first_move - len(v))]
     rows = rows[:: -(-len(rows) // POINTS) or 1]
     shares = np.zeros(v.shape[1])
     if len(rows) < 3 * CENTRES:
         return shares
-    states = _features(motion.states[rows])
-    for i in np.flatnonzero(~motion.still[m:]):
+    states = _features(smoothed.states[rows])
+    for i in np.flatnonzero(~smoothed.still[m:]):
         others = np.delete(v[rows], i, axis=1)
         targets = np.column_stack([v[rows, i], v[rows - delays[i], i]])
         shares[i] = _unexplained(np.column_stack([states, others]), targets)
-        if motion.order == 1:
+        if smoothed.order == 1:
             rate = v[rows + lag, i] - v[rows - lag, i]
-            both = _features(np.column_stack([motion.states[rows], v[rows, i]]))
+            both = _features(np.column_stack([smoothed.states[rows], v[rows, i]]))
             shares[i] = min(shares[i], 1.5 * _unexplained(both, rate[:, None]) if rate.any() else 1)
     return shares
 

@@ -7,7 +7,7 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.models.contract import Job
 from streamer.models.dynamics.autoregression import input_predictor
-from streamer.models.dynamics.identify.affinity import bend, grip
+from streamer.models.dynamics.identify.affinity import gain_at_switches, nonaffine_share
 from streamer.models.dynamics.identify.excitation import excitation
 from streamer.models.dynamics.identify.library import NAMED
 from streamer.models.dynamics.identify.refine import Refinement
@@ -19,22 +19,29 @@ from streamer.models.dynamics.identify.smoothing import (
     noise_stride,
     time_scale,
 )
-from streamer.models.dynamics.identify.weak_form import Survey, survey
+from streamer.models.dynamics.identify.weak_form import WeakFormFit, fit_weak_form
 from streamer.models.dynamics.likelihood import Fitter, PlantModel
 from streamer.models.dynamics.track.tracker import Tracker
 from streamer.models.dynamics.verdict import GOOD_FIT, MAX_STATES, Evidence, slowness
 from streamer.models.snapshot import stateful
 from streamer.settings import Settings
 
-WINDOW = {"fast": 1_024, "balanced": 2_048, "best": 4_096}  # rows, for a signal with no averaging
-LONGEST, LONGEST_ASKED = 6_144, 32_768  # rows that a search can see: unasked, and with `window`
-PROMISING = (0.9, 0.75)  # the fit in a survey that earns a refinement: with no input, and with
-CONCLUSIVE = 0.99  # the fit at order 1 that ends the search
-ASTRAY = 0.3  # squared error of a simulation, over the variance, at which a fit is disbelieved
-SURVEY_WORK = 1_500  # per row
-BRISK = 25  # the longest time scale, in rows, that the usual window suits
-QUIETEST_ALARM = 50.0
-ANCHOR = 1e-3  # weight of the search's rows for ever after, so a plant at rest is not forgotten
+# Rows, for a signal with no averaging; more rows cost time in proportion.
+WINDOW = {"fast": 1_024, "balanced": 2_048, "best": 4_096}
+# The most rows that a search sees, by default and with `window` set; they bound its time.
+LONGEST, LONGEST_ASKED = 6_144, 32_768
+# The least weak-form fit, without and with inputs, that is worth the cost of refining; each is a
+# little under the fit that a verdict needs.
+PROMISING = (0.9, 0.75)
+CONCLUSIVE = 0.99  # a fit at order 1 that leaves order 2 too little to gain
+# Squared error of a simulation, over the variance, above which a good one-step fit is put down to
+# the filter's corrections and not to the field.
+WORST_SIMULATION = 0.3
+WEAK_FORM_WORK = 1_500  # per row, in the units of `Fitter.work`
+USUAL_TIME_SCALE = 25  # rows; a slower signal needs a longer window to hold as many cycles
+# The least threshold of the filter's alarm, since a calm window understates later peaks.
+LOWEST_ALARM = 50.0
+PRIOR_WEIGHT = 1e-3  # weight that the search's rows keep, so that a plant at rest is not forgotten
 
 
 def window_for(settings: Settings, slowness: float = 1.0) -> int:
@@ -51,7 +58,7 @@ class Finding:
     predictor: Floats | None = None  # continues the inputs when there is no plan
     miss: float = np.inf  # mean squared error of a simulation, less the sensors' noise
     is_beaten: bool = False  # the model in use simulates these very rows far better
-    work: float = 0.0  # that it took; see `Fitter.work`
+    work: float = 0.0  # that the search took: `Fitter.work` times the rows
 
 
 @stateful
@@ -59,73 +66,86 @@ class Finding:
 class PlantSearch(Job):
     window: PlantWindow
     settings: Settings
-    reach: int  # of the tracker's trail
-    rival: PlantModel | None  # the model in use
+    reach: int  # rows of filter history that the tracker keeps
+    in_use: PlantModel | None  # the model that the result would replace
     due: int
 
     def run(self) -> Finding:
         with np.errstate(all="ignore"):
             best = self._try_orders(1)
-            doubtful = best.evidence.fit.min() < 0.999 and not best.evidence.cramped
+            doubtful = best.evidence.fit.min() < 0.999 and not best.evidence.needs_more_rows
             if doubtful and (stride := noise_stride(self.window.last(2_048))) > 1:
                 other = self._try_orders(stride)
                 best.work = other.work = best.work + other.work
                 better = other.evidence.fit.min() > max(GOOD_FIT, best.evidence.fit.min())
-                best = other if better or (other.evidence.cramped and not best.tracker) else best
+                best = (
+                    other
+                    if better or (other.evidence.needs_more_rows and not best.tracker)
+                    else best
+                )
             if best.tracker is not None:
                 best.predictor = input_predictor(self.window, best.tracker.model.scaling)
             return best
 
     def _try_orders(self, stride: int) -> Finding:
-        """Order 1, then order 2 unless the channels are a state or hold a velocity already."""
+        """Try order 1, then order 2 unless the channels are a whole state or hold a velocity."""
         m, order = self.window.channels, self.settings.order
-        first = self._survey(1 if order == "auto" else order, stride)
-        slow = slowness(first.motion.order, first.motion.factor) if first else 1.0
+        first = self._fit_weak_form(1 if order == "auto" else order, stride)
+        slow = slowness(first.smoothed.order, first.smoothed.factor) if first else 1.0
         has_velocity = (
             first is not None and m > 1 and first.fit.max() > 0.97 > 0.9 > first.fit.min()
         )
         if order != "auto" or 2 * m > MAX_STATES or has_velocity:
             return self._refine(first, slow, stride)
-        second = self._survey(2, stride) if _fit(first) < 0.9 else None
+        second = self._fit_weak_form(2, stride) if _fit(first) < 0.9 else None
         one = self._refine(first if _fit(second) <= GOOD_FIT else None, slow, stride)
         if one.evidence.fit.min() >= CONCLUSIVE or (m > 1 and one.evidence.fit.max() > 0.999):
             return one
-        two = self._refine(second if _fit(first) < 0.9 else self._survey(2, stride), slow, stride)
+        two = self._refine(
+            second if _fit(first) < 0.9 else self._fit_weak_form(2, stride), slow, stride
+        )
         best = _choose(one, two)
         best.work = one.work + two.work
-        best.evidence.cramped = not best.tracker and (one.evidence.cramped or two.evidence.cramped)
+        best.evidence.needs_more_rows = not best.tracker and (
+            one.evidence.needs_more_rows or two.evidence.needs_more_rows
+        )
         return best
 
-    def _survey(self, order: int, stride: int) -> Survey | None:
-        factor, cramped = self.settings.averaging, False
+    def _fit_weak_form(self, order: int, stride: int) -> WeakFormFit | None:
+        factor, needs_more_rows = self.settings.averaging, False
         if factor is None:
             rows = self.window.last(2 * window_for(self.settings))
-            factor, cramped = choose_factor(rows, order, stride)
+            factor, needs_more_rows = choose_factor(rows, order, stride)
         if factor is None or len(self.window.intact) < FEWEST * factor:
             return None
         slow = slowness(order, factor)
         if self.window.values.shape[1] > self.window.channels:  # excitation takes many cycles
-            slow = max(slow, time_scale(self.window, factor) / BRISK)
+            slow = max(slow, time_scale(self.window, factor) / USUAL_TIME_SCALE)
         span = window_for(self.settings, slow)
-        found = survey(SmoothedStates(self.window.last(span), order, factor), self.settings)
+        found = fit_weak_form(SmoothedStates(self.window.last(span), order, factor), self.settings)
         if found is not None:
             found.span = span
-            found.cramped = cramped and len(self.window.intact) < window_for(self.settings) - 64
+            found.needs_more_rows = (
+                needs_more_rows and len(self.window.intact) < window_for(self.settings) - 64
+            )
         return found
 
-    def _refine(self, found: Survey | None, slow: float, stride: int) -> Finding:
+    def _refine(self, found: WeakFormFit | None, slow: float, stride: int) -> Finding:
         m = self.window.channels
         if found is None:
-            motion = SmoothedStates(self.window.last(window_for(self.settings)), 1, 1)
-            shares = excitation(motion, motion.scaling.delays)
+            smoothed = SmoothedStates(self.window.last(window_for(self.settings)), 1, 1)
+            shares = excitation(smoothed, smoothed.scaling.delays)
             rows, needed = len(self.window.intact), (FEWEST + 8) * (self.settings.averaging or 1)
-            return Finding(Evidence(np.zeros(m), shares, rows=rows, cramped=rows < needed))
-        motion = found.motion
-        rows = len(motion.window.intact)
-        evidence = Evidence(found.fit, found.excitation, motion.order, motion.factor, rows)
-        evidence.swings = rows / (2 * np.pi * time_scale(motion.window, motion.factor))
-        evidence.cramped, finding = found.cramped, Finding(evidence, work=SURVEY_WORK * rows)
-        if found.cramped or not found.fit.min() >= PROMISING[bool(motion.v.size)]:
+            return Finding(Evidence(np.zeros(m), shares, rows=rows, needs_more_rows=rows < needed))
+        smoothed = found.smoothed
+        rows = len(smoothed.window.intact)
+        evidence = Evidence(found.fit, found.excitation, smoothed.order, smoothed.factor, rows)
+        evidence.swings = rows / (2 * np.pi * time_scale(smoothed.window, smoothed.factor))
+        evidence.needs_more_rows, finding = (
+            found.needs_more_rows,
+            Finding(evidence, work=WEAK_FORM_WORK * rows),
+        )
+        if found.needs_more_rows or not found.fit.min() >= PROMISING[bool(smoothed.v.size)]:
             return finding
         refinement = Refinement(found, self.settings, stride)
         if not refinement.start(int(20 * slow)):
@@ -135,33 +155,35 @@ class PlantSearch(Job):
         fitter, model = refinement.fitter, score.model
         model = replace(
             model,
-            noise=model.noise._replace(alarm=max(QUIETEST_ALARM, 1.5 * score.peak)),
-            hold=ANCHOR * fitter.gram(model, model.field)[:-1, :-1],
+            noise=model.noise._replace(alarm=max(LOWEST_ALARM, 1.5 * score.peak)),
+            precision=PRIOR_WEIGHT * fitter.gram(model, model.field)[:-1, :-1],
             centre=model.field.weights,
         )
         miss = fitter.miss(model, int(20 * slow))
         tracker = Tracker(model, found.span, self.reach)
         tracker.drives_all = not evidence.unexcited
-        tracker.train(motion.window, fitter.start)
-        evidence.fit, evidence.doubt = tracker.fit, tracker.doubt
+        tracker.train(smoothed.window, fitter.start)
+        evidence.fit, evidence.uncertainty = tracker.fit, tracker.uncertainty
         library, columns = found.library, refinement.choice.columns
         evidence.kernels = bool(((library.group != NAMED) & ~library.of_g)[columns].any())
-        if not miss < ASTRAY:
+        if not miss < WORST_SIMULATION:
             evidence.fit = np.minimum(evidence.fit, 1 - miss)
         if model.scaling.delays.any():
-            evidence.excitation = excitation(motion, model.scaling.delays)
-        if motion.v.size:
-            evidence.bend = bend(fitter, tracker)
-            evidence.grip = grip(motion, model.field, model.scaling.delays)
+            evidence.excitation = excitation(smoothed, model.scaling.delays)
+        if smoothed.v.size:
+            evidence.nonaffine_share = nonaffine_share(fitter, tracker)
+            evidence.gain_at_switches = gain_at_switches(
+                smoothed, model.field, model.scaling.delays
+            )
         work = finding.work + fitter.work * rows
         beaten = False
-        if self.rival is not None:
-            trial = Fitter(fitter.window, fitter.start, self.rival.field.states)
-            beaten = trial.miss(self.rival, int(20 * slow)) < (miss - 1e-4) / 2
+        if self.in_use is not None:
+            trial = Fitter(fitter.window, fitter.start, self.in_use.field.states)
+            beaten = trial.miss(self.in_use, int(20 * slow)) < (miss - 1e-4) / 2
         return Finding(evidence, tracker if evidence.fits else None, None, miss, beaten, work)
 
 
-def _fit(found: Survey | None) -> float:
+def _fit(found: WeakFormFit | None) -> float:
     return 0.0 if found is None else float(found.fit.min())
 
 

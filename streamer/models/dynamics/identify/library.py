@@ -18,7 +18,7 @@ from streamer.kernels.dynamics.field import BALL, BELL, DRAG, SINE, TANH, Field,
 from streamer.kernels.dynamics.geometry import farthest_points
 
 NAMED = -1  # the group of a named term
-FEW_STATES = 4  # beyond this, only pure powers are cubic and kernels are coarse
+FEW_STATES = 4  # beyond this, only pure powers are cubic and kernels are coarse, to bound the terms
 # Centres, width in spacings, and how far they reach past the data, so that a curve carries on.
 BELLS = ((12, 2.2, 0.25), (20, 1.7, 0.05))
 ANGLE_SPREADS = (0.2, 50.0)  # a channel with an sd in this range may be an angle in radians
@@ -71,18 +71,18 @@ class TermLibrary:
         atoms, shapes, weights = self.atoms[used], self.shapes[used], choice.weights.copy()
         return Field(self.states, self.inputs, atoms, shapes, terms, weights, self.rates, substeps)
 
-    def clutter(self, columns: Ints) -> int:
-        """Terms in one state alone that stand beside a named function of it, linear ones aside.
+    def redundancy(self, columns: Ints) -> int:
+        """Count the nonlinear terms in one state that accompany a named function of that state.
 
-        Such a crowd, as in a·sin x + b·x³ + c·x|x|, stands for a curve that has no name.
+        Such a sum, as in a·sin x + b·x³ + c·x|x|, only approximates a curve that has no name.
         """
-        first, crowds = 1 + self.states + self.inputs, defaultdict(list)
+        first, by_state = 1 + self.states + self.inputs, defaultdict(list)
         for a, b, c, drive in self.factors[columns[self.group[columns] == NAMED]].tolist():
             if a >= first:
-                crowds[1 + self.atoms[a - first, 1], drive].append(True)
+                by_state[1 + self.atoms[a - first, 1], drive].append(True)
             elif a == b > 0 and c in (0, a):
-                crowds[a, drive].append(False)
-        return sum(len(crowd) - 1 for crowd in crowds.values() if any(crowd))
+                by_state[a, drive].append(False)
+        return sum(len(terms) - 1 for terms in by_state.values() if any(terms))
 
     def unweighted(self, columns: Ints) -> Field:
         zeros = np.zeros(len(columns))

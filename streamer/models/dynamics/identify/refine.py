@@ -1,4 +1,4 @@
-"""From a survey to the most likely model: its noise, delays, hold, terms and weights."""
+"""Refines a weak-form fit by maximum likelihood: its noise, delays, hold, terms and weights."""
 
 import math
 from dataclasses import replace
@@ -8,79 +8,85 @@ import numpy as np
 from streamer.kernels.dynamics.field import STENCIL, Scaling
 from streamer.kernels.dynamics.observer import Noise
 from streamer.models.dynamics.identify.library import NAMED, Choice
-from streamer.models.dynamics.identify.selection import CLUTTER_PRICE, Selector, prices
+from streamer.models.dynamics.identify.selection import REDUNDANCY_PRICE, Selector, prices
 from streamer.models.dynamics.identify.smoothing import sensor_noise
-from streamer.models.dynamics.identify.weak_form import VARYING_G, Survey
+from streamer.models.dynamics.identify.weak_form import VARYING_G, WeakFormFit
 from streamer.models.dynamics.likelihood import Fitter, PlantModel, Score
 from streamer.models.dynamics.verdict import POOR_FIT, UNEXCITED, WHOLE_FIT
 from streamer.settings import Settings
 
-EXACT = 1e-6  # process noise, as a share of the slope's power, below which nothing is sought
-BOLD = 0.02  # share of the process noise under which offers are made as a last resort
-MAX_SUBSTEPS = 4
-HOPELESS = 0.5  # squared error of a short simulation, over the variance
-WORK = {"fast": 8e3, "balanced": 5e4, "best": 8e5}  # per row; see `Fitter.work`
+EXACT = 1e-6  # the least process noise, as a share of the slope's power; it keeps the gain above 0
+# Share of the process noise under which terms are proposed as a last resort, since a filter that
+# trusts its field shows up missing terms.
+REDUCED_NOISE = 0.02
+MAX_SUBSTEPS = 4  # of RK4 for each sample; the cost of every row grows in proportion
+WORST_MISS = 0.5  # squared error of a short simulation, over the variance, that ends the search
+# The budget of one refinement; see `Fitter.work`.
+WORK = {"fast": 8e3, "balanced": 5e4, "best": 8e5}
 
 
 class Refinement:
-    def __init__(self, survey: Survey, settings: Settings, stride: int) -> None:
-        self.survey, self.settings, self.choice = survey, settings, survey.choice
-        motion, power = survey.motion, survey.power
-        window, m = motion.window, motion.window.channels
-        lead = survey.longest_delay + STENCIL if motion.v.size else 0
-        self.fitter = Fitter(window, window.base + lead, survey.library.states)
-        seen = power * (motion.rates**2 if motion.order == 2 else 1)
-        pole = 1 - 1 / max(5, 2 * motion.factor)
+    def __init__(self, initial: WeakFormFit, settings: Settings, stride: int) -> None:
+        self.initial, self.settings, self.choice = initial, settings, initial.choice
+        smoothed, power = initial.smoothed, initial.power
+        window, m = smoothed.window, smoothed.window.channels
+        lead = initial.longest_delay + STENCIL if smoothed.v.size else 0
+        self.fitter = Fitter(window, window.base + lead, initial.library.states)
+        seen = power * (smoothed.rates**2 if smoothed.order == 2 else 1)
+        pole = 1 - 1 / max(5, 2 * smoothed.factor)
         self.least = Noise(EXACT * seen, EXACT * power, 0.03 * power, stride, pole, math.inf)
-        sensor = sensor_noise(window, stride) / motion.scaling.scale[:m] ** 2 + self.least.sensor
-        process = (1 - survey.fit + EXACT) * power * motion.factor
+        sensor = sensor_noise(window, stride) / smoothed.scaling.scale[:m] ** 2 + self.least.sensor
+        process = (1 - initial.fit + EXACT) * power * smoothed.factor
         noise = self.least._replace(sensor=sensor, process=process)
         self.substeps = 1
         self.kernel_prices = np.zeros(m)
-        self.best = self.fitter.score(self._model(self.choice, survey.scaling, noise))
+        self.best = self.fitter.score(self._model(self.choice, initial.scaling, noise))
 
     def start(self, horizon: int) -> bool:
-        """Fit the survey's terms, and say whether the result is worth going on with."""
+        """Fit the initial terms, and say whether the result is worth going on with."""
         self.best = self.fitter.fit(self.best.model, 2)
         self._subdivide()
-        if not self.fitter.miss(self.best.model, horizon // 4) < HOPELESS:
+        if not self.fitter.miss(self.best.model, horizon // 4) < WORST_MISS:
             return False
-        self._settle((30.0,))
+        self._tune_noise((30.0,))
         return True
 
     def finish(self) -> Score:
-        """Improve it while that pays. A round may mend two thirds of a misfit, and seldom more."""
-        allowed, leeway = 1 - (POOR_FIT if self.survey.motion.v.size else WHOLE_FIT), 3.0
-        while self._affordable and 1 - self.best.fit < leeway * allowed:
-            leeway = 1.0
+        """Improve the model until nothing helps or the budget is spent.
+
+        A round seldom removes more than two thirds of a misfit, so a worse start gets none.
+        """
+        allowed, margin = 1 - (POOR_FIT if self.initial.smoothed.v.size else WHOLE_FIT), 3.0
+        while self._affordable and 1 - self.best.fit < margin * allowed:
+            margin = 1.0
             moved = self._subdivide() | self._shift_inputs()
-            if not (self._reselect(1.0) or moved or self._reselect(BOLD)):
+            if not (self._reselect(1.0) or moved or self._reselect(REDUCED_NOISE)):
                 break
         if 1 - self.best.fit < 2 * allowed:
-            self._settle((10.0, 3.0))
+            self._tune_noise((10.0, 3.0))
         return self.best
 
     @property
     def _affordable(self) -> bool:
-        """A model that cannot be published only serves forecasts, and is worth less work."""
-        withheld = (self.survey.excitation < UNEXCITED).any()
+        """Whether work is left. A model that cannot be published only forecasts, so gets less."""
+        withheld = (self.initial.excitation < UNEXCITED).any()
         return self.fitter.work < WORK[self.settings.effort] / (16 if withheld else 1)
 
     def _model(self, choice: Choice, scaling: Scaling, noise: Noise) -> PlantModel:
-        size, field = len(choice.columns), self.survey.library.field(choice, self.substeps)
+        size, field = len(choice.columns), self.initial.library.field(choice, self.substeps)
         return PlantModel(
             field, scaling, noise, choice.ridge, np.zeros((size, size)), np.zeros(size)
         )
 
-    def _settle(self, ratios: tuple[float, ...]) -> None:
+    def _tune_noise(self, ratios: tuple[float, ...]) -> None:
         fitter = self.fitter
         tuned = fitter.tune(fitter.fit(self.best.model, 2).model, self.least, ratios)
         self.best = fitter.fit(tuned.model, 2)
 
     def _subdivide(self) -> bool:
-        """Halve RK4's step if samples are far apart and that pays."""
+        """Halve RK4's step if samples are far apart and the likelihood clearly improves."""
         model = self.best.model
-        if self.substeps == MAX_SUBSTEPS or self.survey.power.max() < (0.08 * self.substeps) ** 2:
+        if self.substeps == MAX_SUBSTEPS or self.initial.power.max() < (0.08 * self.substeps) ** 2:
             return False
         field = model.field._replace(substeps=2 * self.substeps)
         trial = self.fitter.fit(replace(model, field=field), 1)
@@ -90,9 +96,9 @@ class Refinement:
         return True
 
     def _shift_inputs(self) -> bool:
-        """Climb in half samples: a held input acts half a sample later than a smooth one."""
+        """Search the delays in half samples: a held input acts half a sample after a smooth one."""
         driving = np.unique(self.best.model.field.terms[:, 4])
-        driving = driving[driving > 0] - 1 - self.survey.library.states
+        driving = driving[driving > 0] - 1 - self.initial.library.states
         each = 2 * np.eye(len(self.best.model.scaling.delays), dtype=np.int64)[driving]
         moves = [each.sum(axis=0) // 2] * (self.settings.input_hold == "auto" and len(each) > 0)
         if self.settings.input_delay is None and (len(each) > 1 or not moves):
@@ -113,14 +119,14 @@ class Refinement:
         old = model.scaling.delays
         halves = 2 * old + (not model.scaling.smooth) + move
         delays, smooth = halves // 2, model.scaling.smooth ^ bool((move % 2).any())
-        if delays.min() < 0 or delays.max() > self.survey.longest_delay:
+        if delays.min() < 0 or delays.max() > self.initial.longest_delay:
             return False
         if self.settings.input_delay is not None and (delays != old).any():
             return False
         scaling = model.scaling._replace(delays=delays, smooth=smooth)
         trial = self.fitter.fit(replace(model, scaling=scaling), 1)
-        toll = 2 * math.log(trial.rows + 2) * (np.count_nonzero(delays) - np.count_nonzero(old))
-        if trial.cost + toll >= self.best.cost:
+        penalty = 2 * math.log(trial.rows + 2) * (np.count_nonzero(delays) - np.count_nonzero(old))
+        if trial.cost + penalty >= self.best.cost:
             return False
         self.best = trial
         return True
@@ -134,13 +140,13 @@ class Refinement:
         return not np.array_equal(before, self.choice.columns)
 
     def _reselect_channel(self, channel: int, share: float) -> None:
-        """Offer one channel every term, and keep what lowers the cost once the noise has adapted.
+        """Choose one channel's terms again, and keep a choice that lowers the cost.
 
-        A Gram matrix understates a term's worth where the observer is slow, because the process
-        noise would fall as well. So offers are made at a discount, or under a `share` of that
-        noise, and judged at full price.
+        A Gram matrix understates what a term gains where the Kalman gain is low, because the
+        process noise would fall as well. So terms are proposed under a lower penalty, or under a
+        `share` of that noise. Each proposal is then refitted, and judged under the full penalty.
         """
-        library, fitter, model = self.survey.library, self.fitter, self.best.model
+        library, fitter, model = self.initial.library, self.fitter, self.best.model
         rows, driven = max(self.best.rows, 2), library.states - model.channels + channel
         pool, bandwidth = self._pool(driven, channel), fitter.bandwidth(model)[channel]
         if share < 1:
@@ -153,18 +159,18 @@ class Refinement:
             pool = self._pool(driven, channel)
         fixed, columns = pool.driven != driven, pool.columns
         price = prices(library, columns, rows, rows * bandwidth**3)
-        toll = VARYING_G * rows * bandwidth * (self.settings.plant_size != "full")
+        penalty = VARYING_G * rows * bandwidth * (self.settings.plant_size != "full")
 
         def full_price(choice: Choice) -> float:
             own = choice.columns[choice.driven == driven]
             named = prices(library, own[library.group[own] == NAMED], rows, rows * bandwidth**3)
-            clutter = CLUTTER_PRICE * price.min() * library.clutter(own)
-            return float(named.sum() + clutter + toll * library.varies_g[own].any())
+            redundancy = REDUNDANCY_PRICE * price.min() * library.redundancy(own)
+            return float(named.sum() + redundancy + penalty * library.varies_g[own].any())
 
         gram, count = fitter.gram(model, library.field(pool)), rows * model.channels
         selector = Selector(library, columns, gram, price, count, 0.1 * count, fixed, pool.ridge)
         to_beat = self.best.cost + full_price(self.choice) + self.kernel_prices[channel]
-        for offer in selector.offers(toll, [pool.weights != 0]):
+        for offer in selector.offers(penalty, [pool.weights != 0]):
             choice = Choice(pool.driven, columns, offer.weights, offer.ridge).where(offer.inside)
             if np.array_equal(choice.columns, self.choice.columns):
                 continue
@@ -180,9 +186,9 @@ class Refinement:
         return bool(self.best.model.noise.process[channel] < 30 * self.least.process[channel])
 
     def _pool(self, driven: int, channel: int) -> Choice:
-        """The terms in use, and one state's candidates: only monomials, if those are exact."""
-        library, choice = self.survey.library, self.choice
-        own, offered = choice.where(choice.driven == driven), self.survey.allowed.copy()
+        """Return the terms in use and one state's candidates: only monomials, if those suffice."""
+        library, choice = self.initial.library, self.choice
+        own, offered = choice.where(choice.driven == driven), self.initial.allowed.copy()
         if self._is_exact(channel) and library.monomial[own.columns].all():
             offered &= library.monomial & ~library.varies_g
         offered[own.columns] = True

@@ -9,9 +9,11 @@ from streamer.arrays import Flags, Floats, Ints
 from streamer.kernels.dynamics.stepwise import admit, settle, weigh_group
 from streamer.models.dynamics.identify.library import NAMED, TermLibrary
 
-MAX_GROUPS = 3  # of kernel terms, for one channel
-GROUP_PRICE, CLUTTER_PRICE = 2.0, 4.0  # in prices of a monomial
-WORTH = 0.02
+MAX_GROUPS = 3  # of kernel terms for one channel; each adds a dozen or more terms to every step
+# The prices of a kernel group and of a redundant term, as multiples of that of a monomial; they
+# favour equations that can be read.
+GROUP_PRICE, REDUNDANCY_PRICE = 2.0, 4.0
+LEAST_SHARE = 0.02  # of the informative rows; see `prices`
 
 
 class Selection(NamedTuple):
@@ -23,14 +25,17 @@ class Selection(NamedTuple):
     cost: float  # rows·ln(residual) + the price of all terms
 
 
-def prices(library: TermLibrary, columns: Ints, rows: float, news: float = 0.0) -> Floats:
-    """What each term must gain in rows·ln(RSS): BIC, a toll for the many tried, and for oddity.
+def prices(library: TermLibrary, columns: Ints, rows: float, informative: float = 0.0) -> Floats:
+    """Return each term's price: the fall in rows·ln(RSS) that it must give to be chosen.
 
-    On a real plant nearly any term is significant, so it must also explain a share of the `news`,
-    the number of rows that tell of the field's errors and not of the sensors'.
+    It is the penalty of BIC, plus one for the number of candidates, raised for complex terms. On a
+    real plant nearly any term is significant, so the price also grows with the `informative` rows:
+    those that show the field's errors and not the sensors'.
     """
-    oddity = 0.1 * library.degree + 0.8 * ~library.monomial + 0.3 * library.varies_g
-    return np.asarray((math.log(rows) + 2 * math.log(30) + WORTH * news) * (1 + oddity[columns]))
+    complexity = 0.1 * library.degree + 0.8 * ~library.monomial + 0.3 * library.varies_g
+    return np.asarray(
+        (math.log(rows) + 2 * math.log(30) + LEAST_SHARE * informative) * (1 + complexity[columns])
+    )
 
 
 class Selector:
@@ -49,15 +54,15 @@ class Selector:
         unit = np.append(1 / self.norms, 1.0)
         self.M, self.inside = gram * unit * unit[:, None], np.zeros(len(group), np.bool_)
         self.price = np.where((group == NAMED) & ~fixed, price, np.inf)
-        self.group_price, self.clutter_price = (
+        self.group_price, self.redundancy_price = (
             GROUP_PRICE * price.min(),
-            CLUTTER_PRICE * price.min(),
+            REDUNDANCY_PRICE * price.min(),
         )
         self.fixed, self.ridge = fixed, ridge * fixed / self.norms**2
         admit(self.M, self.inside, np.flatnonzero(fixed), self.ridge[fixed])
 
     def offers(self, margin: float, starts: list[Flags]) -> list[Selection]:
-        """The best terms with a constant g, then the best with one that varies, if that is better.
+        """Return the best terms with a constant g, then any better set with a g that varies.
 
         The first is left out if the second is better by `margin`.
         """
@@ -65,13 +70,17 @@ class Selector:
         starts = [*starts, plain, self.library.monomial[self.columns] & ~varying]
         constant = self._best(~varying, starts, plain)
         if (varying & ~self.fixed).any():
-            rival = self._best(np.ones_like(varying), [constant.inside, *starts], plain)
-            if rival.cost < constant.cost:
-                return [rival] if rival.cost + margin < constant.cost else [constant, rival]
+            with_varying = self._best(np.ones_like(varying), [constant.inside, *starts], plain)
+            if with_varying.cost < constant.cost:
+                return (
+                    [with_varying]
+                    if with_varying.cost + margin < constant.cost
+                    else [constant, with_varying]
+                )
         return [constant]
 
     def _best(self, allowed: Flags, starts: list[Flags], plain: Flags) -> Selection:
-        """The best of a search from each start, and of one that tries kernels before names."""
+        """Return the best of a search from each start, and of one that tries kernels first."""
         labels = np.unique(self.group[allowed & (self.group != NAMED) & ~self.fixed])
         groups = [np.flatnonzero(self.group == label) for label in labels]
         price = np.where(allowed, self.price, np.inf)
@@ -109,7 +118,7 @@ class Selector:
             settle(M, inside, price, self.rows, self.floor)
         residual = max(M[-1, -1], 0.0)
         named = price[inside & np.isfinite(price)].sum()
-        named += self.clutter_price * self.library.clutter(self.columns[inside & ~self.fixed])
+        named += self.redundancy_price * self.library.redundancy(self.columns[inside & ~self.fixed])
         cost = self.rows * math.log(residual + self.floor) + paid + named
         weights = np.where(inside, M[-1, :-1] / self.norms, 0.0)
         return Selection(inside, weights, ridge * self.norms**2, residual, paid, cost)

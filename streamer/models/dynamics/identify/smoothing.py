@@ -11,10 +11,11 @@ from streamer.kernels.dynamics.geometry import filter_at
 from streamer.models.history import History
 from streamer.models.snapshot import stateful
 
-FACTORS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
-CLEAR = 40.0  # variance of an averaged derivative over that of its noise
-FEWEST = 40  # averaged rows
-FAR = 8.0  # a column is centred only if its mean is this many sd from 0, so x·y stays one term
+FACTORS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)  # samples averaged, in roughly equal ratios
+GOOD_SNR = 40.0  # variance of an averaged derivative over its noise's; more averaging only blurs
+FEWEST = 40  # averaged rows; a regression on fewer could fit noise
+FAR = 8.0  # sd from 0 beyond which a mean is removed; an uncentred x·y stays one term
+# Sixth differences, scaled to keep the variance of white noise.
 SIXTH = np.array([1.0, -6, 15, -20, 15, -6, 1]) / 924**0.5
 
 _NO_SOURCES = np.empty((0, 0), np.uint8)
@@ -22,7 +23,7 @@ _NO_SOURCES = np.empty((0, 0), np.uint8)
 
 @stateful
 class PlantWindow(NamedTuple):
-    """Rows base to stop − 1, as in a history."""
+    """A copy of rows `base` to `stop − 1` of a history."""
 
     values: Floats
     intact: Ints
@@ -35,7 +36,7 @@ class PlantWindow(NamedTuple):
 
     @property
     def sources(self) -> Codes:
-        """None are given, so that a model is fitted to whole rows alone."""
+        """An empty table, so that a model is fitted only to rows that were wholly measured."""
         return _NO_SOURCES
 
     @classmethod
@@ -51,7 +52,7 @@ class PlantWindow(NamedTuple):
         return PlantWindow(self.values[skip:], self.intact[skip:], self.base + skip, self.channels)
 
     def starts(self, first: int, length: int, stride: int, margin: int = 0) -> Ints:
-        """Positions of spans, every `stride` rows, that hold no break worth the name.
+        """Return the positions of spans, every `stride` rows, that are nearly unbroken.
 
         Long spans may hold a few filled-in rows, or frequent dropouts would leave none. They
         only seed the search: no weight that is published comes from them.
@@ -92,9 +93,10 @@ def sensor_noise(window: PlantWindow, stride: int = 1) -> Floats:
 
 
 def noise_stride(window: PlantWindow) -> int:
-    """How far apart samples must be for their noise to be white, as after a sensor's filter.
+    """Return how far apart samples must be for their noise to be white.
 
-    Such noise grows with the stride and then levels off, well below the signal.
+    Noise that a sensor has filtered grows with the stride and then levels off, well below the
+    signal.
     """
     strides = [1, *(stride for stride in (2, 4, 8, 16, 32) if 24 * stride < len(window.intact))]
     noise = np.array([sensor_noise(window, stride) for stride in strides]) + 1e-300
@@ -113,11 +115,12 @@ def time_scale(window: PlantWindow, factor: int) -> float:
 
 
 def choose_factor(window: PlantWindow, order: int, stride: int) -> tuple[int | None, bool]:
-    """The least averaging under which every channel's derivative stands clear of its noise.
+    """Return the least averaging that gives every channel's derivative GOOD_SNR.
 
-    Failing that the best, or None if there is only noise; and whether more rows would allow more.
+    Failing that, return the best, or None if there is only noise. The flag says whether more rows
+    would allow more averaging.
     """
-    noise, best, clearest, tried = stride * sensor_noise(window, stride), None, 3.0, 0
+    noise, best, best_snr, tried = stride * sensor_noise(window, stride), None, 3.0, 0
     for factor in FACTORS:
         taps = weak_taps(order, factor)[0]
         starts = window.starts(0, len(taps), max(factor, len(window.intact) // 512))
@@ -125,12 +128,14 @@ def choose_factor(window: PlantWindow, order: int, stride: int) -> tuple[int | N
             continue
         signal = filter_at(window.values, taps, starts)[:, : window.channels]
         still, tried = np.ptp(signal, axis=0) == 0, factor
-        hiss = noise * (taps @ taps) + 1e-300
-        clarity = np.where(still, np.inf, np.minimum(signal.var(axis=0), 1e6 * hiss) / hiss).min()
-        if clarity > CLEAR:
+        noise_power = noise * (taps @ taps) + 1e-300
+        snr = np.where(
+            still, np.inf, np.minimum(signal.var(axis=0), 1e6 * noise_power) / noise_power
+        ).min()
+        if snr > GOOD_SNR:
             return factor, False
-        if clarity > clearest:
-            best, clearest = factor, clarity
+        if snr > best_snr:
+            best, best_snr = factor, snr
     return best, best == tried < FACTORS[-1]
 
 

@@ -1,7 +1,7 @@
 """A first, cheap fit in weak form: named terms only, and no numerical derivative.
 
 It rejects signals that are not a state before anything costly is tried, and gives the others
-delays and a field from which the observer can start.
+delays and a field from which the Kalman filter can start.
 """
 
 from dataclasses import dataclass
@@ -20,14 +20,14 @@ from streamer.models.gram import solve_ridge
 from streamer.settings import Settings
 from streamer.settings.dynamics import MAX_DELAY
 
-DELAYS = 24  # searched in data that needs no averaging
-BIAS = 1e-4  # share of the target's variance below which the rules' own errors lie
-VARYING_G = 0.2  # a g that depends on the state must lower ln(RSS) by this
+DELAYS = 24  # rows of input delay tried in data that needs no averaging; each costs a column
+BIAS = 1e-4  # share of the target's variance; a smaller residual may be the quadrature's own error
+VARYING_G = 0.2  # the fall in ln(RSS) that a state-dependent g must give, since it can mimic f
 
 
 @dataclass
-class Survey:
-    motion: SmoothedStates
+class WeakFormFit:
+    smoothed: SmoothedStates
     library: TermLibrary
     allowed: Flags  # of the library's terms
     scaling: Scaling
@@ -38,36 +38,36 @@ class Survey:
     power: Floats  # (channels,) its mean square
     cost: float
     span: int = 0  # the rows that a window on this signal should hold
-    cramped: bool = False  # the noise needs more averaging than so few rows allow
+    needs_more_rows: bool = False  # the noise needs more averaging than these rows allow
 
 
-def survey(motion: SmoothedStates, settings: Settings) -> Survey | None:
-    """None if too few rows are unbroken."""
-    rows, inputs = motion.v.shape
+def fit_weak_form(smoothed: SmoothedStates, settings: Settings) -> WeakFormFit | None:
+    """Return the best fit over the delays and holds, or None if too few rows are unbroken."""
+    rows, inputs = smoothed.v.shape
     pinned = None if settings.input_delay is None else np.resize(settings.input_delay, inputs)
-    longest = min(max(DELAYS, 8 * motion.factor), MAX_DELAY // 2, rows // 8) * bool(inputs)
+    longest = min(max(DELAYS, 8 * smoothed.factor), MAX_DELAY // 2, rows // 8) * bool(inputs)
     longest = longest if pinned is None else int(pinned.max(initial=0))
-    form = _WeakForm(motion, max(longest + 1, motion.reach))
+    form = _WeakForm(smoothed, max(longest + 1, smoothed.reach))
     if len(form.starts) < FEWEST:
         return None
     holds = {"auto": (False, True), "held": (False,), "smooth": (True,)}[settings.input_hold]
-    prompt = motion.scaling._replace(smooth=holds[0])
-    prompt = prompt if pinned is None else prompt._replace(delays=pinned.astype(np.int64))
-    shares = excitation(motion, prompt.delays) if inputs else np.zeros(0)
+    undelayed = smoothed.scaling._replace(smooth=holds[0])
+    undelayed = undelayed if pinned is None else undelayed._replace(delays=pinned.astype(np.int64))
+    shares = excitation(smoothed, undelayed.delays) if inputs else np.zeros(0)
     driving = np.flatnonzero(shares >= UNEXCITED).tolist()
-    library = TermLibrary(motion.states[motion.inner], motion.rates, prompt, driving)
+    library = TermLibrary(smoothed.states[smoothed.inner], smoothed.rates, undelayed, driving)
     allowed = _allowed(library, settings)
-    wirings = [prompt]
+    scalings = [undelayed]
     if driving and pinned is None:
-        scanned = form.scan(library, prompt, driving, longest, holds)
-        wirings = [prompt, scanned] if scanned.delays.any() else [scanned]
+        scanned = form.scan(library, undelayed, driving, longest, holds)
+        scalings = [undelayed, scanned] if scanned.delays.any() else [scanned]
     found = []
-    for scaling in wirings:
+    for scaling in scalings:
         choice, fit, cost = form.select(library, allowed, scaling, settings.plant_size == "full")
         cost += 20 * np.count_nonzero(scaling.delays)
         found.append(
-            Survey(
-                motion, library, allowed, scaling, longest, shares, choice, fit, form.power, cost
+            WeakFormFit(
+                smoothed, library, allowed, scaling, longest, shares, choice, fit, form.power, cost
             )
         )
     return min(found, key=lambda one: one.cost)
@@ -85,35 +85,35 @@ def _allowed(library: TermLibrary, settings: Settings) -> Flags:
 class _WeakForm:
     """Rows D·y = B·(Σ weight · term), one for every `factor` samples."""
 
-    def __init__(self, motion: SmoothedStates, first: int) -> None:
-        self.motion = motion
-        difference, self.taps = weak_taps(motion.order, motion.factor)
-        self.starts = motion.window.starts(first, len(self.taps), motion.factor, motion.reach)
-        self.target = filter_at(motion.y, difference, self.starts)
-        if motion.order == 2:
-            self.target /= motion.rates
+    def __init__(self, smoothed: SmoothedStates, first: int) -> None:
+        self.smoothed = smoothed
+        difference, self.taps = weak_taps(smoothed.order, smoothed.factor)
+        self.starts = smoothed.window.starts(first, len(self.taps), smoothed.factor, smoothed.reach)
+        self.target = filter_at(smoothed.y, difference, self.starts)
+        if smoothed.order == 2:
+            self.target /= smoothed.rates
         self.power = (self.target**2).sum(axis=0) / max(len(self.starts), 1) + 1e-16
 
     def rows(self, library: TermLibrary, columns: Ints, scaling: Scaling) -> Floats:
-        v = self.motion.v
+        v = self.smoothed.v
         acting = np.empty_like(v)
         for i, delay in enumerate(scaling.delays):
             acting[:, i] = np.roll(_at_samples(v[:, i], scaling.smooth), delay)
-        table = tabulate(library.unweighted(columns), np.hstack([self.motion.states, acting]))
+        table = tabulate(library.unweighted(columns), np.hstack([self.smoothed.states, acting]))
         return filter_at(table, self.taps, self.starts)
 
     def scan(
         self, library: TermLibrary, scaling: Scaling, driving: list[int], longest: int,
         holds: tuple[bool, ...],
     ) -> Scaling:  # fmt: skip
-        """The hold and delays under which constant gains explain most of what f leaves."""
+        """Return the hold and delays under which constant gains best explain what f leaves."""
         drift = self.rows(
             library, np.flatnonzero((library.group == NAMED) & ~library.of_g), scaling
         )
         lagged = []
         for smooth in holds:
             for i in driving:
-                filtered = np.correlate(_at_samples(self.motion.v[:, i], smooth), self.taps)
+                filtered = np.correlate(_at_samples(self.smoothed.v[:, i], smooth), self.taps)
                 lagged.append(filtered[self.starts[:, None] - np.arange(longest + 1)])
         left = np.hstack([*lagged, self.target])
         left -= drift @ solve_ridge(drift.T @ drift, drift.T @ left, 1e-6 * len(drift))

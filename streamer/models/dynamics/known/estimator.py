@@ -16,8 +16,8 @@ from streamer.models.dynamics.known.formula import Formula
 from streamer.models.history import History
 from streamer.models.snapshot import stateful
 
-WINDOW = 1_024  # rows on which filters are chosen
-FIRST_TICK = 16
+WINDOW = 1_024  # rows on which filters are chosen; many times the length of the longest
+FIRST_TICK = 16  # rows; about the fewest on which the shortest filter can be scored
 assert SPLITS[:2] == ("warming", "known-f")  # the kernel writes these two as 0 and 1
 REASONS = (
     f"g·u needs {SIZES[0] + LEAD_IN - 1} samples in a row, each with a finite f, "

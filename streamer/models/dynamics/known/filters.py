@@ -20,7 +20,7 @@ from streamer.kernels.papers.time_kernel import OLDEST_WEIGHT
 
 SIZES = (7, 12, 24, 40, 64)  # values in a window; the short ones serve after a start or a gap
 TAPS = SIZES[-1] - 1
-SETTLE = 5  # samples
+SETTLE = 5  # samples back at which `gu_settled` is read, so that it has values on both sides
 STEP, SLOPE, SETTLED, CORRECTION = range(4)  # the readings
 
 Kernel = Callable[[Floats], tuple[Floats, Floats, float]]  # d → k(d), k'(d), −k''(0)

@@ -16,16 +16,18 @@ from streamer.models.dynamics.track.tracker import Tracker
 from streamer.models.history import History
 from streamer.models.snapshot import stateful
 
-MATERIAL = 0.04  # change in the field, as a share of its size
-KNOWN = 0.25  # sd beyond the landmarks' reach within which a surprise is not mere novelty
-NORMAL = 2.0  # mean squared whitened error of a model that still holds
-LEEWAY = 0.5  # prior sd of a weight's change, as a share of the weight
+LEAST_CHANGE = 0.04  # in the field, as a share of its size; ordinary refits follow a smaller one
+# Standard deviations beyond the landmarks' margin; further out, a new state explains a surprise.
+KNOWN_DISTANCE = 0.25
+NORMAL_LEVEL = 2.0  # the most mean squared whitened innovation of a model that holds; 1 is ideal
+# Prior sd of a weight's change, as a share of it; loose, so that few rows move it.
+WEIGHT_CHANGE = 0.5
 
 
 @stateful
 @dataclass
 class Surprise:
-    """A spell in which the observer's errors have set off its alarm."""
+    """A run of rows whose innovations have set off the filter's alarm."""
 
     onset: int
     rows: int = 0  # above the alarm
@@ -36,15 +38,17 @@ class Surprise:
         """Count the rows that the tracker has filtered and not learnt."""
         if onset > self.onset and not self.judged:  # it died down, and has begun again
             self.rows = self.known = 0
-        rows = tracker.trail[np.arange(tracker.learnt, tracker.cursor) % len(tracker.trail)]
+        rows = tracker.filter_history[
+            np.arange(tracker.learnt, tracker.cursor) % len(tracker.filter_history)
+        ]
         above = rows[:, NOTES, SURPRISE] > tracker.model.noise.alarm
         states = rows[above, STATE, : tracker.model.field.states]
         distances = np.linalg.norm(states[:, None] - tracker.known, axis=2).min(axis=1)
         self.onset, self.rows = onset, self.rows + len(states)
-        self.known += int(np.count_nonzero(distances < KNOWN + tracker.reading.margin))
+        self.known += int(np.count_nonzero(distances < KNOWN_DISTANCE + tracker.reading.margin))
 
     def wants_judging(self, count: int, lasting: int) -> bool:
-        """Once it has lasted, and then each time that it has grown by half."""
+        """Say yes once the surprise has lasted, and then each time that it has grown by half."""
         age = count - self.onset
         if age < lasting or count - self.judged < age // 3:
             return False
@@ -62,10 +66,10 @@ class Refit:
         lead = int(old.scaling.delays.max(initial=0)) + STENCIL
         self.fitter = Fitter(PlantWindow.of(history, onset - lead), onset, old.field.states)
         weights = old.field.weights
-        variance = (LEEWAY * weights) ** 2 + former.reading.covariance.diagonal() + 1e-300
-        model = replace(old, hold=np.diag(1 / variance), centre=weights)
+        variance = (WEIGHT_CHANGE * weights) ** 2 + former.reading.covariance.diagonal() + 1e-300
+        model = replace(old, precision=np.diag(1 / variance), centre=weights)
         self.before = self.fitter.score(model)
-        # An observer that trusts a wrong field loses the state, so trust is restored by degrees.
+        # A filter with a wrong field loses the state, so its process noise is lowered in steps.
         scores = [self.before]
         for share in (1e-1, 1e-3, 0.0):
             process = np.maximum(old.noise.process, share * former.power)
@@ -73,11 +77,11 @@ class Refit:
                 self.fitter.fit(replace(model, noise=old.noise._replace(process=process)), 3)
             )
             model = scores[-1].model
-        self.explains = bool(scores[-1].level.max() < NORMAL)
+        self.explains = bool(scores[-1].level.max() < NORMAL_LEVEL)
         self.after = scores[-1] if self.explains else min(scores, key=lambda score: score.cost)
 
     def is_change(self, kernels: bool) -> bool:
-        """Whether a different field explains the rows, and not more noise or a better-known field.
+        """Say whether the field has changed, as opposed to being noisier or poorly known.
 
         If the old rows and the new can be fitted together, the model was merely incomplete. A
         kernel's weights are local, so there a small gain from the joint fit is enough to say so.
@@ -85,21 +89,21 @@ class Refit:
         fitter, field, old = self.fitter, self.after.model.field, self.former.model
         gain = self.before.cost - self.after.cost
         both = replace(
-            old, hold=old.hold + self.former.ring.total[:, :-1], centre=old.field.weights
+            old, precision=old.precision + self.former.ring.total[:, :-1], centre=old.field.weights
         )
         joint = self.before.cost - fitter.fit(both, 2).cost
         if gain < old.noise.alarm or joint > (0.2 if kernels else 0.6) * gain:
             return False
-        # Any short stretch flatters a rough model: it fits far better than the model ever did.
-        if self.after.level.max() < 1 / NORMAL and self.before.level.max() < 3 * NORMAL:
+        # A rough model can be made to fit any short stretch far better than it fits the window.
+        if self.after.level.max() < 1 / NORMAL_LEVEL and self.before.level.max() < 3 * NORMAL_LEVEL:
             return False
         fitter.score(self.after.model)
-        rows = fitter.trail[fitter.slots[1:]]
+        rows = fitter.filter_history[fitter.slots[1:]]
         states = rows[:, MIDDLE, : field.states]
         parts = tabulate(field, np.hstack([states, rows[:, DRIVE, : field.inputs]]))
         drives = field.terms[:, :1] == np.arange(field.states)[-len(self.former.power) :]
         moved = (parts * (field.weights - self.former.model.field.weights)) @ drives
-        return bool(((moved**2).mean(axis=0) > MATERIAL**2 * self.former.power).any())
+        return bool(((moved**2).mean(axis=0) > LEAST_CHANGE**2 * self.former.power).any())
 
     def tracker(self) -> Tracker:
         former = self.former
@@ -115,4 +119,4 @@ def still_holds(model: PlantModel, history: History, start: int) -> bool:
     lead = int(model.scaling.delays.max(initial=0)) + STENCIL
     fitter = Fitter(PlantWindow.of(history, start - lead), start, model.field.states)
     score = fitter.score(model)
-    return bool(score.rows and score.level.max() < NORMAL and score.peak < model.noise.alarm)
+    return bool(score.rows and score.level.max() < NORMAL_LEVEL and score.peak < model.noise.alarm)

@@ -26,7 +26,7 @@ class LearntPlant(Supervisor, TermEstimator, CompiledMember):
     names, follows_plan = ("dynamics",), (True,)
 
     def row_verdicts(self) -> tuple[Verdict, ...]:
-        """One for each of the observer's grades, or just one if no numbers are given."""
+        """Return a verdict for each grade of row, or just one if no numbers are given."""
         verdict = self.verdict
         if self.tracker is None or not verdict.gives_numbers:
             return (verdict,)
@@ -40,8 +40,8 @@ class LearntPlant(Supervisor, TermEstimator, CompiledMember):
             return UNFOLLOWED._replace(splits=splits)
         model = tracker.model
         return PlantArguments(
-            model.field, model.scaling, model.noise, tracker.reading, tracker.memory, tracker.trail,
-            self.predictor, tracker.bounds, tracker.drives_all, splits,
+            model.field, model.scaling, model.noise, tracker.reading, tracker.memory,
+            tracker.filter_history, self.predictor, tracker.bounds, tracker.drives_all, splits,
         )  # fmt: skip
 
     def costs(self) -> dict[int, float]:

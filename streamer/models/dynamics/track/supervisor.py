@@ -115,8 +115,8 @@ class Supervisor(Learner):
         if searches.is_due(count) and not may_yet_pass:
             window = self.monitor.take_window(history, max(searches.since, count - self.seen))
             searches.start(count)
-            rival = self.tracker.model if self.tracker and self.tracker.drives_all else None
-            job = PlantSearch(window, self.setup.settings, self.reach, rival, count + BLOCK)
+            in_use = self.tracker.model if self.tracker and self.tracker.drives_all else None
+            job = PlantSearch(window, self.setup.settings, self.reach, in_use, count + BLOCK)
         self._plan_tick(count)
         return job
 
@@ -218,7 +218,7 @@ class Supervisor(Learner):
             self._on_alarm(tracker, onset, history, events)
             return
         if self.surprise is not None:
-            tracker.forgive()
+            tracker.undo_surprise()
             if self.surprise.rows >= BLOCK:
                 self.searches.request_within_budget(count)
                 self.calm_since = count
@@ -288,7 +288,7 @@ class Supervisor(Learner):
             self.tracker = former
             self.searches.restart(middle, NEVER)
             former.restart(middle)
-            former.forgive()
+            former.undo_surprise()
             former.learn(history, count)
             events.append(Event("plant-restored", "The plant behaves as it did before the change."))
         elif count - since >= self.evidence.rows_needed:
@@ -314,8 +314,8 @@ class Supervisor(Learner):
             monitor.checked = count
             return
         window = monitor.take_window(history, max(since, count - tracker.window))
-        motion = SmoothedStates(window, evidence.order, evidence.factor)
-        now = replace(evidence, excitation=excitation(motion, tracker.model.scaling.delays))
+        smoothed = SmoothedStates(window, evidence.order, evidence.factor)
+        now = replace(evidence, excitation=excitation(smoothed, tracker.model.scaling.delays))
         if tracker.drives_all:
             self.evidence = now
             self._judge()
@@ -339,7 +339,7 @@ class Supervisor(Learner):
     def _judge(self) -> None:
         tracker, evidence = self.tracker, self.evidence
         if tracker is not None:
-            evidence.fit, evidence.doubt = tracker.fit, tracker.doubt
+            evidence.fit, evidence.uncertainty = tracker.fit, tracker.uncertainty
         self.verdict = judge(evidence, self.setup, relearning=self.state in RELEARNING_STATES)
         self.ready = tracker is not None and evidence.fits and self.setup.settings.effort != "fast"
 

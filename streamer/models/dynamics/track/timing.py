@@ -11,7 +11,7 @@ MIN_GAP = 4 * BLOCK  # rows between searches, since fewer new rows would find th
 # Rows between routine searches once doubling has got so far, unless a search costs more than that.
 ROUTINE_WAIT = {"fast": 32_768, "balanced": 8_192, "best": 2_048}
 SHORT_WAIT = 1_024  # rows; searches this far apart are cheap enough to make on a slim chance
-BUDGET_PER_ROW = {"fast": 100, "balanced": 1_000, "best": 20_000}  # in the units of `Fitter.work`
+BUDGET_PER_ROW = {"fast": 100, "balanced": 1_000, "best": 20_000}  # as in `Finding.work`
 BUDGET = 200_000  # rows' worth that can be saved, so that a change can get several searches at once
 
 
@@ -34,5 +34,5 @@ def routine_row(
     longest = min(max(cost, ROUTINE_WAIT[effort]), LONGEST_WAIT)
     if lost_at:  # a plant was here, so it is likely to come back
         longest = min(longest, max((searches.last - lost_at) // 2, SHORT_WAIT))
-    is_frugal = effort == "fast" or (not is_hopeful and searches.age + BLOCK > SHORT_WAIT)
-    return searches.routine_row(4 if is_frugal and not lost_at else 2, longest, lag=BLOCK)
+    is_sparing = effort == "fast" or (not is_hopeful and searches.age + BLOCK > SHORT_WAIT)
+    return searches.routine_row(4 if is_sparing and not lost_at else 2, longest, lag=BLOCK)

@@ -1,4 +1,4 @@
-"""One model, followed along the stream: its observer, its ring of Gram blocks, and its record."""
+"""Follows one model along the stream with its Kalman filter, and refits its weights."""
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from streamer.kernels.simd.vector import aligned_vectors
 from streamer.models.dynamics.identify.smoothing import PlantWindow
 from streamer.models.dynamics.likelihood import (
     PlantModel,
+    new_filter_history,
     new_sensitivity,
-    new_trail,
     slope_variances,
     slopes,
 )
@@ -22,20 +22,20 @@ from streamer.models.gram import GramRing
 from streamer.models.history import History
 from streamer.models.snapshot import stateful
 
-LANDMARKS = 48
-SAMPLE = 192  # points kept, to say how large each term is in use
+LANDMARKS = 48  # states; a multiple of LANES, and few, since each row's distance to all is measured
+SAMPLE = 192  # points kept, to measure how large each term is over the states visited
 
 
 @stateful
 class Tracker:
-    """The trail reaches `reach` rows back, so `learn` must come at least that often."""
+    """`filter_history` holds the last `reach` rows, so `learn` must come at least that often."""
 
     def __init__(self, model: PlantModel, window: int, reach: int) -> None:
         field, m = model.field, model.channels
         self.model, self.window, self.reach = model, window, reach
-        self.trail = new_trail(reach + 1, field.states, m)
+        self.filter_history = new_filter_history(reach + 1, field.states, m)
         self.memory, self.sensitivity = aligned_vectors(observer.MEMORY), new_sensitivity(field)
-        self.calm = self.memory[observer.SUM_SLOPE :].copy()  # its sums at the last `learn`
+        self.saved_sums = self.memory[observer.SUM_SLOPE :].copy()  # as at the last `learn`
         self.ring = GramRing(len(field.terms), 1, window * m)
         self.learnt = self.unsolved = 0
         self.drives_all = True  # whether every input was free to enter the model
@@ -44,7 +44,7 @@ class Tracker:
         self.known = self.points[:, : field.states]
         self.bounds = np.zeros((2, field.states))  # the least and greatest of each known state
         self.power = np.full(m, 1e-30)  # the greatest variance of the slope yet
-        self.fit, self.doubt = np.zeros(m), 0.0
+        self.fit, self.uncertainty = np.zeros(m), 0.0
         size = len(field.terms)
         self.g_moments = np.zeros((size, size))
         self.reading = TermUncertainty(
@@ -58,7 +58,7 @@ class Tracker:
 
     def restart(self, row: int) -> None:
         self.memory[TALLY, CURSOR] = self.learnt = row
-        self.trail[:] = np.nan
+        self.filter_history[:] = np.nan
         self.memory[TALLY, observer.AGE] = self.memory[TALLY, PEAK] = 0
 
     def train(self, window: PlantWindow, start: int) -> None:
@@ -77,8 +77,8 @@ class Tracker:
         if self.cursor < stop:
             model = self.model
             observer.observe(
-                model.field, model.scaling, model.noise, self.memory,
-                self.trail, rows.values, rows.intact, rows.sources, rows.base, self.cursor, stop,
+                model.field, model.scaling, model.noise, self.memory, self.filter_history,
+                rows.values, rows.intact, rows.sources, rows.base, self.cursor, stop,
             )  # fmt: skip
 
     def learn(self, rows: History | PlantWindow, stop: int) -> None:
@@ -86,13 +86,13 @@ class Tracker:
         for start in range(self.learnt, stop, self.reach):
             end = min(stop, start + self.reach)
             self.advance(rows, end)
-            J, errors = slopes(field, self.trail, self.sensitivity, start, end)
+            J, errors = slopes(field, self.filter_history, self.sensitivity, start, end)
             self.ring.add(J, (errors + J @ field.weights)[:, None])
-            slots = np.arange(start, end, 1 + self.window // 512) % len(self.trail)
-            some = self.trail[slots, STATE : DRIVE + 1 : DRIVE - STATE]
+            slots = np.arange(start, end, 1 + self.window // 512) % len(self.filter_history)
+            some = self.filter_history[slots, STATE : DRIVE + 1 : DRIVE - STATE]
             self.visited.append(np.concatenate([some[:, 0, :n], some[:, 1, : field.inputs]], 1))
         self.unsolved += stop - self.learnt
-        self.learnt, self.calm = stop, self.memory[observer.SUM_SLOPE :].copy()
+        self.learnt, self.saved_sums = stop, self.memory[observer.SUM_SLOPE :].copy()
 
     def skip(self) -> None:
         """Leave the rows filtered since the last `learn` out of the weights."""
@@ -100,31 +100,31 @@ class Tracker:
         self.sensitivity[:] = 0
 
     def take_alarm(self) -> int | None:
-        """If the model has been surprised since the last call, the row at which that began."""
+        """Return the row at which a surprise began, if there was one since the last call."""
         tally = self.memory[TALLY]
         peak, tally[PEAK] = tally[PEAK], 0.0
         return int(tally[ONSET]) + 1 if peak > self.model.noise.alarm else None
 
-    def forgive(self) -> None:
+    def undo_surprise(self) -> None:
         """Judge the fit as if the surprise that has just passed had not come."""
         self.memory[observer.SLOPE : observer.SUM_SLOPE] = 0
-        self.memory[observer.SUM_SLOPE : TALLY] = self.calm[:-1]
-        self.memory[TALLY, [COUNT, PEAK]] = self.calm[-1, COUNT], 0
+        self.memory[observer.SUM_SLOPE : TALLY] = self.saved_sums[:-1]
+        self.memory[TALLY, [COUNT, PEAK]] = self.saved_sums[-1, COUNT], 0
 
     def solve(self) -> None:
-        """New weights from the ring. The state moves to where they would have put it."""
+        """Solve for new weights, and move the state to where they would have put it."""
         model, n = self.model, self.model.field.states
         total = self.ring.total
         weights, covariance = model.posterior(total[:, :-1], total[:, -1])
         move = self.sensitivity.reshape(n, -1)[:, : len(weights)] @ (weights - model.field.weights)
-        self.trail[(self.cursor - 1) % len(self.trail), STATE, :n] += move
+        self.filter_history[(self.cursor - 1) % len(self.filter_history), STATE, :n] += move
         self.model = model.weighted(weights)
         self.reading = self.reading._replace(covariance=covariance, alarm=model.noise.alarm)
-        self._mark_land()
+        self._choose_landmarks()
         self.assess()
 
     def assess(self) -> None:
-        """The fit is the share of the slope that needed no correction, on rows not yet learnt."""
+        """Update the fit: the share of the slope that the filter predicted before each sample."""
         field, memory, m = self.model.field, self.memory, self.model.channels
         power, unexplained = slope_variances(memory, field.states, m)
         self.power = np.fmax(self.power, power)
@@ -132,14 +132,14 @@ class Tracker:
         self.reading = self.reading._replace(floor=np.array([unexplained, self.power]))
         variance = np.vdot(self.g_moments, self.reading.covariance) + unexplained.sum()
         size = field.weights @ self.g_moments @ field.weights
-        self.doubt = float(np.sqrt(abs(variance) / size)) if size > 0 else np.nan
+        self.uncertainty = float(np.sqrt(abs(variance) / size)) if size > 0 else np.nan
         fading = np.exp(-2 * min(self.unsolved, self.window / 4) / self.window)
         memory[observer.SUM_SLOPE : TALLY] *= fading
         memory[TALLY, COUNT] *= fading
         self.unsolved = 0
 
-    def _mark_land(self) -> None:
-        """Landmarks that cover every state learnt from."""
+    def _choose_landmarks(self) -> None:
+        """Choose a few states that cover all those learnt from, to tell when a state is new."""
         n = self.model.field.states
         points = np.concatenate([self.known, *(part[:, :n] for part in self.visited)])
         chosen, cover = farthest_points(points.T.copy(), LANDMARKS)

@@ -8,7 +8,8 @@ from streamer.models.members.efforts import Recipe
 from streamer.models.members.search.chaos import log_between
 from streamer.models.members.search.trial import Sample, Trial
 
-# Boxes that v reads, its axes, their whitening, its size, and boxes in the bank.
+# Points in the unit cube that are tried first. Their coordinates set the boxes that v reads, its
+# axes, their whitening, its size, and the boxes in the bank; see `Candidates.trial`.
 NEAR_STARTS = [
     (0.45, 0.9, 0.3, 0.45, 1),
     (0, 1, 0.3, 0.5, 0),
@@ -24,7 +25,7 @@ FAR_STARTS = [
 
 
 class Candidates:
-    """They share one draw of random weights, so that the search compares scales and not luck."""
+    """Layers that share one draw of random weights, so that only their scales are compared."""
 
     def __init__(
         self, recipe: Recipe, sample: Sample, units: int, rng: np.random.Generator

@@ -7,7 +7,7 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.kernels.members.chaos import advance_orbits
 
-SHRINK = 0.6
+SHRINK = 0.6  # each box's width over the last; above a half, so that it still reaches past the best
 
 
 def chaos_search(

@@ -23,14 +23,17 @@ from streamer.models.members.search.trial import Aim, Sample, Trial
 from streamer.models.members.training_rows import TrainingRows, box_edges
 from streamer.models.snapshot import stateful
 
-FEWEST_ROWS = 16
-SHORTEST_SEARCH = 64
-SHORTEST_HALVED = 1024
-SCOUTED_ROWS = 1024  # the chaos search and the choice of memory fit to no more
-MOST_LINEAR = 132  # boxes × columns
-RECURSION = 0.3  # its share in the error by which a hidden layer is chosen
-CUT_GAIN = 0.15  # in log error, for the older half to be dropped with no change announced
-LUCK = 0.1  # in log error: a random draw's lead over the starts, if smaller, is lost in the polish
+FEWEST_ROWS = 16  # to fit to; a quarter are held out, and fewer could not score a candidate
+SHORTEST_SEARCH = 64  # rows for a network with hidden units, since each unit needs a few
+SHORTEST_HALVED = 1024  # rows; a shorter window has none to spare
+THINNED_ROWS = 1024  # the most for the chaos search and the choice of memory, to bound their time
+MOST_LINEAR = 132  # linear features (boxes × columns); the time to solve grows as their cube
+# The recursive forecast's share in the error that chooses a hidden layer, since a good one-step fit
+# can still be unstable.
+RECURSION = 0.3
+CUT_GAIN = 0.15  # in log error, to drop the older half unasked; a small gain may be chance
+# In log error; a random draw's smaller lead over the starts is lost in the polish.
+DRAW_PENALTY = 0.1
 
 
 class ScoredLayer(NamedTuple):
@@ -55,7 +58,7 @@ class NetworkSearch(Job):
         """The design, or none if the window has too few measured rows."""
         with np.errstate(all="ignore"):
             window = self.window.since(self._memory())
-            if len(window.rows(self._steps(len(window))[-1], SCOUTED_ROWS)) < FEWEST_ROWS:
+            if len(window.rows(self._steps(len(window))[-1], THINNED_ROWS)) < FEWEST_ROWS:
                 return []
             return [self._design(window)]
 
@@ -64,7 +67,7 @@ class NetworkSearch(Job):
         return np.array([1, -(-far // 4), -(-far // 2), far] if far > 1 else [1, 1])
 
     def _memory(self) -> int:
-        """The first row to learn from: that of an announced change, or past unhelpful halves."""
+        """Return the first row to learn from: that of a change, or after halves that do harm."""
         window = self.window
         if self.since > window.first:
             gain = self._gain_from_cut(0, self.since - window.first)
@@ -80,11 +83,11 @@ class NetworkSearch(Job):
         """How much the last design's log error falls without rows start…cut − 1; NaN if unknown."""
         window, last = self.window, self.last
         steps = self._steps(len(window) - cut)
-        newer = window.rows(steps[-1], SCOUTED_ROWS // 2, cut)
+        newer = window.rows(steps[-1], THINNED_ROWS // 2, cut)
         if last is None or len(newer) < 2 * FEWEST_ROWS:
             return np.nan
         errors = []
-        for older in (window.rows(steps[-1], SCOUTED_ROWS, start, cut), None):
+        for older in (window.rows(steps[-1], THINNED_ROWS, start, cut), None):
             sample = Sample(window, last.bank, steps, newer, older)
             trial = Trial(sample, len(last.bank.edges) - 1, last.hidden.units)
             trial.load(last.hidden)
@@ -112,7 +115,7 @@ class NetworkSearch(Job):
         else:
             trial = self._no_units(sample)
             prior = sample.vague_prior() if self.last is None else self.last.step_prior
-        prior = np.minimum(prior, 1)  # a group that was switched off gets another hearing
+        prior = np.minimum(prior, 1)  # a group that was switched off is tried again
         rounds = 2 if recipe.units else 3
         _, direct_prior = trial.tune(prior, direct, rounds, (1, 4, 16, 64, 256), held_too=True)
         step_prior = direct_prior
@@ -124,7 +127,7 @@ class NetworkSearch(Job):
         )  # fmt: skip
 
     def _no_units(self, sample: Sample) -> Trial:
-        """With no units v serves only the analogs: the main axes of the channels' past."""
+        """With no units, v only finds neighbours. It is the main axes of the channels' past."""
         trial = Trial(sample, len(sample.bank.edges) - 1, 0)
         is_channel = np.resize(
             np.arange(len(sample.bank.centre)) < sample.channels, len(sample.mean)
@@ -139,23 +142,23 @@ class NetworkSearch(Job):
         units = min(recipe.units, max(LANES, len(window) // 4 // LANES * LANES))
         rng = np.random.default_rng([self.seed, window.first + len(window), *recipe.name.encode()])
         candidates = Candidates(recipe, sample, units, rng)
-        rivals = []
+        options = []
         if last is not None and last.hidden.project.shape[1] == candidates.axes:
-            rivals.append(self._carried(last, sample, candidates, aim))
-        if self.afresh or not rivals or rivals[0][1].error == np.inf:
-            rivals.append(self._scouted(sample, candidates, aim, rng))
-        trial, best = min(rivals, key=lambda rival: rival[1].error)
+            options.append(self._carried(last, sample, candidates, aim))
+        if self.afresh or not options or options[0][1].error == np.inf:
+            options.append(self._searched_afresh(sample, candidates, aim, rng))
+        trial, best = min(options, key=lambda option: option[1].error)
         trial.load(best.hidden)
         trial.load(polished(trial, best.prior, aim, recipe.polish))
         return trial, best.prior
 
-    def _scouted(
+    def _searched_afresh(
         self, sample: Sample, candidates: Candidates, aim: Aim, rng: np.random.Generator
     ) -> tuple[Trial, ScoredLayer]:
-        """The chaos search's winner on a thinned sample, then refined on the whole."""
+        """Run the chaos search on a thinned sample, and refine its winner on the whole."""
         window, thinned = sample.window, sample
-        if len(sample.rows) > SCOUTED_ROWS:
-            rows = window.rows(sample.steps[-1], SCOUTED_ROWS)
+        if len(sample.rows) > THINNED_ROWS:
+            rows = window.rows(sample.steps[-1], THINNED_ROWS)
             thinned = Sample(window, sample.bank, sample.steps, rows)
         found: list[ScoredLayer] = []
 
@@ -165,7 +168,7 @@ class NetworkSearch(Job):
             factors = (1, 100) if aim.recursion else (1,)
             size, prior = trial.tune(prior, aim, 1 if found else 3, factors)
             is_drawn = len(found) >= len(candidates.starts)
-            found.append(ScoredLayer(size + LUCK * is_drawn, prior, trial.hidden))
+            found.append(ScoredLayer(size + DRAW_PENALTY * is_drawn, prior, trial.hidden))
             return found[-1].error
 
         chaos_search(error, candidates.starts, self.recipe.draws, rng)
@@ -178,7 +181,7 @@ class NetworkSearch(Job):
     def _carried(
         self, last: Design, sample: Sample, candidates: Candidates, aim: Aim
     ) -> tuple[Trial, ScoredLayer]:
-        """The last design, grown to the new number of units, and of boxes unless it chose few."""
+        """Grow the last design to the new number of units, and of boxes unless it chose few."""
         boxes = len(last.bank.edges) - 1
         boxes = candidates.boxes if 2 * boxes > candidates.boxes else boxes
         trial = Trial(sample, boxes, candidates.units)
@@ -196,7 +199,7 @@ def _best(found: list[ScoredLayer]) -> ScoredLayer:
 
 
 def _refined(trial: Trial, start: ScoredLayer, aim: Aim) -> ScoredLayer:
-    """A candidate on all of the sample, aligned for as long as that helps."""
+    """Score a candidate on the whole sample, and align it for as long as that helps."""
     trial.load(start.hidden)
     best = ScoredLayer(*trial.tune(start.prior, aim, 1), start.hidden)
     for _ in range(2 if np.isfinite(best.error) else 0):

@@ -11,24 +11,26 @@ from streamer.kernels.simd.matmul import product
 from streamer.models.members.design import Hidden
 from streamer.models.members.search.trial import Aim, Trial
 
-PATIENCE, SLIGHT = 5, 0.004  # it stops when so many evaluations gain so little on held-out rows
-FIRST_STEP = 0.1
+# The polish stops when PATIENCE evaluations lower the held-out log error by less than LEAST_GAIN,
+# since later steps mostly fit the training rows.
+PATIENCE, LEAST_GAIN = 5, 0.004
+FIRST_STEP = 0.1  # in sd of v; L-BFGS's first step has length 1, which would undo a good start
 
 
 def aligned(trial: Trial) -> Hidden:
-    """Stretch v along the directions in which the fitted units bend, and shrink the others."""
+    """Stretch v along the directions in which the fit is most nonlinear, and shrink the others."""
     hidden, k = trial.hidden, trial.hidden.project.shape[1]
     units = trial.features[::3, : hidden.units] / trial.sample.root[::3, None]
     v, weights = trial.v[::3, :k], hidden.weights[:k]
-    bend = np.zeros((k, k))
+    sensitivity = np.zeros((k, k))
     slopes = units if hidden.radial else 1 - units * units
     for beta in trial.beta[: hidden.units].T[:16]:
         gradients = slopes @ (weights * beta).T
         if hidden.radial:
             gradients -= (units @ beta)[:, None] * v
         gradients -= gradients.mean(axis=0)
-        bend += gradients.T @ gradients / (np.vdot(gradients, gradients) + 1e-300)
-    sizes, axes = np.linalg.eigh(bend)
+        sensitivity += gradients.T @ gradients / (np.vdot(gradients, gradients) + 1e-300)
+    sizes, axes = np.linalg.eigh(sensitivity)
     stretch = axes[:, ::-1] * (np.maximum(sizes[::-1], 0) + 1e-8) ** 0.25
     stretch *= np.sqrt(v.var(axis=0).sum() / ((v @ stretch).var(axis=0).sum() + 1e-300))
     if hidden.radial:
@@ -48,8 +50,8 @@ def loss_and_gradient(trial: Trial, prior: Floats, columns: Ints) -> tuple[float
     penalties = (beta * (trial.linear.penalty(prior, trial.norm) @ beta)).sum(axis=0)
     squares = np.einsum("ij,ij->j", misses, misses) + penalties + 1e-22
     slope = np.empty((rows, J))
-    pull = np.ascontiguousarray(misses * (2 / squares))
-    backpropagate(hidden.radial, trial.table, sample.root, pull, beta[:J].T.copy(), slope)
+    d_outputs = np.ascontiguousarray(misses * (2 / squares))
+    backpropagate(hidden.radial, trial.table, sample.root, d_outputs, beta[:J].T.copy(), slope)
     d_weights, d_v = product(v.T, slope)[: k + 1], product(slope, trial.layer.hidden.T)
     if hidden.radial:
         centres = hidden.weights[:k]
@@ -77,7 +79,7 @@ def polished(trial: Trial, prior: Floats, aim: Aim, evaluations: int) -> Hidden:
         path.append((trial.error(prior, aim), trial.hidden))
         errors = [error for error, _ in path]
         gain = min(errors[:-PATIENCE], default=np.inf) - min(errors)
-        if len(path) >= evaluations or gain < SLIGHT or errors[-1] == np.inf:
+        if len(path) >= evaluations or gain < LEAST_GAIN or errors[-1] == np.inf:
             raise StopIteration
         loss, d_project, d_weights = loss_and_gradient(trial, prior, aim.columns)
         return loss, np.append(to_project.T @ d_project, to_weights * d_weights)

@@ -19,7 +19,7 @@ from streamer.models.gram import solve_ridge
 from streamer.models.members.design import OCTAVES, Hidden, Linear
 from streamer.models.members.training_rows import TrainingRows, scaled_range
 
-SIMULATED = 64  # held-out origins from which a recursion is tried
+SIMULATED = 64  # held-out origins from which a recursion is tried; each costs a whole forecast
 
 
 class Aim(NamedTuple):
@@ -170,13 +170,13 @@ class Trial:
         factors: tuple[float, ...] = (1,),
         held_too: bool = False,
     ) -> tuple[float, Floats]:
-        """The evidence's prior, stiffened by whichever factor does clearly best, and its error."""
+        """Return the held-out error and the prior: the evidence's, times the best of `factors`."""
         prior = self.evidence(prior, aim.columns, rounds, held_too)
         best = np.inf, prior
         for factor in factors:
             if (error := self.error(factor * prior, aim)) < best[0] - 0.01:
                 best = error, factor * prior
-            elif not aim.recursion:  # only a recursion's error has more than one dip
+            elif not aim.recursion:  # only a recursion's error has several minima
                 break
         return best
 
