@@ -62,9 +62,7 @@ class Surprise:
 class Refit:
     def __init__(self, former: Tracker, history: History, onset: int) -> None:
         old = former.model
-        self.former = former
-        lead = int(old.scaling.delays.max(initial=0)) + STENCIL
-        self.fitter = Fitter(PlantWindow.of(history, onset - lead), onset, old.field.states)
+        self.former, self.fitter = former, _fitter(old, history, onset)
         weights = old.field.weights
         variance = (WEIGHT_CHANGE * weights) ** 2 + former.reading.covariance.diagonal() + 1e-300
         model = replace(old, precision=np.diag(1 / variance), centre=weights)
@@ -114,9 +112,12 @@ class Refit:
         return tracker
 
 
+def _fitter(model: PlantModel, history: History, start: int) -> Fitter:
+    lead = int(model.scaling.delays.max(initial=0)) + STENCIL
+    return Fitter(PlantWindow.of(history, start - lead), start, model.field.states)
+
+
 def still_holds(model: PlantModel, history: History, start: int) -> bool:
     """Whether the rows from `start` on are no surprise to a model."""
-    lead = int(model.scaling.delays.max(initial=0)) + STENCIL
-    fitter = Fitter(PlantWindow.of(history, start - lead), start, model.field.states)
-    score = fitter.score(model)
+    score = _fitter(model, history, start).score(model)
     return bool(score.rows and score.level.max() < NORMAL_LEVEL and score.peak < model.noise.alarm)

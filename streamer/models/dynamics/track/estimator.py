@@ -7,8 +7,7 @@ import numpy as np
 from streamer.arrays import Ints
 from streamer.errors import StreamerError
 from streamer.kernels.dynamics.terms import LOST, UNFOLLOWED, PlantArguments
-from streamer.models.contract import SPLITS, CompiledMember, TermEstimator
-from streamer.models.dynamics.equations import Equations
+from streamer.models.contract import SPLITS, CompiledMember
 from streamer.models.dynamics.plant import Plant
 from streamer.models.dynamics.track.supervisor import Supervisor
 from streamer.models.dynamics.verdict import ROW_VERDICTS, Verdict
@@ -22,7 +21,7 @@ def _codes(splits: tuple[str, ...]) -> Ints:
 
 
 @stateful
-class LearntPlant(Supervisor, TermEstimator, CompiledMember):
+class LearntPlant(Supervisor, CompiledMember):
     names, follows_plan = ("dynamics",), (True,)
 
     def row_verdicts(self) -> tuple[Verdict, ...]:
@@ -49,9 +48,6 @@ class LearntPlant(Supervisor, TermEstimator, CompiledMember):
         field = self.tracker.model.field
         step = 4 * field.substeps * (field.states + len(field.terms) + 4 * len(field.atoms))
         return {1: 40 * step * self.setup.settings.horizon}
-
-    def equations(self, history: History) -> Equations:
-        return self.describe(history)
 
     def plant(self, history: History) -> Plant:
         if self.tracker is None or not self.verdict.gives_numbers:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamer.kernels.dynamics.field import STENCIL
-from streamer.models.contract import NEVER, Event, Learner, Setup
+from streamer.models.contract import NEVER, Event, Setup, TermEstimator
 from streamer.models.dynamics.autoregression import INPUT_LAGS
 from streamer.models.dynamics.equations import Equations, describe
 from streamer.models.dynamics.identify.excitation import excitation
@@ -41,7 +41,7 @@ LEAD_IN = MAX_DELAY + STENCIL + INPUT_LAGS  # rows that a step may read before i
 FIT_DROP = 0.03  # in share of variance explained; a smaller fall is not taken to show a change
 
 
-class Supervisor(Learner):
+class Supervisor(TermEstimator):
     def __init__(self, setup: Setup) -> None:
         settings, channels, inputs = setup.settings, len(setup.channels), len(setup.inputs)
         self.setup, self.searches = setup, timing.new_schedule(settings.effort)
@@ -83,7 +83,7 @@ class Supervisor(Learner):
         if state not in RELEARNING_STATES:
             self.former = None
 
-    def describe(self, history: History) -> Equations:
+    def equations(self, history: History) -> Equations:
         if self.tracker is None or not self.verdict.gives_numbers:
             return Equations(*self.verdict)
         return describe(self.tracker, self.setup, self.verdict, history)
@@ -345,7 +345,7 @@ class Supervisor(Learner):
 
     def _announce(self, history: History, events: list[Event]) -> None:
         if self.state not in RELEARNING_STATES and self.verdict.gives_numbers:
-            now = self.describe(history)
+            now = self.equations(history)
             if not now.resembles(self.announced):
                 self.announced = now
                 events.append(Event("equations", str(now), now.as_dict()))
