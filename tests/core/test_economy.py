@@ -34,7 +34,7 @@ def test_networks_stop_searching_behind_a_plant_that_explains_noisy_samples():
     awake = {
         name for i, name in enumerate(forecaster.names) if not forecaster.free.resting >> i & 1
     }
-    searched = [seat.member.pacing.searches.last for seat in forecaster.free.seats[:4]]
+    searched = [seat.member.pacing.searches.last for seat in forecaster.free.slots[:4]]
     assert "dynamics" in awake and len(awake) <= 4
     assert min(searched) < 2_048
 
@@ -44,7 +44,7 @@ def test_a_member_that_has_long_rested_leads_again_when_the_plant_is_lost():
     other = simulate("rossler", 3_000, noise=0.01).x[:, :3] + lorenz[-1]
     stream = Stream()
     stream.push(lorenz, report="none")
-    pacings = [seat.member.pacing for seat in stream._pipeline.forecaster.free.seats[:4]]
+    pacings = [seat.member.pacing for seat in stream._pipeline.forecaster.free.slots[:4]]
     assert max(pacing.spacing(9_000) for pacing in pacings) == 4
 
     errors = (
