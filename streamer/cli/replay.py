@@ -9,8 +9,8 @@ from streamer.cluster.connection import TlsFlags
 from streamer.console import files as read
 from streamer.console.files import FileFlags, Switch, Texts
 from streamer.console.flags import with_settings
-from streamer.console.importing import without_collecting
 from streamer.errors import DataError, SettingsError
+from streamer.importing import without_collecting
 from streamer.replay.find_files import NAME, ReplayTask, Summary, find_files
 
 _CHECKS = Group("Checks (exit status 1 if one fails)", sort_key=0.5)

@@ -3,7 +3,7 @@
 import time
 from importlib.metadata import version
 
-from streamer.daemon.workers.launcher import SAVING_SECONDS, Assignment, Child
+from streamer.daemon.workers.launcher import SAVING_SECONDS, Assignment, start_worker
 
 
 def host(assignment: Assignment, release: str) -> str:
@@ -14,10 +14,10 @@ def host(assignment: Assignment, release: str) -> str:
         return f"Its machine has Streamer {own}, and the front has {release}. Install the same."
     worker = get_worker()
     secede()  # or a Dask worker with one thread could never take over a second
-    child = Child(assignment)
+    child = start_worker(assignment)
     try:
-        while child.process.poll() is None and worker.status.name not in ("closing", "closed"):
+        while child.is_running and worker.status.name not in ("closing", "closed"):
             time.sleep(0.02)
     finally:
-        child.process.terminate()
+        child.terminate()
     return child.end(SAVING_SECONDS)

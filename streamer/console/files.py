@@ -69,7 +69,7 @@ def read_recording(
     from streamer.formats.tables.recording import open_recording
 
     with ExitStack() as stack:
-        with bar("CaptureReader") as progress:
+        with bar("Reading") as progress:
             recording = stack.enter_context(open_recording(path, options, dt, progress))
         yield recording
 

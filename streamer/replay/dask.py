@@ -11,10 +11,10 @@ from uuid import uuid4
 from streamer.cluster.connection import Tls, connect
 from streamer.console.files import say
 from streamer.replay.find_files import ReplayTask, Summary, failed, size_of
-from streamer.replay.pool import Progress, Worker
+from streamer.replay.pool import Progress, ReplayWorker
 
 _IDLE_SECONDS = 3.0  # for which a child is kept for the next file
-_idle: dict[Worker, threading.Timer] = {}
+_idle: dict[ReplayWorker, threading.Timer] = {}
 _lock = threading.Lock()
 
 
@@ -75,16 +75,16 @@ def _task(job: ReplayTask, size: int) -> Summary:
     return summary
 
 
-def _take_worker() -> Worker:
+def _take_worker() -> ReplayWorker:
     with _lock:
         if not _idle:
-            return Worker()
+            return ReplayWorker()
         worker, timer = _idle.popitem()
         timer.cancel()
         return worker
 
 
-def _retire(worker: Worker) -> None:
+def _retire(worker: ReplayWorker) -> None:
     with _lock:
         is_idle = _idle.pop(worker, None) is not None
     if is_idle:

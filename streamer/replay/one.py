@@ -1,22 +1,48 @@
 """One replay: a file's samples through a stream, and its results to the scorer and the files."""
 
+import _thread
+import signal
+import sys
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
+from streamer.child_process import report_progress, set_exit_hook
 from streamer.console.files import Bar
 from streamer.core.scoring import Scorer
 from streamer.errors import DataError, SettingsError, StreamerError
 from streamer.formats.result_files import Comparison, ResultFile, refuse_to_overwrite, result_table
 from streamer.replay.find_files import ReplayTask, Summary, failed
 from streamer.replay.inputs import Step, open_steps
+from streamer.replay.pool import CLEAN_UP_SECONDS
 from streamer.replay.summary import score_rows
 from streamer.settings import check_settings
 from streamer.views.web.report import Report
 
 _REPLAYING = "Replaying"
-_EVENTS_KEPT = 100  # of each kind
+_EVENTS_KEPT = 100  # events of each kind in a summary, so that a faulty file cannot swell it
+_PROGRESS_SECONDS = 0.1  # between a child's reports; the bar is redrawn less often than that
+
+
+def replay_in_child(job: ReplayTask) -> Summary:
+    """Replay in a child process, which removes its half-written files if it is stopped."""
+    reported_at = 0.0
+
+    def progress(share: float) -> None:
+        nonlocal reported_at
+        if time.monotonic() > reported_at + _PROGRESS_SECONDS:
+            reported_at = time.monotonic()
+            report_progress(share)
+
+    def unwind() -> None:
+        _thread.interrupt_main(signal.SIGTERM)
+        time.sleep(CLEAN_UP_SECONDS)
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    set_exit_hook(unwind)
+    return replay_unattended(job, progress)
 
 
 def replay_unattended(job: ReplayTask, progress: Callable[[float], None]) -> Summary:

@@ -1,24 +1,18 @@
-"""Replays jobs in worker processes on this machine. A worker that dies loses only its own file."""
+"""Replays files in worker processes on this machine. A worker that dies loses only its own file."""
 
 import os
-import pickle
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from streamer.child_process import KEEP_FREED_MEMORY, ChildError, ChildProcess
 from streamer.formats.names import partial_name
 from streamer.replay.find_files import ReplayTask, Summary, failed
-from streamer.replay.worker import TIDYING_SECONDS
 
-Progress = Callable[[int, float], None]  # told a job's index and the share of it that is done
-_ENVIRONMENT = {
-    **dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
-    "MALLOC_TOP_PAD_": str(32 << 20),  # spares the searches their page faults
-    "TERM": "dumb",  # the parent draws the one progress bar
-}
+Progress = Callable[[int, float], None]  # given a task's index and the share of it that is done
+CLEAN_UP_SECONDS = 5.0  # for a worker that is stopped to remove its half-written files
+_ENVIRONMENT = KEEP_FREED_MEMORY | {"TERM": "dumb"}  # only the parent draws a progress bar
 
 
 def usable_cores() -> int:
@@ -27,8 +21,8 @@ def usable_cores() -> int:
 
 
 def replay_here(jobs: Sequence[ReplayTask], workers: int, progress: Progress) -> list[Summary]:
-    """Jobs are started in their order."""
-    pool = [Worker() for _ in range(workers)]
+    """Start the tasks in their order, and return their summaries in the same order."""
+    pool = [ReplayWorker() for _ in range(workers)]
     idle = pool.copy()
 
     def run(index: int, job: ReplayTask) -> Summary:
@@ -43,69 +37,48 @@ def replay_here(jobs: Sequence[ReplayTask], workers: int, progress: Progress) ->
             return list(threads.map(run, range(len(jobs)), jobs))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
-            for step in (Worker.invalidate, Worker.close):
+            for step in (ReplayWorker.ask_to_end, ReplayWorker.close):
                 for worker in pool:
                     step(worker)
 
 
-class Worker:
-    """A child process, started when it is needed. Pickle is safe: only it is at the other end."""
+class ReplayWorker:
+    """Replays one file at a time in a child process, which is started when it is needed."""
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-        self._lock, self._is_dismissed = threading.Lock(), False
+        self._child: ChildProcess | None = None
+        self._lock, self._is_closed = threading.Lock(), False
 
     def run(self, job: ReplayTask, progress: Callable[[float], None]) -> Summary:
         try:
-            process = self._living()
+            child = self._running_child()
         except OSError as error:
             return failed(job.file, f"No worker could be started: {error.strerror}.")
-        assert process.stdin and process.stdout
         try:
-            process.stdin.write(pickle.dumps(pickle.dumps(job)))
-            process.stdin.flush()
-            while not isinstance(reply := pickle.load(process.stdout), dict):
-                progress(reply)
-            return dict(reply)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            status = _end(process)
-        if job.out is not None:
-            with suppress(OSError):
-                partial_name(job.out, process.pid).unlink()
-        why = " It was killed, perhaps for lack of memory: replay fewer files at once."
-        return failed(job.file, f"Its worker ended with status {status}.{why * (status == -9)}")
+            return dict(child.call(job, on_progress=progress))
+        except ChildError as error:
+            if job.out is not None:
+                with suppress(OSError):
+                    partial_name(job.out, child.pid).unlink()
+            why = " It was killed, perhaps for lack of memory: replay fewer files at once."
+            return failed(job.file, f"{error}{why * (error.status == -9)}")
 
-    def _living(self) -> "subprocess.Popen[bytes]":
+    def _running_child(self) -> ChildProcess:
         with self._lock:
-            if self._is_dismissed:
+            if self._is_closed:
                 raise InterruptedError
-            if self._process is None or self._process.poll() is not None:
-                paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "streamer.replay.worker"],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=os.environ | _ENVIRONMENT | paths,
-                    start_new_session=True,  # out of the reach of Ctrl-C from its first moment
-                )
-            return self._process
+            if self._child is None or not self._child.is_running:
+                self._child = ChildProcess("streamer.replay.one:replay_in_child", _ENVIRONMENT)
+            return self._child
 
-    def invalidate(self) -> None:
-        """Ask it to stop, from any thread."""
-        with self._lock, suppress(OSError):
-            self._is_dismissed = True
-            if self._process and self._process.stdin:
-                self._process.stdin.close()
+    def ask_to_end(self) -> None:
+        """This may be called from any thread."""
+        with self._lock:
+            self._is_closed = True
+            if self._child:
+                self._child.ask_to_end()
 
     def close(self) -> None:
-        self.invalidate()
-        if self._process:
-            _end(self._process)
-
-
-def _end(process: "subprocess.Popen[bytes]") -> int:
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(TIDYING_SECONDS)
-    with suppress(OSError), process:  # which closes its pipes
-        process.kill()
-    return process.wait()
+        self.ask_to_end()
+        if self._child:
+            self._child.end(CLEAN_UP_SECONDS)

@@ -4,8 +4,6 @@ A Python thread that computes would starve the socket loop. The one here only wa
 The queue holds no copies: a job is part of its stream, which has at most one for each model.
 """
 
-import pickle
-import subprocess
 import threading
 import time
 from collections import deque
@@ -14,17 +12,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from streamer.child_process import KEEP_FREED_MEMORY, ChildError, ChildProcess
 from streamer.core.schedule import run_job
 from streamer.core.warm_up import warm_up
-from streamer.daemon.children import start_child
 from streamer.daemon.search.fair_queue import FairQueue
 from streamer.models.contract import Job
 
-MAX_SEARCH_SECONDS = 900.0
-# Keeps glibc from handing a search's arrays back to the system between evaluations.
-WORKER_ENVIRONMENT = {"MALLOC_TOP_PAD_": str(32 << 20)}
-# The loop's own time that small searches may take: at once, and as a share in the long run.
+MAX_SEARCH_SECONDS = 900.0  # a search that takes longer counts as hung, and its worker is killed
+# A small search runs in the loop itself, so that a new stream need not queue for its first model.
+# Such searches may take this many seconds in a burst, and this share of the time in the long run.
 IN_LINE_SECONDS, IN_LINE_SHARE = 1.0, 0.1
+_NICENESS = 5  # of the worker, so that samples come first when it shares a core with the loop
 
 
 class QueuedSearch(NamedTuple):
@@ -46,7 +44,7 @@ class SearchPool:
     def __init__(self) -> None:
         self._jobs: FairQueue[QueuedSearch] = FairQueue()
         self._finished: deque[tuple[QueuedSearch, Any, str]] = deque()
-        self._worker: subprocess.Popen[bytes] | None = None
+        self._worker: ChildProcess | None = None
         self._lock = threading.Lock()  # so that no worker starts after `close`
         self._is_closed = False
         self._busy_since: float | None = None
@@ -58,7 +56,7 @@ class SearchPool:
     @property
     def worker_pid(self) -> int | None:
         worker = self._worker
-        return None if worker is None else worker.pid
+        return worker.pid if worker is not None and worker.is_running else None
 
     def start(self) -> None:
         self._thread.start()
@@ -111,7 +109,7 @@ class SearchPool:
 
     def _serve(self) -> None:
         with suppress(OSError):
-            self._living_worker()  # now, so that its imports are done by the first search
+            self._running_worker()  # now, so that its imports are done by the first search
         while taken := self._jobs.take():
             owner, search = taken
             began = self._busy_since = time.monotonic()
@@ -119,35 +117,25 @@ class SearchPool:
             self._jobs.charge(owner, time.monotonic() - began)
             self._busy_since = None
             del taken, search
-        self._bury()
+        if self._worker is not None:
+            self._worker.end()
 
     def _run(self, job: Job) -> tuple[Any, str]:
-        """Pickle is safe here: only our own child is at the other end of the pipes."""
         try:
-            worker = self._living_worker()
-            assert worker.stdin and worker.stdout
-            worker.stdin.write(pickle.dumps(job))
-            worker.stdin.flush()
-            reply: tuple[Any, str] = pickle.load(worker.stdout)
-        except Exception as error:
-            status = self._bury()
-            return None, f"its worker ended with status {status} ({type(error).__name__})"
-        return reply
+            return self._running_worker().call(job), ""
+        except ChildError as error:
+            ended = f"its worker ended with status {error.status}"
+            return None, str(error) if error.status is None else ended
+        except Exception as error:  # no process could be started, or the job cannot be pickled
+            return None, f"{type(error).__name__}: {error}"
 
-    def _living_worker(self) -> "subprocess.Popen[bytes]":
-        if self._worker is not None and self._worker.poll() is None:
-            return self._worker
-        self._bury()
+    def _running_worker(self) -> ChildProcess:
         with self._lock:
             if self._is_closed:
                 raise OSError("the daemon is stopping")
-            self._worker = start_child("streamer.daemon.search.worker", WORKER_ENVIRONMENT)
+            if self._worker is None or not self._worker.is_running:
+                if self._worker is not None:
+                    self._worker.end()
+                # Naming the function through this module makes the worker import every model.
+                self._worker = ChildProcess(f"{__name__}:run_job", KEEP_FREED_MEMORY, _NICENESS)
             return self._worker
-
-    def _bury(self) -> int | None:
-        worker, self._worker = self._worker, None
-        if worker is None:
-            return None
-        with suppress(OSError), worker:
-            worker.kill()
-        return worker.wait()

@@ -1,12 +1,9 @@
 """What a front asks of whatever starts its workers, and the engine for this machine."""
 
-import pickle
-import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple, Protocol
 
-from streamer.daemon.children import start_child
+from streamer.child_process import ChildProcess
 from streamer.daemon.config import Config
 from streamer.daemon.sharding import Part
 
@@ -46,44 +43,32 @@ class Launcher(Protocol):
     def close(self) -> None: ...
 
 
-class Child:
-    """A worker's process. It ends at once when its parent does."""
-
-    def __init__(self, assignment: Assignment) -> None:
-        self.attempt = assignment.attempt
-        self.process = process = start_child("streamer.daemon.workers.main")
-        assert process.stdin is not None
-        with suppress(BrokenPipeError):  # pickle is safe: only our child is at the other end
-            process.stdin.write(pickle.dumps(assignment))
-            process.stdin.flush()
-
-    def end(self, patience: float = 0) -> str:
-        """Wait so long, then kill it. Returns why it ended."""
-        process = self.process
-        assert process.stdout is not None
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(patience)
-        process.kill()
-        with suppress(BrokenPipeError), process:
-            said = process.stdout.read().decode(errors="replace").strip()
-        return said or f"Its process ended with status {process.wait()}."
+def start_worker(assignment: Assignment) -> ChildProcess:
+    child = ChildProcess("streamer.daemon.workers.main:run_worker")
+    child.send(assignment)
+    return child
 
 
 class LocalLauncher:
     is_local = True
 
     def __init__(self) -> None:
-        self._children: dict[int, Child] = {}
+        self._children: dict[int, tuple[ChildProcess, int]] = {}  # by worker, with the attempt
 
     def launch(self, assignment: Assignment) -> None:
         if earlier := self._children.pop(assignment.part.number, None):
-            earlier.end()
-        self._children[assignment.part.number] = Child(assignment)
+            earlier[0].end()
+        self._children[assignment.part.number] = start_worker(assignment), assignment.attempt
 
     def notices(self, silences: Sequence[float]) -> list[Notice]:
-        ended = [(n, c) for n, c in self._children.items() if c.process.poll() is not None]
-        return [Notice(n, child.attempt, self._children.pop(n).end()) for n, child in ended]
+        notices = []
+        for number, (child, attempt) in list(self._children.items()):
+            if not child.is_running:
+                del self._children[number]
+                notices.append(Notice(number, attempt, child.end()))
+        return notices
 
     def close(self) -> None:
-        while self._children:
-            self._children.popitem()[1].end(patience=1)
+        for child, _ in self._children.values():
+            child.end(patience=1)
+        self._children.clear()

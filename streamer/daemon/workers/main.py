@@ -1,48 +1,41 @@
-"""A worker's process: its assignment comes on stdin, and a mistake goes out on stdout."""
+"""What a worker's process runs: a daemon whose endpoints are a link to the front."""
 
 import gc
 import logging
-import os
-import pickle
 import signal
 import sys
 import threading
 import time
+import traceback
 from contextlib import closing
 
+from streamer.child_process import set_exit_hook
+from streamer.core.warm_up import warm_up
+from streamer.daemon.daemon import Daemon
 from streamer.daemon.monitor.log import log
+from streamer.daemon.workers.front_link import FrontLink, LogForwarder
 from streamer.daemon.workers.launcher import SAVING_SECONDS, Assignment
 from streamer.errors import StreamerError
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    mistakes = os.dup(1)
-    os.dup2(2, 1)
-    assignment = pickle.load(sys.stdin.buffer)
-    is_saving = threading.Event()
-    threading.Thread(target=_end_with_parent, args=(is_saving,), daemon=True).start()
+def run_worker(assignment: Assignment) -> None:
+    """This always ends the process, because the launcher watches for its exit."""
     try:
-        _serve(assignment, is_saving)
+        _run(assignment)
     except StreamerError as error:
-        os.write(mistakes, str(error).encode()[:2_000])
-        sys.exit(2)
+        sys.exit(str(error))
+    except Exception:
+        traceback.print_exc()
+        sys.exit(1)
+    sys.exit(0)
 
 
-def _end_with_parent(is_saving: threading.Event) -> None:
-    """A parent that sent SIGTERM need not wait for the streams to be saved."""
-    os.read(0, 1)
-    if is_saving.is_set():
-        time.sleep(SAVING_SECONDS)
-    os._exit(1)
-
-
-def _serve(assignment: Assignment, is_saving: threading.Event) -> None:
-    from streamer.core.warm_up import warm_up
-    from streamer.daemon.daemon import Daemon
-    from streamer.daemon.workers.front_link import FrontLink, LogForwarder
-
-    for settings in assignment.config.variants():  # first, while any earlier holder still serves
+def _run(assignment: Assignment) -> None:
+    # A worker that got SIGTERM may finish saving its streams, even if its parent exits first.
+    is_saving = threading.Event()
+    set_exit_hook(lambda: time.sleep(SAVING_SECONDS if is_saving.is_set() else 0))
+    # Loading comes before joining, so that the process that this one replaces works meanwhile.
+    for settings in assignment.config.variants():
         warm_up(**settings)
     with closing(FrontLink(assignment)) as link:
         lease, inherited = link.join()
@@ -60,7 +53,3 @@ def _serve(assignment: Assignment, is_saving: threading.Event) -> None:
             daemon.compile()
             gc.freeze()
             daemon.run()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,7 @@
-"""Imports make many objects and no garbage. Collecting none saves a sixth of the start-up."""
+"""Pauses the garbage collector during imports, which make many objects and no garbage.
+
+That saves a sixth of the start-up.
+"""
 
 import gc
 from collections.abc import Iterator
