@@ -1,10 +1,10 @@
-"""A flag for every setting, derived from `Settings`.
+"""A flag for every setting, derived from `StreamSettings`.
 
     @with_settings
     def command(file: Path, *, settings: dict[str, Any]) -> None: ...
 
-`settings` holds only what was typed, so that it can be laid over a file's settings or passed as
-`Stream(**settings)`, which checks it.
+`settings` holds only what was typed, so that it can be laid over a file's settings or passed to
+`load_members`, which checks it.
 """
 
 import functools
@@ -17,7 +17,7 @@ from cyclopts import Group, Parameter
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from streamer.settings import Settings
+from streamer.extra_members import StreamSettings
 
 Command = Callable[..., Any]
 
@@ -47,7 +47,7 @@ def flags_from(
     return decorate
 
 
-with_settings = flags_from(Settings, "settings", Group("Settings", sort_key=2))
+with_settings = flags_from(StreamSettings, "settings", Group("Settings", sort_key=2))
 
 
 def _flag(name: str, field: FieldInfo, group: Group) -> inspect.Parameter:

@@ -20,7 +20,8 @@ from pydantic import BaseModel, ValidationError
 
 from streamer.daemon.options import Options, SourceOptions
 from streamer.errors import SettingsError
-from streamer.settings import Settings, describe_mistakes
+from streamer.extra_members import StreamSettings, load_members, without_members
+from streamer.settings import describe_mistakes
 
 MAX_CONFIG_BYTES = 4 << 20
 Values = dict[str, Any]
@@ -34,6 +35,7 @@ class Config:
     flags: Values = field(default_factory=dict)  # over all of those
 
     def settings_for(self, topic: str) -> Values:
+        """The topic's settings as they were written. `load_members` makes them arguments."""
         chosen = dict(self.settings)
         for pattern, values in self.topics.items():
             if matches(topic, pattern):
@@ -41,9 +43,17 @@ class Config:
         return chosen | self.flags
 
     def variants(self) -> list[Values]:
-        """The settings that streams are likely to have."""
-        each = (self.settings | values | self.flags for values in [{}, *self.topics.values()])
+        """The settings that streams are likely to have, without their extra members."""
+        each = map(without_members, self._by_table())
         return list({repr(variant): variant for variant in each}.values())
+
+    def import_members(self) -> None:
+        """Import every extra member that a topic could have, or raise SettingsError."""
+        for settings in self._by_table():
+            load_members(settings, must_save=self.options.state_dir is not None)
+
+    def _by_table(self) -> list[Values]:
+        return [self.settings | values | self.flags for values in [{}, *self.topics.values()]]
 
 
 def matches(topic: str, pattern: str) -> bool:
@@ -51,7 +61,7 @@ def matches(topic: str, pattern: str) -> bool:
     return topic == pattern or fnmatchcase(topic, pattern)
 
 
-class _TopLevel(Options, Settings):
+class _TopLevel(Options, StreamSettings):
     """Every name that may stand before the first table."""
 
 
@@ -73,7 +83,7 @@ def load_config(
     if path is not None:
         _anchor_paths(top, path.parent)
     flags = {**options, **settings}
-    shared = {k: v for k, v in top.items() if k in Settings.model_fields}
+    shared = {k: v for k, v in top.items() if k in StreamSettings.model_fields}
 
     mistakes = [
         f"--{key.replace('_', '-')}: {line}"
@@ -81,9 +91,9 @@ def load_config(
         else f"{_place(path, text, '', key)}: {line}".removeprefix(": ")
         for key, line in _mistakes(_TopLevel, top | flags)
     ]
-    said = {line for _, line in _mistakes(Settings, shared | dict(settings))}
+    said = {line for _, line in _mistakes(StreamSettings, shared | dict(settings))}
     for pattern, values in topics.items():
-        for key, line in _mistakes(Settings, shared | values | dict(settings)):
+        for key, line in _mistakes(StreamSettings, shared | values | dict(settings)):
             if key in Options.model_fields:
                 line = f"{key} is an option of the whole daemon. Put it above the first table."
             elif isinstance(values.get(key), dict):

@@ -44,6 +44,7 @@ COMPILING = "Loading the models. The first start compiles them, which can take a
 def check_config(config: Config) -> None:
     """Find, before anything binds, the mistakes that only the formats and the models can see."""
     Decoders(config.options)
+    config.import_members()
     horizon = max(Stream(**settings).settings.horizon for settings in config.variants())
     if max(config.options.flat, default=0) > horizon:
         raise SettingsError(f"flat asks for a step beyond the horizon, {horizon}. Change either.")
@@ -62,6 +63,7 @@ class Daemon:
         lease: Path | None = None,
         worker: Part | None = None,
     ) -> None:
+        config.import_members()
         self.config = config
         options = config.options
         self._share = share = Share(options.part, worker or Part())

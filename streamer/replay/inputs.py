@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from streamer.console.compiling import load_models
 from streamer.console.files import Bar, read_capture, read_recording
 from streamer.core.stream import Stream
 from streamer.errors import DataError, SettingsError
+from streamer.extra_members import load_members, without_members
 from streamer.formats.capture import Capture, is_capture
 from streamer.formats.decoders.describe import CaptureReader
 from streamer.formats.decoders.options import ByTopic
@@ -33,16 +35,16 @@ class ReplayInput(NamedTuple):
 
 @contextmanager
 def open_steps(job: ReplayTask, bar: Bar) -> Iterator[ReplayInput]:
-    path, reading, settings = job.file, job.reading, job.settings
+    path, reading, settings = job.file, job.reading, load_members(job.settings)
     about: dict[str, Any]
     if job.join and not is_capture(path):
         raise SettingsError(f"--join is for the topics of a capture, and {path} is not one.")
     if is_journal(path):
-        if settings or reading not in (None, FileOptions()):
+        if without_members(settings) or reading not in (None, FileOptions()):
             raise SettingsError("A journal is replayed with the settings that it was run with.")
         about = {"file": str(path), "rows": 0, "columns": [], "decisions": [], "warnings": []}
         load_models({})
-        yield ReplayInput(about, replay_journal(path))
+        yield ReplayInput(about, _journal_steps(path))
     elif is_capture(path):
         about, how = read_capture(path, reading, {"join": job.join} if job.join else None)
         about |= _chosen_stream(about, job.topic) | {"warnings": []}  # added at the end, of all
@@ -55,11 +57,20 @@ def open_steps(job: ReplayTask, bar: Bar) -> Iterator[ReplayInput]:
             )
 
 
+def _journal_steps(path: Path) -> Iterator[Step]:
+    try:
+        yield from replay_journal(path)
+    except DataError as error:
+        if "@stateful" not in str(error):
+            raise
+        raise DataError(f"{error}\nName the daemon's members in --extra-members.") from None
+
+
 def _new_stream(first: WireBlock, settings: dict[str, Any]) -> Stream:
     """As the daemon would make it for these samples."""
     told: dict[str, Any] = {"dt": first.dt}
     stream = Stream(first.names, first.input_names, **told | settings)
-    load_models(settings)
+    load_models(without_members(settings))
     return stream
 
 

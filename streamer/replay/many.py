@@ -8,16 +8,16 @@ from pathlib import Path
 from streamer.cluster.connection import Tls
 from streamer.console.files import progress_bar
 from streamer.errors import SettingsError
+from streamer.extra_members import load_members
 from streamer.replay.dask import replay_on_cluster
 from streamer.replay.find_files import FoundFiles, ReplayTask, Summary, failed, jobs_for, size_of
 from streamer.replay.pool import replay_here, usable_cores
-from streamer.settings import check_settings
 
 
 def replay_many(
     found: FoundFiles, like: ReplayTask, workers: int | None, scheduler: str | None, tls: Tls | None
 ) -> list[Summary]:
-    check_settings(like.settings)
+    load_members(like.settings)
     refused = {file: why for file in found.files if (why := _why_not(file))} | found.refused
     jobs = jobs_for([file for file in found.files if file not in refused], like)
     for folder in {path.parent for job in jobs for path in (job.out, job.report) if path}:

@@ -13,12 +13,12 @@ from streamer.child_process import report_progress, set_exit_hook
 from streamer.console.files import Bar
 from streamer.core.scoring import Scorer
 from streamer.errors import DataError, SettingsError, StreamerError
+from streamer.extra_members import load_members
 from streamer.formats.result_files import Comparison, ResultFile, refuse_to_overwrite, result_table
 from streamer.replay.find_files import ReplayTask, Summary, failed
 from streamer.replay.inputs import Step, open_steps
 from streamer.replay.pool import CLEAN_UP_SECONDS
 from streamer.replay.summary import score_rows
-from streamer.settings import check_settings
 from streamer.views.web.report import Report
 
 _REPLAYING = "Replaying"
@@ -62,7 +62,7 @@ def replay_unattended(job: ReplayTask, progress: Callable[[float], None]) -> Sum
 
 def replay(job: ReplayTask, announce: Callable[[dict[str, Any]], None], bar: Bar) -> Summary:
     """`announce` is told how the file is read, before the work starts."""
-    check_settings(job.settings)
+    load_members(job.settings)
     with ExitStack() as stack:
         file = report = None
         if job.report is not None:

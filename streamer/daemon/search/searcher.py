@@ -28,7 +28,9 @@ class Searcher:
         if now >= self._after:
             for ticket, job in tracked.stream.take_jobs():
                 search = QueuedSearch(job, partial(self._done, tracked, ticket))
-                self._searches.submit(self, search, is_small=tracked.is_young)
+                # The job of a user's member may take any time, so it never runs in the loop.
+                is_ours = type(job).__module__.startswith("streamer.")
+                self._searches.submit(self, search, is_small=tracked.is_young and is_ours)
 
     def withdraw(self) -> None:
         self._searches.withdraw(self)

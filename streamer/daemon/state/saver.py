@@ -4,10 +4,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from streamer.core.stream import Stream
 from streamer.daemon.state.folder import Reason, StateFolder, TopicFolder
 from streamer.daemon.state.journals import Journals, Segment
-from streamer.daemon.topics.published_stream import PublishedStream, shape_in, with_dt
-from streamer.models.contract import Event
+from streamer.daemon.topics.published_stream import PublishedStream, member_names, shape_in, with_dt
+from streamer.extra_members import without_members
+from streamer.models.contract import Event, Setup
 from streamer.settings import check_settings
 from streamer.storage.checkpoint import Checkpoint
 
@@ -42,12 +44,13 @@ class TopicSaver:
         try:
             self._tried_rows = checkpoint.manifest["count"]
             settings = with_dt(settings, shape_in(checkpoint))
-            why = _differences(checkpoint.settings, settings)
+            why = _differences(checkpoint, settings)
+            if not why:
+                stream = checkpoint.resume(defer_jobs=self._deferred)
+                why = _missing_member(stream, settings)
             if not why:
                 self.is_changed = not checkpoint.is_exact
-                return PublishedStream.resumed(
-                    checkpoint, checkpoint.resume(defer_jobs=self._deferred)
-                )
+                return PublishedStream.resumed(checkpoint, stream, settings)
         except Exception as error:  # whatever is wrong with it, it must not be overwritten
             why = f"{str(error).rstrip('.')}."
         said = f"The checkpoint does not fit: {why} It is kept as {self.set_aside('unfit')}."
@@ -58,7 +61,7 @@ class TopicSaver:
             return None
         self._warn(Event("checkpoint-unfit", f"{said} The stream was relearnt from its window."))
         self.is_changed = True
-        return PublishedStream.resumed(checkpoint, stream)
+        return PublishedStream.resumed(checkpoint, stream, settings)
 
     def set_aside(self, reason: Reason) -> str:
         self.flush()
@@ -126,7 +129,19 @@ class TopicSaver:
             self._journals.reserve(self._topic, 0)
 
 
-def _differences(saved: dict[str, Any], wanted: dict[str, Any]) -> str:
-    old, new = dict(check_settings(saved)), dict(check_settings(wanted))
+def _differences(checkpoint: Checkpoint, wanted: dict[str, Any]) -> str:
+    old = dict(check_settings(checkpoint.settings))
+    new = dict(check_settings(without_members(wanted)))
+    if (saved := checkpoint.manifest["notes"].get("extra_members")) is not None:
+        old["extra_members"], new["extra_members"] = saved, member_names(wanted)
     changes = [f"{k} was {old[k]!r} and is now {new[k]!r}" for k in new if old[k] != new[k]]
     return "; ".join(changes) + "." if changes else ""
+
+
+def _missing_member(stream: Stream, wanted: dict[str, Any]) -> str:
+    """A file from `streamer.save` does not list its members, and a relearnt stream has none."""
+    setup = Setup(stream.channels, stream.inputs, stream.settings, has_f=False)
+    for build in wanted.get("extra_members", ()):
+        if not set(build(setup).names) <= stream.scores().rmse.keys():
+            return f"it lacks the member {build.name}."
+    return ""

@@ -64,6 +64,7 @@ class TopicShape(NamedTuple):
 class PublishedStream:
     stream: Stream
     shape: TopicShape
+    extra_members: list[str]  # as they are named in the configuration
     run: str | None = None
     next_seq: int = 0
     has_ended: bool = False
@@ -75,14 +76,18 @@ class PublishedStream:
     @classmethod
     def new(cls, shape: TopicShape, settings: dict[str, Any], deferred: bool) -> "PublishedStream":
         channels, inputs = shape.names or shape.channels, shape.input_names or shape.inputs
-        return cls(Stream(channels, inputs, defer_jobs=deferred, **with_dt(settings, shape)), shape)
+        stream = Stream(channels, inputs, defer_jobs=deferred, **with_dt(settings, shape))
+        return cls(stream, shape, member_names(settings))
 
     @classmethod
-    def resumed(cls, checkpoint: Checkpoint, stream: Stream) -> "PublishedStream":
+    def resumed(
+        cls, checkpoint: Checkpoint, stream: Stream, settings: dict[str, Any]
+    ) -> "PublishedStream":
         notes = checkpoint.manifest["notes"]
         return cls(
             stream,
             shape_in(checkpoint),
+            member_names(settings),
             notes.get("run"),
             notes.get("next_seq", stream.count),
             notes.get("has_ended", False),
@@ -95,7 +100,14 @@ class PublishedStream:
             "has_ended": self.has_ended,
         }
         notes |= {"dt": self.shape.dt, "named": bool(self.shape.names)}
-        return Checkpoint.of(self.stream, notes, learnt=bool(self.stream.count or self.next_seq))
+        notes["extra_members"] = self.extra_members
+        # The settings alone describe an empty stream, unless it has extra members.
+        is_learnt = bool(self.stream.count or self.next_seq or self.extra_members)
+        return Checkpoint.of(self.stream, notes, learnt=is_learnt)
+
+
+def member_names(settings: dict[str, Any]) -> list[str]:
+    return [member.name for member in settings.get("extra_members", ())]
 
 
 def shape_in(checkpoint: Checkpoint) -> TopicShape:

@@ -20,6 +20,7 @@ from streamer.daemon.state.saver import TopicSaver
 from streamer.daemon.topics.backlog import Backlog, QueuedRows, join
 from streamer.daemon.topics.published_stream import PublishedStream, TopicShape
 from streamer.errors import StreamerError
+from streamer.extra_members import load_members
 from streamer.formats.wire.samples import WireBlock
 from streamer.models.contract import Event
 from streamer.storage import journal
@@ -51,7 +52,7 @@ class Topic:
     def __init__(self, topic: str, host: Services) -> None:
         self.topic, self._host = topic, host
         self._writer = ResultWriter(topic, host.outlet, host.config.options)
-        self._settings = host.config.settings_for(topic)
+        self._settings = load_members(host.config.settings_for(topic))
         self._lossless = host.config.options.lossless
         self._reports_all = self._lossless or "every" in self._settings
         self.backlog = Backlog()

@@ -35,6 +35,7 @@ def _run(assignment: Assignment) -> None:
     is_saving = threading.Event()
     set_exit_hook(lambda: time.sleep(SAVING_SECONDS if is_saving.is_set() else 0))
     # Loading comes before joining, so that the process that this one replaces works meanwhile.
+    assignment.config.import_members()
     for settings in assignment.config.variants():
         warm_up(**settings)
     with closing(FrontLink(assignment)) as link:
