@@ -14,8 +14,8 @@ from cyclopts import App, Parameter
 from sims import outputs
 from sims.faults import TRAFFIC, Faults, spoil_samples, spoil_traffic
 from sims.systems import SYSTEMS, check_parameters, find_system, require
-from streamer.cli import run_app
 from streamer.client import Publisher
+from streamer.command_line import run_app
 from streamer.errors import SettingsError
 from streamer.sockets import SOURCE
 

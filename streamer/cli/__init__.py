@@ -6,16 +6,13 @@ entry in `streamer --help`. It imports numba inside `command`, so that its own h
 """
 
 import ast
-import io
-import os
-import sys
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from cyclopts import App, CycloptsError
+from cyclopts import App
 
-from streamer.errors import StreamerError
+from streamer.command_line import run_app
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,26 +24,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, summary in _commands():
         app.command(f"{__name__}.{name}:command", name=name, help=summary)
     return run_app(app, arguments)
-
-
-def run_app(app: App, arguments: Sequence[str] | None = None) -> int:
-    """Run a command line and return its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # not every console can show ρ
-    try:
-        status = app(arguments, exit_on_error=False, result_action="return_value")
-        sys.stdout.flush()
-    except CycloptsError:  # which has printed it
-        return 2
-    except StreamerError as error:
-        print(error, file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:  # `streamer ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    return int(status or 0)
 
 
 def _commands() -> Iterator[tuple[str, str]]:

@@ -6,22 +6,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
 from streamer import sockets
+from streamer.child_process import ChildError, ChildProcess
 from streamer.cli.dashboard import Port, dashboard
-from streamer.client import Publisher
 from streamer.console.files import Switch, console
 from streamer.console.flags import with_settings
 from streamer.daemon.config import Config, load_config
 from streamer.errors import StreamerError
 from streamer.views.data.subscriber import LiveData
 from streamer.views.terminal.app import Terminal
-
-if TYPE_CHECKING:
-    from sims import Simulator
 
 Positive = Parameter(validator=validators.Number(gt=0))
 
@@ -59,30 +56,37 @@ def command(
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        out = stack.enter_context(Publisher(sockets.FREE_PORT))
-        options = {"source": out.endpoint, "publish": sockets.FREE_PORT}
-        config = load_config(None, options, settings)
+        load_config(None, {}, settings)  # finds mistakes before the slow steps
+        simulator = ChildProcess("sims.demo:publish")
+        stack.callback(simulator.end)
         with _busy("Starting the simulator"):
-            from sims import Simulator
-
-            simulator = Simulator(system, noise=noise)
-            simulator.take(0)
+            simulator.send(system, rate, noise)
+            try:
+                _, source = simulator.receive()
+            except ChildError as error:
+                raise StreamerError(str(error)) from None
+        config = load_config(None, {"source": source, "publish": sockets.FREE_PORT}, settings)
         endpoints = stack.enter_context(_daemon(config))
         board = stack.enter_context(LiveData(endpoints["publish"], endpoints["control"]))
         footer = f"Learning {system} from nothing. Results are on {endpoints['publish']}."
         print(footer, flush=True)
         if web:
             footer = f"The dashboard is at {stack.enter_context(dashboard(board, port, browser))}"
-        out.wait(system)
-        stopped, end = threading.Event(), time.monotonic() + (seconds or math.inf)
-        player = stack.enter_context(
-            _thread(lambda: _play(simulator, out, rate, stopped), stopped.set)
-        )
+        end = time.monotonic() + (seconds or math.inf)
+        failures: list[str] = []
+
+        def watch_simulator() -> None:
+            try:
+                simulator.receive()  # it replies again only if it fails
+            except ChildError as error:
+                failures.append(f"The simulator stopped. {error}")
+
+        stack.enter_context(_thread(watch_simulator, simulator.kill))
 
         def is_done() -> bool:
-            if failure := board.failure:
+            if failure := board.failure or next(iter(failures), None):
                 raise StreamerError(failure)
-            return time.monotonic() >= end or not player.is_alive()
+            return time.monotonic() >= end
 
         Terminal(board, footer).run(is_done)
 
@@ -96,11 +100,11 @@ def _busy(doing: str) -> Iterator[None]:
 
 
 @contextmanager
-def _thread(run: Callable[[], None], stop: Callable[[], None]) -> Iterator[threading.Thread]:
+def _thread(run: Callable[[], None], stop: Callable[[], None]) -> Iterator[None]:
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
     try:
-        yield thread
+        yield
     finally:
         stop()
         thread.join()
@@ -118,24 +122,3 @@ def _daemon(config: Config) -> Iterator[dict[str, str]]:
         daemon.compile()
     with daemon, _thread(daemon.run, daemon.stop):
         yield daemon.endpoints
-
-
-def _play(simulator: "Simulator", out: Publisher, rate: float, stopped: threading.Event) -> None:
-    start, sent, run = time.monotonic(), 0, 0
-    for block in simulator.blocks(max(1, round(rate / 400))):
-        if block.run != run:
-            run = block.run
-            out.restart()
-        out.send(
-            simulator.name,
-            block.x,
-            block.u if block.inputs else None,
-            block.t,
-            block.f if simulator.system.kind == "solved" else None,  # as the examples assume
-            dt=block.dt,
-            names=block.names,
-            input_names=block.inputs or None,
-        )
-        sent += len(block)
-        if stopped.wait(start + sent / rate - time.monotonic()):
-            return

@@ -5,7 +5,8 @@ from typing import Any
 import pytest
 from cyclopts import App
 
-from streamer.cli import _commands, main, run_app
+from streamer.cli import _commands, main
+from streamer.command_line import run_app
 from streamer.console.flags import with_settings
 
 
