@@ -5,10 +5,9 @@
     [topics."oven*"]                    # settings for the topics that match
     effort = "best"
 
-Imports no numba, and reports every mistake at once, each with its place.
+Imports no numba, and reports every mistake at once, each with its file, table and key.
 """
 
-import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -77,7 +76,7 @@ def load_config(
     topics = top.pop("topics", {})
     if not isinstance(topics, dict) or not all(isinstance(v, dict) for v in topics.values()):
         raise SettingsError(
-            f"{_place(path, text, '', 'topics')}: topics holds a table for each pattern, such as "
+            f"{path}: topics holds a table for each pattern, such as "
             '[topics."oven*"]. To choose which topics are read, set subscribe.'
         )
     if path is not None:
@@ -85,21 +84,20 @@ def load_config(
     flags = {**options, **settings}
     shared = {k: v for k, v in top.items() if k in StreamSettings.model_fields}
 
-    mistakes = [
-        f"--{key.replace('_', '-')}: {line}"
-        if key in flags
-        else f"{_place(path, text, '', key)}: {line}".removeprefix(": ")
-        for key, line in _mistakes(_TopLevel, top | flags)
-    ]
-    said = {line for _, line in _mistakes(StreamSettings, shared | dict(settings))}
+    mistakes = []
+    for table, key, line in _mistakes(_TopLevel, top | flags):
+        is_flag = ("source" if table else key) in flags
+        place = f"--{key.replace('_', '-')}" if is_flag else f"{path or ''}{table}"
+        mistakes.append(f"{place}: {line}".removeprefix(": "))
+    said = {line for *_, line in _mistakes(StreamSettings, shared | dict(settings))}
     for pattern, values in topics.items():
-        for key, line in _mistakes(StreamSettings, shared | values | dict(settings)):
+        for _, key, line in _mistakes(StreamSettings, shared | values | dict(settings)):
             if key in Options.model_fields:
                 line = f"{key} is an option of the whole daemon. Put it above the first table."
             elif isinstance(values.get(key), dict):
                 line = f'A topic with a dot needs quotes: [topics."{pattern}.{key}"].'
             if key in values or line not in said:
-                mistakes.append(f"{_place(path, text, pattern, key)}: {line}")
+                mistakes.append(f'{path}, [topics."{pattern}"]: {line}')
     if mistakes:
         raise SettingsError("\n".join(mistakes))
     own = {k: v for k, v in top.items() if k not in shared}
@@ -131,8 +129,10 @@ def _anchor_paths(table: Any, folder: Path) -> None:
         _anchor_paths(table.get("source"), folder)
 
 
-def _mistakes(model: type[BaseModel], values: Any) -> Iterator[tuple[str, str]]:
-    """The key that each mistake is about, and the mistake in words."""
+def _mistakes(
+    model: type[BaseModel], values: Any, table: str = ""
+) -> Iterator[tuple[str, str, str]]:
+    """For each mistake: its `[[source]]` table if it is in one, its key, and what is wrong."""
     try:
         model.model_validate(values)
     except ValidationError as error:
@@ -140,23 +140,8 @@ def _mistakes(model: type[BaseModel], values: Any) -> Iterator[tuple[str, str]]:
         is_in_a_source = any(place[:1] == ("source",) and len(place) > 2 for place in places)
         for place, line in zip(places, describe_mistakes(error, model), strict=True):
             if not (is_in_a_source and place[:1] == ("source",)):
-                yield str(place[0]) if place else "", line
+                yield table, str(place[0]) if place else "", line
         if is_in_a_source:
             sources = values["source"]
-            for source in sources if isinstance(sources, list) else [sources]:
-                yield from _mistakes(SourceOptions, source)
-
-
-def _place(path: Path | None, text: str, table: str, key: str) -> str:
-    """The file and, where it can be found, the line that sets a key. tomllib does not keep it."""
-    is_inside = not table
-    for number, line in enumerate(text.splitlines(), 1):
-        words = line.strip()
-        if words.startswith("["):
-            header = re.sub(r"""[\s"']""", "", words.partition("]")[0]).lstrip("[")
-            if key and header == (f"topics.{table}.{key}" if table else key):
-                return f"{path}, line {number}"
-            is_inside = header == (f"topics.{table.replace(' ', '')}" if table else "source")
-        elif is_inside and key and re.match(rf"""["']?{re.escape(key)}["']?\s*=""", words):
-            return f"{path}, line {number}"
-    return f'{path}, [topics."{table}"]' if table else str(path or "")
+            for number, source in enumerate(sources if isinstance(sources, list) else [sources], 1):
+                yield from _mistakes(SourceOptions, source, f", [[source]] number {number}")

@@ -61,7 +61,7 @@ def test_a_file_saved_by_notepad_reads_the_same(load):
         load(EXAMPLE, encoding="utf-16")
 
 
-def test_every_mistake_is_reported_with_its_line(load):
+def test_every_mistake_is_reported_with_its_table_and_key(load):
     text = (
         'horizn = 5\npublsh = "x"\n[[source]]\nendpoint = "a"\nbnd = true\n'
         '[topics."a*"]\neffort = "quick"\nlossless = true\n[topics.b.c]\nhorizon = 2\n'
@@ -70,12 +70,12 @@ def test_every_mistake_is_reported_with_its_line(load):
         load(text, {}, {"coverage": 2})
     lines = str(raised.value).splitlines()
     for place, advice in [
-        ("line 1:", "'horizon'?"),
-        ("line 2:", "'publish'?"),
-        ("line 5:", "'bind'?"),
-        ("line 7:", "'fast'"),
-        ("line 8:", "above the first table"),
-        ("line 9:", '[topics."b.c"]'),
+        ("c.toml: There is no setting 'horizn'", "'horizon'?"),
+        ("c.toml: There is no setting 'publsh'", "'publish'?"),
+        ("c.toml, [[source]] number 1: There is no setting 'bnd'", "'bind'?"),
+        ('c.toml, [topics."a*"]: effort', "'fast'"),
+        ('c.toml, [topics."a*"]: lossless', "above the first table"),
+        ('c.toml, [topics."b"]:', '[topics."b.c"]'),
         ("--coverage:", "less than 1"),
     ]:
         assert any(place in line and advice in line for line in lines), (place, lines)

@@ -4,6 +4,8 @@ import json
 import logging
 import os
 import socket
+import subprocess
+import sys
 import tempfile
 
 import numpy as np
@@ -117,6 +119,19 @@ def test_a_topic_cannot_forge_a_log_line(as_json):
     writer = LogWriter(as_json)
     assert writer.format(record).isprintable()
     writer.close()
+
+
+def test_a_log_that_nobody_reads_holds_up_neither_the_writer_nor_its_exit():
+    script = """
+from streamer.daemon.monitor.log import LogWriter, log
+log.addHandler(LogWriter(False))
+for number in range(5_000):
+    log.warning("%d %s", number, "x" * 200)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as process:
+        assert process.wait(PATIENCE) == 0
+        lines = process.stderr.read().splitlines()
+    assert b"warning: 0 xxx" in lines[0] and len(lines) < 5_000
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs Unix sockets")

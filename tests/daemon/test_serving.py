@@ -10,6 +10,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from streamer import Stream
+from streamer.daemon.sources.schemes import SOURCES
+from streamer.daemon.sources.threaded import ThreadedSource
+from streamer.formats.wire import samples as wire
 from tests.daemon.rig import PATIENCE, Process, until, wave
 
 
@@ -150,6 +153,20 @@ def test_a_fault_in_one_stream_leaves_the_others_running(rig, monkeypatch):
     assert "ZeroDivisionError" in daemon.event("failed")["message"]
     assert daemon.learn("good", 2)["seq"] == 1
     assert daemon.learn("bad", 1)["seq"] == 1
+
+
+def test_a_new_transport_needs_only_a_class_and_a_row_in_the_table(rig, monkeypatch):
+    class Counting(ThreadedSource):
+        def __init__(self, options, network):
+            super().__init__(options.endpoint, network)
+
+        def work(self):
+            for k in range(5):
+                self.send([b"count", wire.pack({"x": k})])
+            self.stopping.wait()
+
+    monkeypatch.setitem(SOURCES, "count", Counting)
+    assert rig(source="count://", lossless=True).result("count", seq=4)["seq"] == 4
 
 
 TEN_LINES = """

@@ -5,26 +5,27 @@ import logging
 import os
 import queue
 import sys
-import threading
 from contextlib import suppress
 from datetime import UTC, datetime
+from logging.handlers import QueueHandler, QueueListener
 
 from streamer.formats.wire import samples as wire
 from streamer.text import printable
 
 log = logging.getLogger("streamer")
 log.addHandler(logging.NullHandler())
+_QUEUED_LINES = 1_000  # which bounds the memory that a stalled reader of stderr can cost
+_CLOSE_SECONDS = 0.5  # for the last lines; a stalled reader must not keep the process from exiting
 
 
-class LogWriter(logging.Handler):
+class LogWriter(QueueHandler):
     """Writes to stderr from a thread, and drops lines rather than wait for a stalled reader."""
 
     def __init__(self, as_json: bool) -> None:
-        super().__init__()
+        super().__init__(queue.Queue(_QUEUED_LINES))
         self._as_json = as_json
-        self._lines: queue.Queue[str | None] = queue.Queue(1_000)
-        self._thread = threading.Thread(target=self._write, name="log", daemon=True)
-        self._thread.start()
+        self._listener = _StderrListener(self.queue)
+        self._listener.start()
 
     def format(self, record: logging.LogRecord) -> str:
         when, fields = datetime.fromtimestamp(record.created, UTC).astimezone(), vars(record)
@@ -40,17 +41,25 @@ class LogWriter(logging.Handler):
         line = printable(f"{when:%Y-%m-%d %H:%M:%S} {level}{topic}{message}")
         return f"{line}\n{trace}".rstrip()
 
-    def emit(self, record: logging.LogRecord) -> None:
+    def enqueue(self, record: logging.LogRecord) -> None:
         with suppress(queue.Full):
-            self._lines.put_nowait(self.format(record) + "\n")
-
-    def _write(self) -> None:
-        while line := self._lines.get():
-            with suppress(OSError):
-                os.write(2, line.encode(sys.stderr.encoding or "utf-8", "backslashreplace"))
+            super().enqueue(record)
 
     def close(self) -> None:
-        with suppress(queue.Full):
-            self._lines.put_nowait(None)
-        self._thread.join(0.5)
+        self._listener.stop()
         super().close()
+
+
+class _StderrListener(QueueListener):
+    def handle(self, record: logging.LogRecord) -> None:
+        # A StreamHandler would hold locks while it is blocked, and Python takes them to exit.
+        with suppress(OSError):
+            os.write(
+                2, f"{record.msg}\n".encode(sys.stderr.encoding or "utf-8", "backslashreplace")
+            )
+
+    def stop(self) -> None:
+        with suppress(queue.Full):
+            self.enqueue_sentinel()
+        if self._thread is not None:
+            self._thread.join(_CLOSE_SECONDS)

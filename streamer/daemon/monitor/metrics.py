@@ -1,11 +1,7 @@
 """/metrics for Prometheus and /health, over HTTP, from the status that the loop last left here."""
 
-import socket
-import threading
 import time
 from collections.abc import Callable, Iterator
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from socketserver import TCPServer
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector
@@ -14,12 +10,14 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from streamer.daemon.net.security import metrics_address
 from streamer.errors import SettingsError
+from streamer.http_server import HttpRequest, HttpServer
 
 HEALTHY_SECONDS = 30.0  # since the loop last turned
 # A status costs the loop as much as there are streams, so it is renewed less often for many.
 _STREAMS_A_SECOND, _STALEST_SECONDS = 200, 15
 # Beyond this many streams, a series for each would swamp Prometheus. The totals are always given.
 MAX_LABELLED_STREAMS = 10_000
+_IDLE_SECONDS = 5  # before a silent client is dropped, since each holds a thread
 Status = dict[str, Any]
 _MEANINGS = {
     "messages": "Messages received",
@@ -46,11 +44,21 @@ class Metrics:
         ProcessCollector(registry=self.registry)
         host, port = metrics_address(address)
         try:
-            self._server = _Server(host.strip("[]"), port, self)
+            self._server = HttpServer((host.strip("[]"), port), {"GET": self._get}, _IDLE_SECONDS)
         except (OSError, OverflowError) as error:
             raise SettingsError(f"Cannot serve metrics on {host}:{port}: {error}.") from None
-        self.endpoint = f"http://{host}:{self._server.server_address[1]}"
-        threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
+        self.endpoint = f"http://{host}:{self._server.port}"
+        self.close = self._server.close
+
+    def _get(self, request: HttpRequest) -> None:
+        path = request.path.partition("?")[0]
+        if path == "/metrics":
+            request.reply(200, CONTENT_TYPE_LATEST, as_text(self.registry))
+        elif path == "/health":
+            health = self.health
+            request.reply(200 if health == "ok" else 503, "text/plain", f"{health}\n".encode())
+        else:
+            request.reply(404, "text/plain", b"Try /metrics or /health.\n")
 
     def tend(self, now: float, ask_status: Callable[[Callable[[Status], None]], None]) -> None:
         """The loop is turning. Now and then it is asked for its status."""
@@ -101,10 +109,6 @@ class Metrics:
                     gauge.add_metric([topic], stream[key])
             yield gauge
 
-    def close(self) -> None:
-        self._server.shutdown()
-        self._server.server_close()
-
 
 def _worker_metrics(workers: list[Status]) -> Iterator[Metric]:
     for name, meaning in (("serving", "1 while it has a process"), ("streams", "In its memory")):
@@ -122,38 +126,3 @@ def _counter(name: str, meaning: str, labels: list[str], values: dict[Any, int])
     for label_values, value in values.items():
         family.add_metric(label_values, value)
     return family
-
-
-class _Server(ThreadingHTTPServer):
-    def __init__(self, host: str, port: int, metrics: Metrics) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.metrics = metrics
-        super().__init__((host, port), _Handler)
-
-    def server_bind(self) -> None:
-        TCPServer.server_bind(self)  # HTTPServer's own would wait for a name server
-
-    def handle_error(self, request: object, client_address: object) -> None:
-        """A client that hangs up is not worth a traceback."""
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    timeout = 5
-
-    def do_GET(self) -> None:
-        metrics, path = self.server.metrics, self.path.partition("?")[0]
-        code, kind, body = 404, "text/plain", b"Try /metrics or /health.\n"
-        if path == "/metrics":
-            code, kind, body = 200, CONTENT_TYPE_LATEST, as_text(metrics.registry)
-        elif path == "/health":
-            health = metrics.health
-            code, body = 200 if health == "ok" else 503, f"{health}\n".encode()
-        self.send_response(code)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Scrapes would fill the log."""

@@ -16,13 +16,17 @@ from streamer.daemon.sources.zeromq import Source, ZmqSource
 from streamer.formats.capture import CapturedMessage
 from streamer.sockets import POLLIN
 
+# The class for each scheme of an endpoint. Any other scheme is left to ZeroMQ.
+SOURCES: dict[str, Callable[[SourceOptions, SocketFactory], Source]] = {
+    "lsl": LslSource,
+    "mqtt": MqttSource,
+    "mqtts": MqttSource,
+}
+
 
 def open_source(options: SourceOptions, network: SocketFactory) -> Source:
-    if options.scheme in ("mqtt", "mqtts"):
-        return MqttSource(options, network)
-    if options.scheme == "lsl":
-        return LslSource(options, network)
-    return (PupilSource if options.format == "pupil" else ZmqSource)(options, network)
+    zeromq = PupilSource if options.format == "pupil" else ZmqSource
+    return SOURCES.get(options.scheme, zeromq)(options, network)
 
 
 def listen(
