@@ -35,6 +35,12 @@ def test_the_demo_shows_forecasts_beating_persistence():
     assert_demo_beats_persistence(demo.stdout)
 
 
+def test_the_demo_passes_on_a_mistake_that_its_simulator_finds(capsys, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    assert main(["demo", "dufing"]) == 2
+    assert "duffing" in capsys.readouterr().err
+
+
 def test_publish_through_run_gives_exactly_the_numbers_of_replay(rig, tmp_path):
     data, file, out = (
         simulate("duffing", 1_500, noise=0.01),

@@ -3,7 +3,6 @@ import os
 import subprocess
 import sys
 import threading
-import time
 import tomllib
 
 import msgpack
@@ -19,7 +18,7 @@ from streamer.daemon.options import SourceOptions
 from streamer.formats.capture import CapturedMessage, write_message, write_start
 from streamer.sockets import FREE_PORT
 from streamer.testing import RunningDaemon
-from tests.daemon.rig import PATIENCE, STREAMER, wave
+from tests.daemon.rig import PATIENCE, STREAMER, FakeClock, wave
 
 ROWS = 600
 X, T = wave(ROWS), np.arange(ROWS) * 0.25
@@ -179,7 +178,7 @@ def test_a_terminal_gets_a_progress_bar(oven):
 
 
 def published(count, *arguments):
-    """The first messages of `streamer publish`, each with when it came."""
+    """The first messages of `streamer publish`."""
     command = [*STREAMER, "publish", *map(str, arguments), "--bind", FREE_PORT]
     with (
         subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process,
@@ -189,23 +188,38 @@ def published(count, *arguments):
             with context.socket(zmq.SUB) as socket:
                 socket.rcvtimeo = 1000 * PATIENCE
                 socket.connect(process.stderr.readline().split()[-1])
-                began = time.monotonic()
                 socket.subscribe(b"")
-                return [(socket.recv_multipart(), time.monotonic() - began) for _ in range(count)]
+                return [socket.recv_multipart() for _ in range(count)]
         finally:
             process.terminate()
             assert process.wait() in (0, -15)
 
 
-def test_publish_keeps_the_pace_and_loops_as_new_runs(tmp_path):
-    (path := tmp_path / "drip.csv").write_text("t,y\n0,1.5\n1,0.5\n2,2.5\n6,0.1\n")
+DRIP = "t,y\n0,1.5\n1,0.5\n2,2.5\n6,0.1\n"
+
+
+def test_publish_loops_as_new_runs(tmp_path):
+    (path := tmp_path / "drip.csv").write_text(DRIP)
     messages = published(12, path, "--speed", 20, "--loop")
-    rows = [(msgpack.unpackb(frames[1]), elapsed) for frames, elapsed in messages]
-    runs = list(dict.fromkeys(fields["run"] for fields, _ in rows))
-    assert {frames[0] for frames, _ in messages} == {b"drip"}
-    assert len(runs) >= 3
-    for fields, elapsed in rows:  # nothing comes early; on a busy machine it may come late
-        assert elapsed >= (6 * runs.index(fields["run"]) + [0, 1, 2, 6][fields["seq"]]) / 20
+    assert {topic for topic, _ in messages} == {b"drip"}
+    assert len({msgpack.unpackb(payload)["run"] for _, payload in messages}) >= 3
+
+
+def test_publish_keeps_the_pace(tmp_path, monkeypatch):
+    def send(*_, **__):
+        sent_at.append(clock.now)
+        if len(sent_at) == 8:
+            raise KeyboardInterrupt
+
+    (path := tmp_path / "drip.csv").write_text(DRIP)
+    clock, sent_at = FakeClock(), []
+    monkeypatch.setattr("streamer.replay.playback.time", clock)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("streamer.client.Publisher.wait", lambda *_: True)
+    monkeypatch.setattr("streamer.client.Publisher.send", send)
+    assert main(["publish", str(path), "--speed", "20", "--loop", "--bind", FREE_PORT]) == 130
+    # The second run starts one sample interval after the first one's last row.
+    assert_allclose(sent_at, np.array([0, 1, 2, 6, 7, 8, 9, 13]) / 20, atol=0.002)
 
 
 @pytest.fixture

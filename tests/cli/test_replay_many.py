@@ -112,6 +112,14 @@ def test_no_result_overwrites_another_or_an_input():
             outs(out, **more)
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell ignores SIGINT in a background job. Children inherit that, but not a handler."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def children(pid):
     tasks = Path(f"/proc/{pid}/task").iterdir()
     return [int(child) for task in tasks for child in (task / "children").read_text().split()]
@@ -137,6 +145,7 @@ def test_a_worker_that_dies_loses_only_its_own_file():
 
 
 @on_linux
+@pytest.mark.usefixtures("ctrl_c")
 def test_no_process_or_half_written_file_is_left_behind():
     np.save("a.npy", wave(1_000_000))
     command = [*STREAMER, "replay", "*.npy", "--out", "o", "--every", "1000"]
@@ -153,6 +162,7 @@ def test_no_process_or_half_written_file_is_left_behind():
 
 
 @on_linux
+@pytest.mark.usefixtures("ctrl_c")
 def test_a_cluster_gives_the_same_results_and_is_left_idle(dask_cluster, tmp_path, capsys):
     write(Path("runs/a.csv"), 500)
     Path("runs/bad.csv").write_text("no numbers\n")

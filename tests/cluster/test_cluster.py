@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import tempfile
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -58,7 +57,7 @@ def tls_flags(folder):
     return ["--tls-ca-file", certificate, "--tls-cert", certificate, "--tls-key", key]
 
 
-def test_a_killed_workers_streams_are_back_within_15_seconds_and_trained(tmp_path):
+def test_a_killed_workers_streams_are_back_trained_and_no_timeout_is_waited_for(tmp_path):
     tls = tls_flags(tmp_path)
     with DaskCluster(tmp_path, tls=tls) as cluster, served(cluster, tmp_path, *tls) as running:
         daemon, plant = running
@@ -69,11 +68,11 @@ def test_a_killed_workers_streams_are_back_within_15_seconds_and_trained(tmp_pat
         plant.settle()
         with plant.running():
             os.kill(doomed, signal.SIGKILL)
-            killed_at = time.monotonic()
             plant.wait_for_takeover(topics_of(0))
-            assert time.monotonic() - killed_at < 15
         plant.check(moved=topics_of(0))
         assert plant.kinds("") == ["worker-lost", "worker-back"]
+        assert plant.events[""][0]["message"].endswith("Its connection closed.")
+        assert "worker-restart" not in daemon.status()["events"]  # Dask itself ran the task again
         assert hosts(daemon) == [survivor, survivor]
         assert daemon.terminate() == 0
         until(lambda: not psutil.Process(survivor).children())

@@ -34,6 +34,18 @@ def until(condition, patience=PATIENCE):
     return value
 
 
+class FakeClock:
+    """Stands in for the `time` module. It moves only when it is told to sleep."""
+
+    now = 0.0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+
 def streamer(*arguments, **options):
     """Run a command to its end."""
     command = [*STREAMER, *map(str, arguments)]

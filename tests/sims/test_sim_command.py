@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import msgpack
@@ -11,7 +10,9 @@ from numpy.testing import assert_array_equal
 
 from sims import simulate
 from sims.cli import main
+from streamer import Publisher
 from streamer.formats.wire import samples as wire
+from tests.daemon.rig import FakeClock
 
 
 @contextmanager
@@ -37,12 +38,10 @@ def running(*arguments):
             process.kill()
 
 
-def test_a_late_subscriber_gets_every_sample_with_its_truth_and_no_sooner_than_the_pace():
+def test_a_late_subscriber_gets_every_sample_with_its_truth():
     options = ["--samples", "30", "--rate", "100", "--noise", "0.01", "--seed", "2"]
     with running("duffing", *options) as (process, receive):
-        began = time.monotonic()
         *rows, end = (receive() for _ in range(31))
-        assert time.monotonic() - began > 0.25
         assert process.wait(60) == 0
     s = simulate("duffing", 30, noise=0.01, seed=2)
     for key, expected in {"x": s.x, "u": s.u, "true_f": s.f, "true_gu": s.gu}.items():
@@ -50,6 +49,15 @@ def test_a_late_subscriber_gets_every_sample_with_its_truth_and_no_sooner_than_t
     assert [row["seq"] for row in rows] == list(range(30))
     assert (end["topic"], end["end"], end["seq"]) == (b"duffing", True, 30)
     assert "f" not in rows[0]
+
+
+def test_samples_are_sent_at_the_rate(monkeypatch):
+    clock, sent_at = FakeClock(), []
+    monkeypatch.setattr("sims.outputs.time", clock)
+    monkeypatch.setattr(Publisher, "wait", lambda *_: True)
+    monkeypatch.setattr(Publisher, "send", lambda *_, **__: sent_at.append(clock.now))
+    assert main(["duffing", "--samples", "30", "--rate", "100", "--bind", "tcp://127.0.0.1:*"]) == 0
+    assert sent_at == pytest.approx(np.arange(30) / 100)
 
 
 def test_a_finite_example_sends_f_and_restarts_until_it_is_terminated():
