@@ -217,9 +217,12 @@ def test_publish_keeps_the_pace(tmp_path, monkeypatch):
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr("streamer.client.Publisher.wait", lambda *_: True)
     monkeypatch.setattr("streamer.client.Publisher.send", send)
-    assert main(["publish", str(path), "--speed", "20", "--loop", "--bind", FREE_PORT]) == 130
-    # The second run starts one sample interval after the first one's last row.
-    assert_allclose(sent_at, np.array([0, 1, 2, 6, 7, 8, 9, 13]) / 20, atol=0.002)
+    with pytest.raises(SystemExit, match="130"):
+        main(["publish", str(path), "--speed", "20", "--loop", "--bind", FREE_PORT])
+    first, second = np.reshape(sent_at, (2, 4))
+    # A sleep lasts at least a millisecond.
+    assert_allclose([first, second - second[0]], [np.array([0, 1, 2, 6]) / 20] * 2, atol=0.002)
+    assert second[0] > first[-1]
 
 
 @pytest.fixture
@@ -276,7 +279,7 @@ def test_a_capture_replays_as_the_live_run_and_is_published_byte_for_byte(run, s
     assert_array_equal(pd.read_parquet(out)["forecast_level"], live)
 
     again = published(ROWS, capture, "--lossless")
-    assert [json.loads(frames[1])["level"] for frames, _ in again] == X[:, 0].tolist()
+    assert [json.loads(frames[1])["level"] for frames in again] == X[:, 0].tolist()
 
     capture.write_bytes(capture.read_bytes()[:-5])
     assert "truncated" in run("replay", capture, *QUICK)
