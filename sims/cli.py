@@ -26,8 +26,8 @@ Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 FaultFlags = Annotated[
     Faults | None, Parameter(name="*", negative=(), group="Faults", show_default=False)
 ]
-MAX_BLOCK = 10_000
-_FILE_ROWS = 10_000
+MAX_BLOCK = 10_000  # rows in a message, which bounds its size
+_FILE_ROWS = 10_000  # in a file when --samples is not given
 _MESSAGES_A_SECOND = 1_000  # above this rate, rows share a message
 
 

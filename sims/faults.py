@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 Message = dict[str, Any]
 FINE = 8  # simulated rows for each one kept, when the sampling is uneven
-SPIKE = 50  # standard deviations
-STUCK_ROWS = 500
-GAP_ROWS = 100
-UNIX_START = 1_800_000_000.0
+SPIKE = 50  # standard deviations, far beyond any noise
+STUCK_ROWS = 500  # for which a stuck channel repeats its value
+GAP_ROWS = 100  # lost in a gap, at least
+UNIX_START = 1_800_000_000.0  # seconds since 1970, in January 2027
 TRAFFIC = ("lose", "gaps", "repeat", "late", "restarts", "reshape", "malformed")
 
 
@@ -73,7 +73,7 @@ class Faults:
 
     @property
     def alters_times(self) -> bool:
-        """If so, each row needs its own time, and the interval is not to be sent."""
+        """Whether times are disturbed. Each row is then sent with its own time, and no dt."""
         switches = self.jitter, self.bursts > 1, self.uneven, self.clock_steps, self.halve_rate
         return any(switches)
 

@@ -15,7 +15,7 @@ Field = Callable[[Floats, Floats, Floats, Floats], None]
 _VECTOR, _MATRIX = types.float64[::1], types.float64[:, ::1]
 _FIELD = types.FunctionType(types.void(_VECTOR, _VECTOR, _VECTOR, _VECTOR))
 STIFF = 2.0  # step × local rate above which a step is cut up; RK4 is unstable from 2.78
-MAX_PIECES = 4096
+MAX_PIECES = 4096  # into which one stiff step is cut, which bounds its cost
 
 
 @cache

@@ -18,7 +18,7 @@ Row = dict[str, Any]
 
 
 class RunningDaemon(ExitStack):
-    """A daemon on a thread and on free loopback ports, with a subscriber that is already heard.
+    """A daemon on a thread and on free loopback ports, with a subscriber that is already connected.
 
     `chosen` are the daemon's options and its streams' settings, as in TOML. It is lossless unless
     told otherwise, so every sample gets a result, and the same one on every run. With no `source`

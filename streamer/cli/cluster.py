@@ -60,5 +60,5 @@ def command(
 
     check_config(chosen)
     service.open_log()
-    engine = DaskLauncher(scheduler, tls)
-    service.serve(Front(chosen, engine, chosen.options.workers or engine.count_threads(), link))
+    launcher = DaskLauncher(scheduler, tls)
+    service.run(Front(chosen, launcher, chosen.options.workers or launcher.count_threads(), link))

@@ -12,7 +12,7 @@ from streamer.client import Controller
 from streamer.errors import SettingsError, StreamerError
 from streamer.text import printable
 
-SAVING_SECONDS = 600.0
+SAVING_SECONDS = 600.0  # to wait for `checkpoint`, which answers once every stream is on disk
 Reply = dict[str, Any]
 Action = Literal[
     "status", "health", "equations", "scores", "what-if", "checkpoint", "reset", "search"

@@ -53,19 +53,19 @@ def command(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
-        LiveData(endpoint, control, topic, keys) as board,
-        dashboard(board, port, browser),
+        LiveData(endpoint, control, topic, keys) as data,
+        dashboard(data, port, browser),
     ):
         while True:
             time.sleep(3_600)
 
 
 @contextmanager
-def dashboard(board: "LiveData", port: int | None, browser: bool) -> Iterator[str]:
+def dashboard(data: "LiveData", port: int | None, browser: bool) -> Iterator[str]:
     """Serves the page, says where, and opens it."""
     from streamer.views.web.server import serve
 
-    with serve(board, port) as address:
+    with serve(data, port) as address:
         print(f"The dashboard is at {address} (Ctrl-C stops it).", flush=True)
         if browser and sys.stdout.isatty():
             with suppress(webbrowser.Error):

@@ -67,11 +67,11 @@ def command(
                 raise StreamerError(str(error)) from None
         config = load_config(None, {"source": source, "publish": sockets.FREE_PORT}, settings)
         endpoints = stack.enter_context(_daemon(config))
-        board = stack.enter_context(LiveData(endpoints["publish"], endpoints["control"]))
+        data = stack.enter_context(LiveData(endpoints["publish"], endpoints["control"]))
         footer = f"Learning {system} from nothing. Results are on {endpoints['publish']}."
         print(footer, flush=True)
         if web:
-            footer = f"The dashboard is at {stack.enter_context(dashboard(board, port, browser))}"
+            footer = f"The dashboard is at {stack.enter_context(dashboard(data, port, browser))}"
         end = time.monotonic() + (seconds or math.inf)
         failures: list[str] = []
 
@@ -84,11 +84,11 @@ def command(
         stack.enter_context(_thread(watch_simulator, simulator.kill))
 
         def is_done() -> bool:
-            if failure := board.failure or next(iter(failures), None):
+            if failure := data.failure or next(iter(failures), None):
                 raise StreamerError(failure)
             return time.monotonic() >= end
 
-        Terminal(board, footer).run(is_done)
+        Terminal(data, footer).run(is_done)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from streamer.errors import DataError
 from streamer.formats.decoders.options import Encoding
 from streamer.text import printable
 
-_PATIENCE = 5.0  # seconds, for the first message
+_FIRST_MESSAGE_SECONDS = 5.0  # at least, to wait before reporting that a source is silent
 
 
 @flags_from(Encoding, "encoding_of_messages", Group("Reading a socket", sort_key=2))
@@ -82,7 +82,7 @@ def _listen(
 
     options, patience = (
         read.source_options(endpoint, subscribe, bind, given),
-        max(seconds, _PATIENCE),
+        max(seconds, _FIRST_MESSAGE_SECONDS),
     )
     endpoint = shown_endpoint(endpoint)
     messages = first_messages(filter(None, listen(options, read.say, seconds, patience)))

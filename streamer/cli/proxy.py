@@ -37,4 +37,4 @@ def command(
     options = load_config(None, chosen | {"keys": keys, "insecure": insecure}).options
     service = Service(log_json)
     service.open_log()
-    service.serve(Proxy(options))
+    service.run(Proxy(options))

@@ -76,18 +76,18 @@ def command(
     if workers and scheduler is not None:
         raise SettingsError("--workers is for this machine. A cluster has its own: drop it.")
     found, pairs = find_files(files), tuple(join or ())
-    job = ReplayTask(
+    task = ReplayTask(
         files[0], reading, settings, topic, skip, out, expect, tolerance, report, pairs
     )
     is_alone = found.is_one and scheduler is None and NAME not in f"{out}{report}{expect}"
     if is_alone and found.refused:
         raise DataError(found.refused[found.files[0]])
     if is_alone:
-        summaries = [_replay_alone(job, quiet=json)]
+        summaries = [_replay_alone(task, quiet=json)]
     else:
         from streamer.replay.many import replay_many
 
-        summaries = replay_many(found, job, workers, scheduler, tls)
+        summaries = replay_many(found, task, workers, scheduler, tls)
 
     from streamer.replay import summary as show
 
@@ -105,7 +105,7 @@ def command(
     return max(2 if each.get("error") else int(bool(each["failures"])) for each in summaries)
 
 
-def _replay_alone(job: ReplayTask, quiet: bool) -> Summary:
+def _replay_alone(task: ReplayTask, quiet: bool) -> Summary:
     with without_collecting():
         from streamer.replay.one import replay
 
@@ -119,6 +119,6 @@ def _replay_alone(job: ReplayTask, quiet: bool) -> Summary:
         else:
             read.print_choices(about, read.console())
 
-    summary = replay(job, announce, read.progress_bar)
+    summary = replay(task, announce, read.progress_bar)
     read.print_warnings(summary | {"warnings": summary["warnings"][told:]})
     return summary

@@ -44,4 +44,4 @@ def command(
         return
     service.open_log()
     workers = chosen.options.workers or 1
-    service.serve(Daemon(chosen) if workers == 1 else Front(chosen, LocalLauncher(), workers))
+    service.run(Daemon(chosen) if workers == 1 else Front(chosen, LocalLauncher(), workers))

@@ -41,6 +41,6 @@ def command(
     from streamer.views.terminal.app import Terminal
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with LiveData(endpoint, control, topic, keys) as board:
+    with LiveData(endpoint, control, topic, keys) as data:
         end = time.monotonic() + (seconds or math.inf)
-        Terminal(board).run(lambda: time.monotonic() >= end)
+        Terminal(data).run(lambda: time.monotonic() >= end)

@@ -13,7 +13,7 @@ from streamer.errors import SettingsError
 if TYPE_CHECKING:
     from distributed import Client, Security
 
-CONNECT_SECONDS = 10.0
+CONNECT_SECONDS = 10.0  # before a scheduler that does not answer is reported
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,14 @@ def connect(address: str, tls: Tls | None = None, timeout: float = CONNECT_SECON
         return Client(address, security=security, timeout=timeout, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         cause = error.__cause__ or error
-        said = str(cause).rpartition(">: ")[2].rstrip(".")  # without the connector's repr
+        text = str(cause).rpartition(">: ")[2].rstrip(".")  # without the connector's repr
         raise SettingsError(
-            f"Cannot reach a Dask scheduler at {address}: {said}.\n{_advice(address, cause)}"
+            f"Cannot reach a Dask scheduler at {address}: {text}.\n{_advice(address, cause)}"
         ) from None
 
 
 async def _probe(address: str, security: "Security", timeout: float) -> None:
-    """A client that fails to connect can hang when it is collected, so none is made to find out."""
+    """Try a bare connection first, since a Client that failed to connect can hang when freed."""
     from distributed.comm import connect as open_comm
 
     comm = await open_comm(address, timeout, **security.get_connection_args("client"))

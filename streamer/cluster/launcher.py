@@ -18,7 +18,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamer.cluster.connection import Tls, connect
-from streamer.cluster.task import host
+from streamer.cluster.task import run_on_dask_worker
 from streamer.daemon.monitor.log import log
 from streamer.daemon.options import MAX_WORKERS
 from streamer.daemon.workers.launcher import Assignment, Notice
@@ -26,9 +26,11 @@ from streamer.daemon.workers.launcher import Assignment, Notice
 if TYPE_CHECKING:
     from distributed import Future
 
-SILENT_SECONDS = 6.0  # both to the scheduler and to the front
-SETTLED_SECONDS = 20.0  # since the last start, before anything is moved
-_LOOK_SECONDS = 0.5
+# A Dask worker is given up once neither the scheduler nor the front has heard from it for this
+# long, which is twelve of the link's heartbeats.
+SILENT_SECONDS = 6.0
+SETTLED_SECONDS = 20.0  # since the last start before a task is moved, so that moves do not overlap
+_POLL_SECONDS = 0.5  # between polls of the scheduler
 
 
 class _Task(NamedTuple):
@@ -49,14 +51,16 @@ class DaskLauncher:
         self._notices: queue.SimpleQueue[Notice] = queue.SimpleQueue()
         self._unsent: dict[int, Assignment] = {}
         self._tasks: dict[int, _Task] = {}
-        self._beats: dict[str, tuple[float, float]] = {}  # the newest, and when we first saw it
+        self._heartbeats: dict[
+            str, tuple[float, float]
+        ] = {}  # the newest, and when we first saw it
         self._silences: Sequence[float] = ()
         self._submitted_at = 0.0
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="dask", daemon=True)
 
     def count_threads(self) -> int:
-        """Of the whole cluster, once it has a worker and no more are joining."""
+        """Count the cluster's threads, once it has a worker and no more are joining."""
         threads = sum(self._client.nthreads().values())
         if not threads:
             log.info("Waiting for a Dask worker to join.", extra={"kind": "waiting"})
@@ -84,21 +88,21 @@ class DaskLauncher:
 
     def _run(self) -> None:
         is_reachable = True
-        while not self._closing.wait(_LOOK_SECONDS if self._tasks else 0.05):
+        while not self._closing.wait(_POLL_SECONDS if self._tasks else 0.05):
             try:
                 if self._client.status == "closed":
                     self._client = connect(self._address, self._tls)
-                self._look(time.monotonic())
+                self._poll_scheduler(time.monotonic())
                 is_reachable = True
             except Exception as error:  # the workers serve on, so keep trying
                 if is_reachable and not self._closing.is_set():
-                    said = "The Dask scheduler does not answer. Trying again."
+                    text = "The Dask scheduler does not answer. Trying again."
                     extra = {"kind": "scheduler-lost", "data": {"error": repr(error)}}
-                    log.warning(said, extra=extra)
+                    log.warning(text, extra=extra)
                 is_reachable = False
                 self._closing.wait(1)
 
-    def _look(self, now: float) -> None:
+    def _poll_scheduler(self, now: float) -> None:
         threads = self._live_workers(now)
         places = {key: at for at, keys in self._client.processing().items() for key in keys}
         for number, task in list(self._tasks.items()):
@@ -107,7 +111,7 @@ class DaskLauncher:
             is_silent = self._silences[number] > SILENT_SECONDS
             if task.future.done() and (is_silent or not task.future.cancelled()):
                 self._give_up(number, _outcome(task.future))
-            elif place in self._beats and place not in threads and threads and is_silent:
+            elif place in self._heartbeats and place not in threads and threads and is_silent:
                 self._give_up(number, f"The Dask worker {place} has fallen silent.")
         while not self._wanted.empty():
             assignment = self._wanted.get()
@@ -119,19 +123,23 @@ class DaskLauncher:
         if max(self._silences, default=math.inf) > SILENT_SECONDS:
             self._submitted_at = now
         elif threads and now > self._submitted_at + SETTLED_SECONDS:
-            self._spread(threads)
+            self._rebalance(threads)
             self._submitted_at = now
 
     def _live_workers(self, now: float) -> dict[str, int]:
-        """The threads of those whose heartbeat still changes. No two clocks are compared."""
+        """Count the threads of each Dask worker whose heartbeat changes, by our clock alone."""
         workers: dict[str, Any] = self._client.scheduler_info(n_workers=-1)["workers"]
-        beats = {place: (worker["last_seen"], now) for place, worker in workers.items()}
-        same = {p: old for p, old in self._beats.items() if p in beats and old[0] == beats[p][0]}
-        self._beats = beats | same
+        heartbeats = {place: (worker["last_seen"], now) for place, worker in workers.items()}
+        same = {
+            p: old
+            for p, old in self._heartbeats.items()
+            if p in heartbeats and old[0] == heartbeats[p][0]
+        }
+        self._heartbeats = heartbeats | same
         return {
             place: worker["nthreads"]
             for place, worker in workers.items()
-            if now < self._beats[place][1] + SILENT_SECONDS and worker["status"] == "running"
+            if now < self._heartbeats[place][1] + SILENT_SECONDS and worker["status"] == "running"
         }
 
     def _emptiest(self, threads: dict[str, int]) -> tuple[str | None, Counter[str | None]]:
@@ -142,7 +150,7 @@ class DaskLauncher:
         number = assignment.part.number
         place, _ = self._emptiest(threads)
         future = self._client.submit(
-            host,
+            run_on_dask_worker,
             assignment,
             version("streamer-forecast"),
             key=f"{self._name}-{number}-{assignment.attempt}",
@@ -150,17 +158,17 @@ class DaskLauncher:
             workers=place and [place],
             allow_other_workers=place is not None,
         )
-        self._tasks[number] = _Task(assignment, future, place)  # which releases an earlier one
+        self._tasks[number] = _Task(assignment, future, place)  # Dask cancels the one replaced
 
     def _give_up(self, number: int, why: str) -> None:
         self._notices.put(Notice(number, self._tasks.pop(number).assignment.attempt, why))
 
-    def _spread(self, threads: dict[str, int]) -> None:
+    def _rebalance(self, threads: dict[str, int]) -> None:
         emptiest, loads = self._emptiest(threads)
         if emptiest is None or loads[emptiest] >= threads[emptiest]:
             return
         for number, (assignment, _, place) in self._tasks.items():
-            may_move = not assignment.config.options.lossless  # whose backlog can be of any length
+            may_move = not assignment.config.options.lossless  # a lossless backlog may be long
             if may_move and place in threads and loads[place] > threads[place]:
                 why = f"It shares a core at {place}, and {emptiest} has one free."
                 self._notices.put(Notice(number, assignment.attempt, why, has_ended=False))
@@ -171,5 +179,5 @@ def _outcome(future: "Future") -> str:
     try:
         return str(future.result(timeout=5))
     except BaseException as error:  # a cancelled task raises no Exception
-        said = f"Dask reports {type(error).__name__}: {str(error)[:300].rstrip('.')}."
-        return f"{said} Is the same release of Streamer installed on every Dask worker?"
+        text = f"Dask reports {type(error).__name__}: {str(error)[:300].rstrip('.')}."
+        return f"{text} Is the same release of Streamer installed on every Dask worker?"

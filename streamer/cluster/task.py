@@ -6,8 +6,8 @@ from importlib.metadata import version
 from streamer.daemon.workers.launcher import SAVING_SECONDS, Assignment, start_worker
 
 
-def host(assignment: Assignment, release: str) -> str:
-    """Run it as a child process, which has a core of its own. Returns why it ended."""
+def run_on_dask_worker(assignment: Assignment, release: str) -> str:
+    """Run a worker as a child process, outside Dask's interpreter lock. Return why it ended."""
     from distributed import get_worker, secede
 
     if (own := version("streamer-forecast")) != release:

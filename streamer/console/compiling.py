@@ -17,7 +17,7 @@ from streamer.core.warm_up import warm_up
 from streamer.kernels.jit import _cache_folder
 
 _CHILD = "import json, sys, streamer; streamer.warm_up(**json.loads(sys.argv[1]))"
-_PATIENCE = 3_600.0  # seconds; a wait that has a limit can be interrupted from another thread
+_TIMEOUT_SECONDS = 3_600.0  # only a wait that has a limit can be interrupted from another thread
 _loaded: set[str] = set()
 
 
@@ -60,5 +60,5 @@ def _compile(settings: dict[str, Any], text: str) -> None:
         if not _is_loaded(settings):
             say("Compiling the models for this machine. It takes up to a minute, once.")
             child = [sys.executable, "-P", "-c", _CHILD, text]
-            subprocess.run(child, stdin=subprocess.DEVNULL, check=False, timeout=_PATIENCE)
+            subprocess.run(child, stdin=subprocess.DEVNULL, check=False, timeout=_TIMEOUT_SECONDS)
             warm_up(**settings)

@@ -29,7 +29,7 @@ Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 Texts = Annotated[list[str] | None, Parameter(negative=())]
 Seconds = Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1e12))]
 Bar = Callable[[str], AbstractContextManager[Callable[[float], None]]]  # as `progress_bar`
-_PLAIN_SECONDS = 5.0
+_PLAIN_SECONDS = 5.0  # at least, between lines of progress in a log, so that they do not fill it
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -51,12 +51,12 @@ def progress_bar(doing: str) -> Iterator[Callable[[float], None]]:
             task = bar.add_task(doing, total=1)
             yield lambda done: bar.update(task, completed=done)
         return
-    said_at, said = time.monotonic(), 0.0
+    shown_at, shown = time.monotonic(), 0.0
 
     def tell(done: float) -> None:
-        nonlocal said_at, said
-        if time.monotonic() > said_at + _PLAIN_SECONDS and abs(done - said) >= 0.1:
-            said_at, said = time.monotonic(), done
+        nonlocal shown_at, shown
+        if time.monotonic() > shown_at + _PLAIN_SECONDS and abs(done - shown) >= 0.1:
+            shown_at, shown = time.monotonic(), done
             print(f"{doing} [{'#' * int(20 * done):<20}] {done:.0%}", file=sys.stderr)
 
     yield tell
@@ -77,7 +77,7 @@ def read_recording(
 def read_capture(
     path: Path, reading: FileOptions | None, given: dict[str, Any] | None = None
 ) -> tuple[dict[str, Any], "CaptureReader"]:
-    """What its first messages hold, and how they are read."""
+    """Describe a capture from its first messages, and return a reader for all of them."""
     from streamer.formats.capture import Capture
     from streamer.formats.decoders.describe import first_messages, survey
 
@@ -112,7 +112,7 @@ def say(text: str) -> None:
 
 
 def print_choices(about: dict[str, Any], screen: Console) -> None:
-    """The roles of the columns and the other decisions, in a few lines."""
+    """Print the roles of the columns and the other decisions, in a few lines."""
     if not about["columns"]:  # a journal
         return
     roles = {"time": "time", "channel": "channels", "input": "inputs"}

@@ -1,4 +1,4 @@
-"""What the commands that serve until they are told to stop have in common."""
+"""Signals and logging for the commands that run until they are told to stop."""
 
 import gc
 import logging
@@ -40,7 +40,7 @@ class Service:
         log.setLevel(logging.INFO)
         log.addHandler(LogWriter(self._log_json))
 
-    def serve(self, opened: AbstractContextManager[Server]) -> None:
+    def run(self, opened: AbstractContextManager[Server]) -> None:
         with opened as server:
             self._server = server
             server.compile()

@@ -1,1 +1,1 @@
-"""The long-running host: sockets in, streams, sockets out."""
+"""The long-running process that reads samples from sockets and publishes forecasts."""

@@ -22,7 +22,7 @@ from streamer.errors import SettingsError
 from streamer.extra_members import StreamSettings, load_members, without_members
 from streamer.settings import describe_mistakes
 
-MAX_CONFIG_BYTES = 4 << 20
+MAX_CONFIG_BYTES = 4 << 20  # so that a recording given by mistake is not read whole
 Values = dict[str, Any]
 
 
@@ -56,7 +56,7 @@ class Config:
 
 
 def matches(topic: str, pattern: str) -> bool:
-    """The whole topic, by name or by a pattern with `*`, `?` and `[abc]`."""
+    """Whether the whole topic equals the pattern, or fits it with `*`, `?` and `[abc]`."""
     return topic == pattern or fnmatchcase(topic, pattern)
 
 
@@ -89,14 +89,14 @@ def load_config(
         is_flag = ("source" if table else key) in flags
         place = f"--{key.replace('_', '-')}" if is_flag else f"{path or ''}{table}"
         mistakes.append(f"{place}: {line}".removeprefix(": "))
-    said = {line for *_, line in _mistakes(StreamSettings, shared | dict(settings))}
+    reported = {line for *_, line in _mistakes(StreamSettings, shared | dict(settings))}
     for pattern, values in topics.items():
         for _, key, line in _mistakes(StreamSettings, shared | values | dict(settings)):
             if key in Options.model_fields:
                 line = f"{key} is an option of the whole daemon. Put it above the first table."
             elif isinstance(values.get(key), dict):
                 line = f'A topic with a dot needs quotes: [topics."{pattern}.{key}"].'
-            if key in values or line not in said:
+            if key in values or line not in reported:
                 mistakes.append(f'{path}, [topics."{pattern}"]: {line}')
     if mistakes:
         raise SettingsError("\n".join(mistakes))

@@ -1,8 +1,8 @@
 """The daemon: one thread that polls, drains its sources, and gives each topic a turn.
 
-    sources ▶ decoders ▶ hub ▶ a feed per topic ▶ outlet
-                          │       ├▶ searches, in a worker process
-                   control┘       └▶ checkpoints and journal, on the disk's thread
+    sources ▶ Decoders ▶ TopicTable ▶ a Topic for each stream ▶ ResultSocket
+                             │           ├▶ SearchPool, in a worker process
+                     Control ┘           └▶ TopicSaver, which writes on the DiskThread
 
 Nothing in the loop waits for a peer, a search or a disk. It installs no signal handler, and so
 runs on any thread.
@@ -20,8 +20,8 @@ from streamer.daemon.config import Config
 from streamer.daemon.monitor.control import Control
 from streamer.daemon.monitor.events import Reporter
 from streamer.daemon.monitor.log import log
-from streamer.daemon.monitor.requests import About
-from streamer.daemon.monitor.status import hub_status
+from streamer.daemon.monitor.requests import ProcessInfo
+from streamer.daemon.monitor.status import daemon_status
 from streamer.daemon.net.endpoints import Endpoints, Ports, Receive
 from streamer.daemon.search.pool import SearchPool
 from streamer.daemon.sharding import Part, Share
@@ -35,9 +35,11 @@ from streamer.errors import DataError, SettingsError
 from streamer.formats.wire import samples as wire
 from streamer.models.contract import Event
 
-# Draining comes first: a backlog here is shed topic by topic, but one in ZeroMQ is lost blindly.
-DRAIN_SECONDS, SERVE_SECONDS, TEND_SECONDS = 0.03, 0.02, 0.1
-FINISH_SECONDS = 2.0  # spent at shutdown on what has already arrived
+# The most time that one pass of the loop gives to reading and to learning. Reading gets more,
+# because a backlog here is dropped topic by topic and reported, but ZeroMQ drops messages silently.
+DRAIN_SECONDS, LEARN_SECONDS = 0.03, 0.02
+TEND_SECONDS = 0.1  # between checks of timers and connections; an idle loop stops within this time
+FINISH_SECONDS = 2.0  # spent at shutdown on what has already arrived, so that stopping is bounded
 COMPILING = "Loading the models. The first start compiles them, which can take a minute."
 
 
@@ -51,9 +53,10 @@ def check_config(config: Config) -> None:
 
 
 class Daemon:
-    """Binds when it is made, serves in `run` until `stop`, and releases everything on `close`.
+    """Binds when it is made, works in `run` until `stop`, and releases everything on `close`.
 
-    Behind a front it binds nothing: it is given its `ports`, its `lease` and its `worker`'s part.
+    As a worker it binds nothing. It is then given `ports` that lead to the front, a `lease` on the
+    state folder, and its part of the streams as `worker`.
     """
 
     def __init__(
@@ -69,23 +72,25 @@ class Daemon:
         self._share = share = Share(options.part, worker or Part())
         self._decoders, self._sorter = Decoders(options), TopicSorter(options)
         with ExitStack() as stack:
-            store = journals = None
+            state_folder = journals = None
             if options.state_dir is not None:
                 if lease is None:
-                    claim = FolderLock(options.state_dir, share.shard)
-                    stack.callback(claim.close)
-                    lease = claim.grant()
-                store = StateFolder(options.state_dir, lease, share)
-                stack.callback(store.close)
+                    folder_lock = FolderLock(options.state_dir, share.shard)
+                    stack.callback(folder_lock.close)
+                    lease = folder_lock.grant()
+                state_folder = StateFolder(options.state_dir, lease, share)
+                stack.callback(state_folder.close)
                 if options.journal_mb != 0:
-                    journals = Journals(store, options.journal_mb)
+                    journals = Journals(state_folder, options.journal_mb)
             self._ports = ports = ports or stack.enter_context(Endpoints(options))
-            self._outlet, self.endpoints = ports.outlet, ports.endpoints
-            self._searches, self._reporter = SearchPool(), Reporter(self._outlet)
+            self._sink, self.endpoints = ports.sink, ports.endpoints
+            self._searches, self._reporter = SearchPool(), Reporter(self._sink)
             stack.callback(self._searches.close)
-            host = Services(config, self._outlet, self._reporter, self._searches, store, journals)
-            self.hub = TopicTable(host)
-            self._control = Control(self.hub, share, About(options, self.endpoints))
+            services = Services(
+                config, self._sink, self._reporter, self._searches, state_folder, journals
+            )
+            self.table = TopicTable(services)
+            self._control = Control(self.table, share, ProcessInfo(options, self.endpoints))
             self.close = stack.pop_all().close
         self._is_stopping = self._is_compiled = self.is_ready = False
 
@@ -96,29 +101,29 @@ class Daemon:
         self.close()
 
     def stop(self) -> None:
-        """From any thread or a signal handler. `run` then saves, and returns."""
+        """Make `run` save and return. Any thread or signal handler may call this."""
         self._is_stopping = True
 
     def run(self) -> None:
-        """It compiles first: a publisher that waits for our subscription then loses nothing."""
-        hub, store = self.hub, self.hub.host.store
+        """Compile before subscribing, so that a publisher that waits for us loses nothing."""
+        table, state_folder = self.table, self.table.services.state_folder
         if not self._is_compiled:
             self.compile()
         self.is_ready = True
-        self._ports.start(None if store is None else len(store.saved))
+        self._ports.start(None if state_folder is None else len(state_folder.saved))
         try:
-            self._serve(lambda: self._is_stopping, takes_samples=True)
+            self._loop(lambda: self._is_stopping, takes_samples=True)
             self._ports.stopping()
             self._finish()
         finally:
-            hub.save_all(self._ports.stopping)
-        self._ports.stopped(hub.totals(), bool(hub.waiting))
+            table.save_all(self._ports.stopping)
+        self._ports.stopped(table.totals(), bool(table.waiting))
 
     def compile(self) -> None:
-        """The slow part of starting. `run` does it, if it has not been done."""
+        """Compile or load the models. `run` does it, if it has not been done."""
         if isinstance(self._ports, Endpoints):
             log.info(COMPILING, extra={"kind": "compiling"})
-        has_worker = not self.config.options.lossless  # which adopts each search when it is due
+        has_worker = not self.config.options.lossless  # lossless streams search inside `push`
         if has_worker:
             self._searches.start()
         for settings in self.config.variants():
@@ -127,21 +132,21 @@ class Daemon:
                 self._searches.warm_up(settings)  # from the cache that has just been filled
         self._is_compiled = True
 
-    def _serve(self, is_done: Callable[[], bool], takes_samples: bool) -> None:
-        hub, wait, answer = self.hub, self._ports.wait, self._control.answer
+    def _loop(self, is_done: Callable[[], bool], takes_samples: bool) -> None:
+        table, wait, answer = self.table, self._ports.wait, self._control.answer
         lossless, tend_at = self.config.options.lossless, 0.0
         while not is_done():
             wait_ms = int(1e3 * TEND_SECONDS)
-            if lossless and not self._outlet.flush():
+            if lossless and not self._sink.flush():
                 wait_ms = 2  # ZeroMQ cannot signal that a subscriber has room again
-            elif hub.waiting:
+            elif table.waiting:
                 wait_ms = 0
-            is_ready = wait(wait_ms, takes_samples and hub.has_room, answer)
+            is_ready = wait(wait_ms, takes_samples and table.has_room, answer)
             now = time.monotonic()
             if is_ready and takes_samples:
                 self._drain(now)
             self._searches.collect()
-            hub.serve(SERVE_SECONDS, self._may_serve)
+            table.take_turns(LEARN_SECONDS, self._may_publish)
             if now >= tend_at:
                 self._tend(now := time.monotonic())
                 tend_at = now + TEND_SECONDS
@@ -149,12 +154,12 @@ class Daemon:
     def _finish(self) -> None:
         """Learn what has already arrived."""
         self._drain(now := time.monotonic())
-        if self._outlet.is_heard or not self.config.options.lossless:
+        if self._sink.has_subscriber or not self.config.options.lossless:
             until = now + FINISH_SECONDS
-            self._serve(lambda: not self.hub.waiting or time.monotonic() > until, False)
+            self._loop(lambda: not self.table.waiting or time.monotonic() > until, False)
 
-    def _may_serve(self) -> bool:
-        return self._outlet.is_clear
+    def _may_publish(self) -> bool:
+        return self._sink.is_clear
 
     def _drain(self, now: float) -> None:
         """Move messages into the backlogs, with an equal share of the time for each source."""
@@ -163,9 +168,9 @@ class Daemon:
             now = self._drain_source(source, receive, now, now + DRAIN_SECONDS / len(receivers))
 
     def _drain_source(self, source: int, receive: Receive, now: float, until: float) -> float:
-        hub, decode, holds = self.hub, self._decoders.each[source], self._share.holds
+        table, decode, holds = self.table, self._decoders.each[source], self._share.holds
         is_whole = self._share.is_whole
-        while now < until and hub.has_room and (frames := receive()):
+        while now < until and table.has_room and (frames := receive()):
             named = None if is_whole else self._sorter.stream_of(source, frames)
             is_ours = is_whole or (named is not None and holds(named))
             if is_ours or named is None:
@@ -173,24 +178,25 @@ class Daemon:
                     blocks = decode(frames)
                 except Exception as error:  # no message may stop the daemon
                     if is_ours or holds(_topic_of(frames)):
-                        hub.refuse(_topic_of(frames), _explain(error))
+                        table.refuse(_topic_of(frames), _explain(error))
                 else:
                     for topic, block in blocks:
                         if is_whole or holds(topic):
-                            hub.accept(topic, block, now)
+                            table.accept(topic, block, now)
             now = time.monotonic()
         return now
 
     def _tend(self, now: float) -> None:
-        self._ports.tend(now, self._reporter, lambda reply: reply(hub_status(self.hub)))
+        """Do the periodic work: connections, overdue joins, hung searches and checkpoints."""
+        self._ports.tend(now, self._reporter, lambda reply: reply(daemon_status(self.table)))
         for topic, block in self._decoders.overdue(now):
             if self._share.holds(topic):
-                self.hub.accept(topic, block, now)
+                self.table.accept(topic, block, now)
         for topic in self._decoders.missed():
-            said = f"Nothing has come on {topic!r}, so its stream goes on without that input."
-            self._reporter.warn("", Event("source-error", said))
+            text = f"Nothing has come on {topic!r}, so its stream goes on without that input."
+            self._reporter.warn("", Event("source-error", text))
         self._searches.tend(now)
-        self.hub.tend(now)
+        self.table.tend(now)
 
 
 def _explain(error: Exception) -> str:

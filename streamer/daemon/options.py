@@ -9,7 +9,7 @@ from streamer import sockets
 from streamer.daemon.sharding import Part
 from streamer.formats.decoders.options import Decoding, Pairs
 
-MAX_WORKERS = 512
+MAX_WORKERS = 512  # processes; a guard against a mistyped number
 
 
 def _as_list(value: Any) -> Any:
@@ -105,7 +105,7 @@ class Options(Decoding):
         sources = []
         for source in self.source:
             unset = {k: v for k, v in shared.items() if getattr(source, k) is None}
-            if source.scheme == "lsl":  # which its source turns into native messages
+            if source.scheme == "lsl":  # LslSource always makes native messages
                 unset["format"] = None
             elif source.scheme in ("mqtt", "mqtts") and not (source.format or self.format):
                 unset["format"] = "json"

@@ -1,15 +1,15 @@
-"""Which shard serves which stream. It depends on the stream's name alone, on every machine."""
+"""Assigns streams to shards and workers by their names alone, the same on every machine."""
 
 import re
 import zlib
 from functools import lru_cache
 from typing import NamedTuple
 
-MAX_SHARDS = 4_096
+MAX_SHARDS = 4_096  # a guard against a mistyped number
 
 
 class Part(NamedTuple):
-    """One of so many shards, counted from 0."""
+    """Shard or worker `number`, counted from 0, out of `of`."""
 
     number: int = 0
     of: int = 1
@@ -60,5 +60,5 @@ def shard_of(stream: str, shards: int) -> int:
 
 
 def worker_of(stream: str, workers: int) -> int:
-    """Unrelated to `shard_of`, or all of a shard's streams would go to the same few workers."""
+    """This hashes an altered name, or a shard's streams would all go to the same few workers."""
     return shard_of(stream[::-1] + "/", workers) if workers > 1 else 0

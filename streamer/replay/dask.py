@@ -1,6 +1,6 @@
-"""Replays jobs on a Dask cluster whose workers see the same files.
+"""Replays files on a Dask cluster whose workers see the same files.
 
-A task hands its job to a child process, as a local replay does. So a worker with many threads
+A Dask task hands its file to a child process, as a local replay does. So a worker with many threads
 uses as many cores, and a file that exhausts memory takes no other task down with it.
 """
 
@@ -13,15 +13,15 @@ from streamer.console.files import say
 from streamer.replay.find_files import ReplayTask, Summary, failed, size_of
 from streamer.replay.pool import Progress, ReplayWorker
 
-_IDLE_SECONDS = 3.0  # for which a child is kept for the next file
+_IDLE_SECONDS = 3.0  # for which a child is kept, so that the next file need not start one
 _idle: dict[ReplayWorker, threading.Timer] = {}
 _lock = threading.Lock()
 
 
 def replay_on_cluster(
-    jobs: Sequence[ReplayTask], scheduler: str, tls: Tls | None, progress: Progress
+    tasks: Sequence[ReplayTask], scheduler: str, tls: Tls | None, progress: Progress
 ) -> list[Summary]:
-    """Earlier jobs go first. Dask runs the files of a lost worker again elsewhere."""
+    """Earlier tasks go first. Dask runs the files of a lost worker again elsewhere."""
     summaries: dict[int, Summary] = {}
     with connect(scheduler, tls) as client:
         from distributed import as_completed
@@ -30,8 +30,10 @@ def replay_on_cluster(
             say("The cluster has no workers yet. Waiting for one.")
         run = uuid4().hex
         indices = {
-            client.submit(_task, job, size_of(job.file), key=f"replay-{run}-{k}", priority=-k): k
-            for k, job in enumerate(jobs)
+            client.submit(
+                _run_on_dask_worker, task, size_of(task.file), key=f"replay-{run}-{k}", priority=-k
+            ): k
+            for k, task in enumerate(tasks)
         }
         for future in as_completed(indices, loop=client.loop):
             k = indices[future]
@@ -39,37 +41,37 @@ def replay_on_cluster(
                 summaries[k] = future.result()
             except Exception as error:
                 cause = f"The cluster could not replay it ({type(error).__name__}: {error})"
-                summaries[k] = failed(jobs[k].file, cause)
+                summaries[k] = failed(tasks[k].file, cause)
             progress(k, 1.0)
-    return [summaries[k] for k in range(len(jobs))]
+    return [summaries[k] for k in range(len(tasks))]
 
 
 class _Cancelled(Exception):
     pass
 
 
-def _task(job: ReplayTask, size: int) -> Summary:
+def _run_on_dask_worker(task: ReplayTask, size: int) -> Summary:
     from distributed import get_worker
 
-    host = get_worker()
-    key = host.get_current_task()
-    if size_of(job.file) < size:  # a journal may have grown
-        cause = f"The worker at {host.address} does not see the same {job.file}."
-        return failed(job.file, f"{cause}\nPut the files on a file system that all share.")
+    dask_worker = get_worker()
+    key = dask_worker.get_current_task()
+    if size_of(task.file) < size:  # a journal may have grown
+        cause = f"The worker at {dask_worker.address} does not see the same {task.file}."
+        return failed(task.file, f"{cause}\nPut the files on a file system that all share.")
 
     def check(_: float) -> None:
         """Dask cannot stop a running task, so the task looks whether it is still wanted."""
-        if (task := host.state.tasks.get(key)) is None or task.state == "cancelled":
+        if (known := dask_worker.state.tasks.get(key)) is None or known.state == "cancelled":
             raise _Cancelled
 
     worker = _take_worker()
     try:
-        summary = worker.run(job, check)
+        summary = worker.run(task, check)
     except _Cancelled:
         worker.close()
-        return failed(job.file, "It was cancelled.")
+        return failed(task.file, "It was cancelled.")
     with _lock:
-        _idle[worker] = timer = threading.Timer(_IDLE_SECONDS, _retire, [worker])
+        _idle[worker] = timer = threading.Timer(_IDLE_SECONDS, _close_if_idle, [worker])
         timer.daemon = True
         timer.start()
     return summary
@@ -84,7 +86,7 @@ def _take_worker() -> ReplayWorker:
         return worker
 
 
-def _retire(worker: ReplayWorker) -> None:
+def _close_if_idle(worker: ReplayWorker) -> None:
     with _lock:
         is_idle = _idle.pop(worker, None) is not None
     if is_idle:

@@ -1,6 +1,6 @@
-"""What to replay: the job of one file, and the jobs of many files, folders and patterns.
+"""What to replay: the task of one file, and the tasks of many files, folders and patterns.
 
-Nothing heavy is imported here, since workers can start only once the jobs are known.
+Nothing heavy is imported here, since workers can start only once the tasks are known.
 """
 
 import glob
@@ -15,7 +15,7 @@ from typing import Any
 from streamer.errors import DataError, SettingsError
 from streamer.formats.tables.options import FileOptions
 
-MAX_FILES = 100_000
+MAX_FILES = 100_000  # so that naming a whole disk by mistake fails soon
 NAME = "{name}"
 Summary = dict[str, Any]  # what `--json` prints for one file
 _JOURNAL = ".journal"
@@ -59,7 +59,7 @@ class FoundFiles:
     """The files that some arguments stand for, each once and in their order."""
 
     files: list[Path] = field(default_factory=list)
-    refused: dict[Path, str] = field(default_factory=dict)  # those of `files` with no job, and why
+    refused: dict[Path, str] = field(default_factory=dict)  # those of `files` with no task, and why
     left_out: list[Path] = field(default_factory=list)  # of folders and patterns: no recordings
     is_one: bool = False  # one file or one stream's journal was named, and nothing else
 
@@ -144,18 +144,18 @@ def _holds_results(path: Path) -> bool:
         return re.search(rb"(?s)horizon.*target_t.*forecast_", file.read(512)) is not None
 
 
-def jobs_for(files: Sequence[Path], like: ReplayTask) -> list[ReplayTask]:
-    """A job for each file. `like` has the flags, whose paths are folders or hold {name}."""
-    jobs = []
+def tasks_for(files: Sequence[Path], like: ReplayTask) -> list[ReplayTask]:
+    """Make a task for each file. `like` has the flags, whose paths are folders or hold {name}."""
+    tasks = []
     for file, name in zip(files, _names(files), strict=True):
         paths = {
             flag: _own_path(getattr(like, flag), f"--{flag}", name, suffix, len(files))
             for flag, suffix in (("out", ".csv"), ("report", ".html"), ("expect", ".csv"))
         }
-        jobs.append(replace(like, file=file, **paths))  # type: ignore[arg-type]
-    read = {_identity(path) for job in jobs for path in (job.file, job.expect) if path}
+        tasks.append(replace(like, file=file, **paths))  # type: ignore[arg-type]
+    read = {_identity(path) for task in tasks for path in (task.file, task.expect) if path}
     written: set[str] = set()
-    for path in (path for job in jobs for path in (job.out, job.report) if path):
+    for path in (path for task in tasks for path in (task.out, task.report) if path):
         if _identity(path) in read:
             raise SettingsError(
                 f"{path} is an input, and would be overwritten. Choose another name."
@@ -163,7 +163,7 @@ def jobs_for(files: Sequence[Path], like: ReplayTask) -> list[ReplayTask]:
         if (real := os.path.realpath(path).casefold()) in written:
             raise SettingsError(f"{path} would be written twice. Choose other names.")
         written.add(real)
-    return jobs
+    return tasks
 
 
 def _identity(path: Path) -> object:

@@ -24,7 +24,7 @@ from streamer.replay.find_files import ReplayTask
 from streamer.storage.journal import Step, is_journal, push_block, replay_journal
 
 __all__ = ["ReplayInput", "Step", "open_steps"]
-_CELLS_IN_A_PUSH = 1 << 18  # rows × horizon × channels
+_CELLS_IN_A_PUSH = 1 << 18  # rows × horizon × channels, which bounds the memory of the results
 
 
 class ReplayInput(NamedTuple):
@@ -34,10 +34,10 @@ class ReplayInput(NamedTuple):
 
 
 @contextmanager
-def open_steps(job: ReplayTask, bar: Bar) -> Iterator[ReplayInput]:
-    path, reading, settings = job.file, job.reading, load_members(job.settings)
+def open_steps(task: ReplayTask, bar: Bar) -> Iterator[ReplayInput]:
+    path, reading, settings = task.file, task.reading, load_members(task.settings)
     about: dict[str, Any]
-    if job.join and not is_capture(path):
+    if task.join and not is_capture(path):
         raise SettingsError(f"--join is for the topics of a capture, and {path} is not one.")
     if is_journal(path):
         if without_members(settings) or reading not in (None, FileOptions()):
@@ -46,8 +46,8 @@ def open_steps(job: ReplayTask, bar: Bar) -> Iterator[ReplayInput]:
         load_models({})
         yield ReplayInput(about, _journal_steps(path))
     elif is_capture(path):
-        about, how = read_capture(path, reading, {"join": job.join} if job.join else None)
-        about |= _chosen_stream(about, job.topic) | {"warnings": []}  # added at the end, of all
+        about, how = read_capture(path, reading, {"join": task.join} if task.join else None)
+        about |= _chosen_stream(about, task.topic) | {"warnings": []}  # added at the end, of all
         yield ReplayInput(about, _capture_steps(Capture(path), how, about, settings))
     else:
         with read_recording(path, reading, settings.get("dt"), bar) as recording:
@@ -67,7 +67,7 @@ def _journal_steps(path: Path) -> Iterator[Step]:
 
 
 def _new_stream(first: WireBlock, settings: dict[str, Any]) -> Stream:
-    """As the daemon would make it for these samples."""
+    """Make the stream that the daemon would make for these samples."""
     told: dict[str, Any] = {"dt": first.dt}
     stream = Stream(first.names, first.input_names, **told | settings)
     load_models(without_members(settings))

@@ -26,7 +26,7 @@ _EVENTS_KEPT = 100  # events of each kind in a summary, so that a faulty file ca
 _PROGRESS_SECONDS = 0.1  # between a child's reports; the bar is redrawn less often than that
 
 
-def replay_in_child(job: ReplayTask) -> Summary:
+def replay_in_child(task: ReplayTask) -> Summary:
     """Replay in a child process, which removes its half-written files if it is stopped."""
     reported_at = 0.0
 
@@ -42,45 +42,45 @@ def replay_in_child(job: ReplayTask) -> Summary:
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     set_exit_hook(unwind)
-    return replay_unattended(job, progress)
+    return replay_unattended(task, progress)
 
 
-def replay_unattended(job: ReplayTask, progress: Callable[[float], None]) -> Summary:
+def replay_unattended(task: ReplayTask, progress: Callable[[float], None]) -> Summary:
     """Prints nothing, and returns whatever goes wrong as the summary's `error`."""
 
     def bar(doing: str) -> AbstractContextManager[Callable[[float], None]]:
         return nullcontext(lambda done: progress(done * (doing == _REPLAYING)))
 
     try:
-        return replay(job, lambda about: None, bar)
+        return replay(task, lambda about: None, bar)
     except StreamerError as error:
-        return failed(job.file, str(error))
+        return failed(task.file, str(error))
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
-        return failed(job.file, f"Streamer failed ({cause}). Replay it alone to see where.")
+        return failed(task.file, f"Streamer failed ({cause}). Replay it alone to see where.")
 
 
-def replay(job: ReplayTask, announce: Callable[[dict[str, Any]], None], bar: Bar) -> Summary:
+def replay(task: ReplayTask, announce: Callable[[dict[str, Any]], None], bar: Bar) -> Summary:
     """`announce` is told how the file is read, before the work starts."""
-    load_members(job.settings)
+    load_members(task.settings)
     with ExitStack() as stack:
         file = report = None
-        if job.report is not None:
-            refuse_to_overwrite(job.report, [job.file, *filter(None, [job.expect])])
-            if job.out is not None and job.out.resolve() == job.report.resolve():
+        if task.report is not None:
+            refuse_to_overwrite(task.report, [task.file, *filter(None, [task.expect])])
+            if task.out is not None and task.out.resolve() == task.report.resolve():
                 raise SettingsError("--out and --report name the same file.")
-        if job.out is not None:
-            refuse_to_overwrite(job.out, [job.file, *filter(None, [job.expect])])
-            file = stack.enter_context(ResultFile(job.out))
-        comparison = job.expect and Comparison(job.expect, job.tolerance)
-        source = stack.enter_context(open_steps(job, bar))
+        if task.out is not None:
+            refuse_to_overwrite(task.out, [task.file, *filter(None, [task.expect])])
+            file = stack.enter_context(ResultFile(task.out))
+        comparison = task.expect and Comparison(task.expect, task.tolerance)
+        source = stack.enter_context(open_steps(task, bar))
         announce(source.about)
-        tally = _Tally(min(source.about["rows"] // 4, 2_000) if job.skip is None else job.skip)
+        totals = _Totals(min(source.about["rows"] // 4, 2_000) if task.skip is None else task.skip)
         with bar(_REPLAYING) as progress:
             for step in source.steps:
-                seq = tally.add(step)
-                if job.report is not None:
-                    report = report or Report(step.stream, tally.skip)
+                seq = totals.add(step)
+                if task.report is not None:
+                    report = report or Report(step.stream, totals.skip)
                     report.add(step, seq)
                 if (file or comparison) and (len(step.results) or step.progress == 1):
                     table = result_table(step.results, source.clock, source.about.get("dt"))
@@ -89,17 +89,19 @@ def replay(job: ReplayTask, announce: Callable[[dict[str, Any]], None], bar: Bar
                     if comparison:
                         comparison.compare(table)
                 progress(step.progress)
-        if not tally.rows:
-            raise DataError(f"{job.file} holds no samples.")
-    summary = source.about | tally.summary()
-    if report and job.report:
-        report.write(job.report, summary, source.clock, tally.scorer.scores())
+        if not totals.rows:
+            raise DataError(f"{task.file} holds no samples.")
+    summary = source.about | totals.summary()
+    if report and task.report:
+        report.write(task.report, summary, source.clock, totals.scorer.scores())
     if comparison and (difference := comparison.finish()):
         summary["failures"].append(difference)
     return summary
 
 
-class _Tally:
+class _Totals:
+    """Collects the scores and events of a replay, step by step."""
+
     def __init__(self, skip: int) -> None:
         self.skip, self.scorer, self.rows = skip, Scorer(), 0
         self._next_seq = self._restarts = self._mismatches = 0

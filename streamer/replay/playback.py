@@ -12,8 +12,8 @@ from streamer.formats.capture import Capture
 if TYPE_CHECKING:
     from streamer.formats.tables.recording import Recording
 
-_CELLS_IN_A_MESSAGE = 8_192
-_SHORTEST_SLEEP = 0.001  # rows that fall due sooner travel together
+_CELLS_IN_A_MESSAGE = 8_192  # values, so that a message at full speed is about 64 KiB
+_SHORTEST_SLEEP = 0.001  # seconds; rows that fall due sooner travel together
 
 
 class Pace:

@@ -20,21 +20,21 @@ def usable_cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-def replay_here(jobs: Sequence[ReplayTask], workers: int, progress: Progress) -> list[Summary]:
+def replay_here(tasks: Sequence[ReplayTask], workers: int, progress: Progress) -> list[Summary]:
     """Start the tasks in their order, and return their summaries in the same order."""
     pool = [ReplayWorker() for _ in range(workers)]
     idle = pool.copy()
 
-    def run(index: int, job: ReplayTask) -> Summary:
+    def run(index: int, task: ReplayTask) -> Summary:
         worker = idle.pop()
-        summary = worker.run(job, lambda share: progress(index, share))
+        summary = worker.run(task, lambda share: progress(index, share))
         idle.append(worker)
         progress(index, 1.0)
         return summary
 
     with ThreadPoolExecutor(workers) as threads:
         try:
-            return list(threads.map(run, range(len(jobs)), jobs))
+            return list(threads.map(run, range(len(tasks)), tasks))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
             for step in (ReplayWorker.ask_to_end, ReplayWorker.close):
@@ -49,19 +49,19 @@ class ReplayWorker:
         self._child: ChildProcess | None = None
         self._lock, self._is_closed = threading.Lock(), False
 
-    def run(self, job: ReplayTask, progress: Callable[[float], None]) -> Summary:
+    def run(self, task: ReplayTask, progress: Callable[[float], None]) -> Summary:
         try:
             child = self._running_child()
         except OSError as error:
-            return failed(job.file, f"No worker could be started: {error.strerror}.")
+            return failed(task.file, f"No worker could be started: {error.strerror}.")
         try:
-            return dict(child.call(job, on_progress=progress))
+            return dict(child.call(task, on_progress=progress))
         except ChildError as error:
-            if job.out is not None:
+            if task.out is not None:
                 with suppress(OSError):
-                    partial_name(job.out, child.pid).unlink()
+                    partial_name(task.out, child.pid).unlink()
             why = " It was killed, perhaps for lack of memory: replay fewer files at once."
-            return failed(job.file, f"{error}{why * (error.status == -9)}")
+            return failed(task.file, f"{error}{why * (error.status == -9)}")
 
     def _running_child(self) -> ChildProcess:
         with self._lock:

@@ -16,7 +16,7 @@ from streamer.text import printable
 if TYPE_CHECKING:
     from streamer.core.scoring import HorizonScores
 
-_WIDTHS = (10, 8, 8, 7, 8, 8, 8)  # of the columns of many files
+_WIDTHS = (10, 8, 8, 7, 8, 8, 8)  # characters, of each column in the table of many files
 _SHOWN_HORIZONS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
@@ -88,8 +88,8 @@ def print_summary(summary: dict[str, Any]) -> None:
         screen.print("\nEvents, with one of each kind:")
     for kind, count in summary["event_counts"].items():
         event = [event for event in summary["events"] if event["kind"] == kind][-1]
-        said = printable(event["message"].splitlines()[0])
-        screen.print(f"  {kind} ({count:,}), at row {event['seq']}: {said}")
+        text = printable(event["message"].splitlines()[0])
+        screen.print(f"  {kind} ({count:,}), at row {event['seq']}: {text}")
     screen.print("", *map(printable, summary["equations"].splitlines()), sep="\n")
 
 

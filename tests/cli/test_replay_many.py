@@ -12,7 +12,7 @@ import pytest
 from streamer.cli import main
 from streamer.errors import SettingsError
 from streamer.replay import pool
-from streamer.replay.find_files import ReplayTask, find_files, jobs_for
+from streamer.replay.find_files import ReplayTask, find_files, tasks_for
 from tests.daemon.rig import PATIENCE, STREAMER, until, wave
 
 QUICK = ["--effort", "fast", "--horizon", "3"]
@@ -97,7 +97,8 @@ def test_no_result_overwrites_another_or_an_input():
 
     def outs(out, **more):
         return [
-            job.out.as_posix() for job in jobs_for(files, ReplayTask(Path(), out=Path(out), **more))
+            task.out.as_posix()
+            for task in tasks_for(files, ReplayTask(Path(), out=Path(out), **more))
         ]
 
     assert len({name.lower() for name in outs("o")}) == len(files)
@@ -129,7 +130,7 @@ def children(pid):
 def test_a_worker_that_dies_loses_only_its_own_file():
     write(Path("long.csv"), 20_000)
     write(Path("short.csv"), 300)
-    jobs = [
+    tasks = [
         ReplayTask(Path(f"{name}.csv"), settings={"effort": "fast"}, out=Path(f"{name}.parquet"))
         for name in ("long", "short")
     ]
@@ -138,7 +139,7 @@ def test_a_worker_that_dies_loses_only_its_own_file():
         for part in Path().glob(".long.*.part"):
             os.kill(int(part.name.split(".")[-2]), signal.SIGKILL)
 
-    first, second = pool.replay_here(jobs, 1, kill_the_first)
+    first, second = pool.replay_here(tasks, 1, kill_the_first)
     assert "ended with status -9" in first["error"]
     assert second["rows"] == 300
     assert sorted(os.listdir()) == ["long.csv", "short.csv", "short.parquet"]  # noqa: PTH208

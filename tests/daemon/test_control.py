@@ -45,7 +45,7 @@ def test_every_command_answers(rig, ctl, tmp_path):
     assert "1,500" in ctl(daemon, "status")
     assert json.loads(ctl(daemon, "status", "oven", "--json"))["streams"]["oven"]["seq"] == 1_499
     assert "serving" in ctl(daemon, "health")
-    stream = daemon.daemon.hub.feeds["oven"].tracked.stream
+    stream = daemon.daemon.table.topics["oven"].published.stream
     assert ctl(daemon, "equations").strip() == str(stream.equations()).strip()
     assert "persistence" in ctl(daemon, "scores")
     assert "heat" in ctl(daemon, "what-if", "--u", "-1,0,1")
@@ -109,8 +109,8 @@ def test_a_flood_of_faults_is_counted_in_full_and_logged_in_part(rig, caplog):
 
 def test_the_rate_limit_says_what_it_skipped_and_bounds_many_keys():
     limit = RateLimit(burst=2, per_second=1)
-    assert [limit.admit("a", now) for now in (0, 0, 0, 0, 1)] == [0, 0, None, None, 2]
-    assert sum(limit.admit(key, 100) is not None for key in range(10_000)) == 20
+    assert [limit.allow("a", now) for now in (0, 0, 0, 0, 1)] == [0, 0, None, None, 2]
+    assert sum(limit.allow(key, 100) is not None for key in range(10_000)) == 20
 
 
 @pytest.mark.parametrize("as_json", [False, True])

@@ -49,7 +49,7 @@ def test_a_waiting_search_does_not_keep_a_dropped_stream_in_memory(rig):
     for topic in "ab":
         daemon.learn(topic, wave(700))
     until(lambda: daemon.status()["searches"]["waiting"] >= 2)
-    stream = weakref.ref(daemon.daemon.hub.feeds["b"].tracked.stream)
+    stream = weakref.ref(daemon.daemon.table.topics["b"].published.stream)
     daemon.control.request("reset", "b")
     until(lambda: (gc.collect(), stream())[1] is None)
 
@@ -66,7 +66,7 @@ def test_the_journal_makes_room_for_every_stream_unless_its_size_is_set(rig, tmp
             daemon.learn(topic, wave(300))
         until(lambda: len(list(tmp_path.rglob("00000002.journal"))) == 4)
     daemon.stop()
-    assert "journal-failed" not in daemon.daemon.hub.host.reporter.counts
+    assert "journal-failed" not in daemon.daemon.table.services.reporter.counts
     for folder in (tmp_path / "streams").iterdir():
         assert list(replay_journal(folder))[-1].stream.count == 900
 

@@ -130,7 +130,7 @@ def test_a_paused_owner_cannot_replace_the_checkpoint_of_the_next(
         stream.push(wave(rows))
         TopicFolder(store, "a").save(Checkpoint.of(stream), outcomes.append)
 
-    claim, is_paused, may_wake = FolderLock(tmp_path, Part()), threading.Event(), threading.Event()
+    lock, is_paused, may_wake = FolderLock(tmp_path, Part()), threading.Event(), threading.Event()
     renames, rename = iter(range(99)), Path.replace
 
     def pausing_rename(path, target):
@@ -140,11 +140,11 @@ def test_a_paused_owner_cannot_replace_the_checkpoint_of_the_next(
         return rename(path, target)
 
     monkeypatch.setattr(Path, "replace", pausing_rename)
-    old, outcomes = StateFolder(tmp_path, claim.grant(), Share()), []
+    old, outcomes = StateFolder(tmp_path, lock.grant(), Share()), []
     save(old, 5, outcomes)
     assert is_paused.wait(PATIENCE)
-    claim.revoke(old.lease)
-    new = StateFolder(tmp_path, claim.grant(), Share())
+    lock.revoke(old.lease)
+    new = StateFolder(tmp_path, lock.grant(), Share())
     save(new, 9, outcomes)
     new.close()
     may_wake.set()
@@ -153,7 +153,7 @@ def test_a_paused_owner_cannot_replace_the_checkpoint_of_the_next(
     old.close()
     assert [isinstance(outcome, OSError) for outcome in outcomes] == [False, True, True]
     assert TopicFolder(new, "a").load(pytest.fail).manifest["count"] == 9
-    claim.close()
+    lock.close()
 
 
 def test_a_proxy_with_keys_gathers_the_results_of_shards(rig, tmp_path):

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from streamer.core.stream import Stream
-from streamer.daemon.monitor.requests import About, choose_stream
-from streamer.daemon.monitor.status import hub_status
+from streamer.daemon.monitor.requests import ProcessInfo, choose_stream
+from streamer.daemon.monitor.status import daemon_status
 from streamer.daemon.net.endpoints import Fields, Reply
 from streamer.daemon.sharding import Share
 from streamer.daemon.topics.table import TopicTable
@@ -19,8 +19,8 @@ from streamer.models.contract import Event
 
 
 class Control:
-    def __init__(self, hub: TopicTable, share: Share, about: About) -> None:
-        self._hub, self._share, self._about = hub, share, about
+    def __init__(self, table: TopicTable, share: Share, about: ProcessInfo) -> None:
+        self._table, self._share, self._about = table, share, about
         self._commands: dict[str, Callable[[Fields], Fields]] = {
             "status": self._status,
             "streams": lambda request: {"streams": sorted(self._known())},
@@ -45,83 +45,84 @@ class Control:
         except StreamerError as error:
             reply({"error": str(error)})
         except Exception as error:
-            said = f"A control request failed ({type(error).__name__}: {error})."
-            self._hub.host.reporter.warn("", Event("failed", said), error)
-            reply({"error": said})
+            text = f"A control request failed ({type(error).__name__}: {error})."
+            self._table.services.reporter.warn("", Event("failed", text), error)
+            reply({"error": text})
 
     def _known(self) -> set[str]:
-        store = self._hub.host.store
-        return self._hub.feeds.keys() | (store.saved if store else set())
+        state_folder = self._table.services.state_folder
+        return self._table.topics.keys() | (state_folder.saved if state_folder else set())
 
-    def _feed(self, request: Fields) -> Topic:
-        """The named stream, or the only one. One that is only on disk is loaded."""
-        hub = self._hub
-        topic = choose_stream(request.get("topic"), self._known(), self._share.shard)
-        feed = hub.feeds.get(topic) or hub.open(topic, time.monotonic())
-        if feed is None:
+    def _topic(self, request: Fields) -> Topic:
+        """Return the named topic, or the only one, and load it if it is only on disk."""
+        table = self._table
+        name = choose_stream(request.get("topic"), self._known(), self._share.shard)
+        topic = table.topics.get(name) or table.open(name, time.monotonic())
+        if topic is None:
             raise DataError("The daemon has no room to load the stream. Raise max_streams.")
-        feed.resume()
-        return feed
+        topic.resume()
+        return topic
 
     def _stream(self, request: Fields) -> tuple[Topic, Stream]:
-        feed = self._feed(request)
-        if feed.tracked is None:
-            raise DataError(f"{feed.topic!r} has learnt nothing yet.")
-        return feed, feed.tracked.stream
+        topic = self._topic(request)
+        if topic.published is None:
+            raise DataError(f"{topic.name!r} has learnt nothing yet.")
+        return topic, topic.published.stream
 
     def _status(self, request: Fields) -> Fields:
-        topic = None if request.get("topic") is None else self._feed(request).topic
-        return self._about() | hub_status(self._hub, topic)
+        name = None if request.get("topic") is None else self._topic(request).name
+        return self._about() | daemon_status(self._table, name)
 
     def _equations(self, request: Fields) -> Fields:
-        feed, stream = self._stream(request)
-        return {"topic": feed.topic, "text": str(stream.equations())}
+        topic, stream = self._stream(request)
+        return {"topic": topic.name, "text": str(stream.equations())}
 
     def _scores(self, request: Fields) -> Fields:
-        feed, stream = self._stream(request)
+        topic, stream = self._stream(request)
         scores = stream.scores()
-        named = {"topic": feed.topic, "names": stream.channels}
+        named = {"topic": topic.name, "names": stream.channels}
         return named | {"rmse": scores.rmse, "weights": scores.weights}
 
     def _what_if(self, request: Fields) -> Fields:
         """The last row of a short plan is held to the horizon."""
-        feed, stream = self._stream(request)
+        topic, stream = self._stream(request)
         if not stream.inputs:
-            raise DataError(f"{feed.topic!r} has no inputs to plan.")
+            raise DataError(f"{topic.name!r} has no inputs to plan.")
         plan = wire.read_numbers("u_plan", request.get("u_plan"))
         if plan.ndim < 2:
             plan = plan.reshape(-1, 1) if len(stream.inputs) == 1 else plan.reshape(1, -1)
         if 0 < (rows := len(plan)) < stream.settings.horizon:
             plan = np.pad(plan, [(0, stream.settings.horizon - rows), (0, 0)], "edge")
         (payload,) = encode_results(stream.forecast(u=plan), 0.0)
-        return {"topic": feed.topic} | wire.unpack(payload)
+        return {"topic": topic.name} | wire.unpack(payload)
 
     def _reset(self, request: Fields) -> Fields:
         if request.get("topic") is None:
             raise DataError("Name the stream to reset.")
-        feed = self._feed(request)
-        feed.forget("reset")
-        feed.tell(Event("reset", "The stream was reset, and starts afresh with its next message."))
-        return {"topic": feed.topic}
+        topic = self._topic(request)
+        topic.forget("reset")
+        topic.tell(Event("reset", "The stream was reset, and starts afresh with its next message."))
+        return {"topic": topic.name}
 
     def _search(self, request: Fields) -> Fields:
-        feed, _ = self._stream(request)
-        feed.search()
-        return {"topic": feed.topic}
+        topic, _ = self._stream(request)
+        topic.search()
+        return {"topic": topic.name}
 
     def _checkpoint(self, request: Fields, reply: Reply) -> None:
         """Replies once the files are on disk."""
-        hub = self._hub
-        if hub.host.store is None:
+        table = self._table
+        if table.services.state_folder is None:
             raise SettingsError("The daemon has nowhere to save. Start it with --state-dir DIR.")
-        feeds = list(hub.feeds.values()) if request.get("topic") is None else [self._feed(request)]
+        is_for_all = request.get("topic") is None
+        topics = list(table.topics.values()) if is_for_all else [self._topic(request)]
 
         def saved() -> None:
-            keepers = {feed.topic: feed.keeper for feed in feeds if feed.keeper and feed.tracked}
-            failed = [f"{topic!r}: {k.failure}" for topic, k in keepers.items() if k.failure]
+            savers = {each.name: each.saver for each in topics if each.saver and each.published}
+            failed = [f"{name!r}: {s.failure}" for name, s in savers.items() if s.failure]
             if failed:
                 reply({"error": f"Cannot save {'; '.join(failed[:10])}."})
             else:
-                reply({"saved": {topic: str(k.shelf.newest) for topic, k in keepers.items()}})
+                reply({"saved": {name: str(s.folder.newest) for name, s in savers.items()}})
 
-        hub.save_soon(feeds, saved)
+        table.save_soon(topics, saved)

@@ -1,4 +1,4 @@
-"""Events, to subscribers and to the log, at a bounded rate."""
+"""Sends events to subscribers and to the log, at a bounded rate."""
 
 import logging
 import time
@@ -15,15 +15,15 @@ from streamer.models.contract import Event
 class RateLimit:
     """Token buckets: one for each key, and one that all share, ten times as generous."""
 
-    _MAX_KEYS = 4_096
+    _MAX_KEYS = 4_096  # buckets kept, so that a flood of new topics cannot fill memory
 
     def __init__(self, burst: int, per_second: float) -> None:
         self._burst, self._rate = burst, per_second
         self._buckets: dict[object, tuple[float, float, int]] = {}  # tokens, when, skipped
         self._shared, self._shared_at = 10.0 * burst, 0.0
 
-    def admit(self, key: object, now: float) -> int | None:
-        """None if this one must be skipped; else how many of its key were, since the last."""
+    def allow(self, key: object, now: float) -> int | None:
+        """Return None to skip this event, or else how many of its key were skipped before it."""
         refill = 10 * self._rate * (now - self._shared_at)
         self._shared, self._shared_at = min(10 * self._burst, self._shared + refill), now
         tokens, then, skipped = self._buckets.pop(key, (self._burst, now, 0))
@@ -41,36 +41,36 @@ class RateLimit:
 class Reporter:
     """The topic of an event about the daemon itself is empty."""
 
-    def __init__(self, outlet: ResultSink) -> None:
-        self._outlet = outlet
+    def __init__(self, sink: ResultSink) -> None:
+        self._sink = sink
         self._fault_limit = RateLimit(burst=50, per_second=2)
         self._log_limit = RateLimit(burst=10, per_second=0.1)
         self.counts: Counter[str] = Counter()  # by kind, whether or not they were sent
 
     def tell(self, topic: str, event: Event) -> None:
-        """Something that happened. Streams bound the rate of their own events."""
+        """Publish and log an event. Only the log is limited, as streams limit their own events."""
         self.counts[event.kind] += 1
-        self._outlet.send(wire.EVENT + topic.encode(), encode_event(event))
+        self._sink.send(wire.EVENT + topic.encode(), encode_event(event))
         self._log(logging.INFO, topic, event)
 
     def note(self, topic: str, event: Event) -> None:
-        """Something for the log alone."""
+        """Log an event without publishing it."""
         self.counts[event.kind] += 1
         self._log(logging.INFO, topic, event)
 
     def warn(self, topic: str, event: Event, error: BaseException | None = None) -> None:
-        """A fault that may come with every message. `data.skipped` counts those not sent."""
+        """Report a fault that may recur with every message. `data.skipped` counts those unsent."""
         self.counts[event.kind] += 1
-        skipped = self._fault_limit.admit((topic, event.kind), time.monotonic())
-        if skipped is not None and not self._outlet.is_full:
+        skipped = self._fault_limit.allow((topic, event.kind), time.monotonic())
+        if skipped is not None and not self._sink.is_full:
             counted = replace(event, data={**event.data, "skipped": skipped})
-            self._outlet.send(wire.EVENT + topic.encode(), encode_event(counted))
+            self._sink.send(wire.EVENT + topic.encode(), encode_event(counted))
         self._log(logging.WARNING if error is None else logging.ERROR, topic, event, error)
 
     def _log(
         self, level: int, topic: str, event: Event, error: BaseException | None = None
     ) -> None:
-        skipped = self._log_limit.admit((topic, event.kind), time.monotonic())
+        skipped = self._log_limit.allow((topic, event.kind), time.monotonic())
         if skipped is not None:
             more = f" ({skipped:,} more like it were not logged.)" if skipped else ""
             extra = {"topic": topic, "kind": event.kind, "data": event.data}

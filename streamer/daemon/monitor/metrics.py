@@ -1,4 +1,4 @@
-"""/metrics for Prometheus and /health, over HTTP, from the status that the loop last left here."""
+"""Answers /metrics and /health over HTTP, from a copy of the status that the loop renews."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -12,8 +12,9 @@ from streamer.daemon.net.security import metrics_address
 from streamer.errors import SettingsError
 from streamer.http_server import HttpRequest, HttpServer
 
-HEALTHY_SECONDS = 30.0  # since the loop last turned
-# A status costs the loop as much as there are streams, so it is renewed less often for many.
+HEALTHY_SECONDS = 30.0  # without a pass of the loop, after which /health reports a stall
+# A status costs the loop time for each stream. So it is renewed at a pace of this many streams a
+# second, but at most once a second and at least once in this many seconds.
 _STREAMS_A_SECOND, _STALEST_SECONDS = 200, 15
 # Beyond this many streams, a series for each would swamp Prometheus. The totals are always given.
 MAX_LABELLED_STREAMS = 10_000
@@ -38,7 +39,7 @@ _GAUGES = {
 class Metrics:
     def __init__(self, address: str) -> None:
         self._status: Status | None = None
-        self._asked_at = self._turned_at = 0.0
+        self._asked_at = self._alive_at = 0.0
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -61,8 +62,8 @@ class Metrics:
             request.reply(404, "text/plain", b"Try /metrics or /health.\n")
 
     def tend(self, now: float, ask_status: Callable[[Callable[[Status], None]], None]) -> None:
-        """The loop is turning. Now and then it is asked for its status."""
-        self._turned_at, status = now, self._status
+        """Record that the loop is alive, and ask it for a new status if one is due."""
+        self._alive_at, status = now, self._status
         streams = 0 if status is None else len(status["streams"])
         if now > self._asked_at + min(max(1, streams / _STREAMS_A_SECOND), _STALEST_SECONDS):
             self._asked_at = now
@@ -75,7 +76,7 @@ class Metrics:
     def health(self) -> str:
         if (status := self._status) is None:
             return "starting"
-        if time.monotonic() >= self._turned_at + HEALTHY_SECONDS:
+        if time.monotonic() >= self._alive_at + HEALTHY_SECONDS:
             return "stalled"
         return "ok" if all(w["serving"] for w in status.get("workers", ())) else "degraded"
 

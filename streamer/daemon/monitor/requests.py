@@ -12,10 +12,10 @@ from streamer.daemon.sharding import Part, shard_of
 from streamer.errors import DataError
 from streamer.formats.wire import samples as wire
 
-MAX_LISTED_SAVED = 10_000
+MAX_LISTED_SAVED = 10_000  # names of unloaded streams in a status, which bounds the reply's size
 
 
-class About:
+class ProcessInfo:
     """The fields of a status that describe the process that was asked."""
 
     def __init__(self, options: Options, endpoints: dict[str, Any]) -> None:
@@ -29,7 +29,7 @@ class About:
 
 
 def choose_stream(topic: object, known: Collection[str], shard: Part) -> str:
-    """The named stream, or the only one."""
+    """Return the named stream, or the only one. The error suggests similar names."""
     if topic is None and len(known) == 1:
         (topic,) = known
     if isinstance(topic, str) and topic in known:

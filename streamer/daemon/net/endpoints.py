@@ -28,18 +28,20 @@ Fields = dict[str, Any]
 Reply = Callable[[Fields], None]
 Answer = Callable[[bytes, Reply], None]  # given a control request, and how to reply, now or later
 Receive = Callable[[], list[bytes] | None]  # the frames of a source's next message, if one waits
-MAX_REQUEST_BYTES = 8 << 20
+MAX_REQUEST_BYTES = 8 << 20  # of a control request; only a what-if plan is large
 
 
 class Ports(Protocol):
+    """The loop's input and output: `Endpoints` in a daemon, and `FrontLink` in a worker."""
+
     endpoints: Fields
 
     @property
-    def outlet(self) -> ResultSink: ...
+    def sink(self) -> ResultSink: ...
 
     @property
     def receivers(self) -> Sequence[Receive]:
-        """One for each source of the options."""
+        """A function that receives from each source, in the order of the options."""
 
     def start(self, saved: int | None) -> None:
         """Ask for samples. `saved` streams will resume; None if nothing is kept."""
@@ -48,10 +50,10 @@ class Ports(Protocol):
         """Wait for work, and answer a request if there is one. True if samples may be waiting."""
 
     def tend(self, now: float, reporter: Reporter, ask_status: Callable[[Reply], None]) -> None:
-        """Called several times a second."""
+        """Look after the connections. The loop calls this several times a second."""
 
     def stopping(self) -> None:
-        """Called once serving has ended, and again and again while streams are saved."""
+        """Called once the loop has ended, and repeatedly while streams are saved."""
 
     def stopped(self, totals: dict[str, int], has_leftovers: bool) -> None: ...
 
@@ -63,18 +65,18 @@ class Endpoints(ExitStack):
         super().__init__()
         self._options, self._notified_at, self._is_stopping = options, time.monotonic(), False
         with ExitStack() as stack:
-            network = SocketFactory(options)
-            stack.callback(network.close)
-            self.outlet = ResultSocket(network, options)
-            stack.callback(self.outlet.close)
+            factory = SocketFactory(options)
+            stack.callback(factory.close)
+            self.sink = ResultSocket(factory, options)
+            stack.callback(self.sink.close)
             self._sources: list[Source] = []
             for chosen in _narrowed_sources(options):
-                self._sources.append(source := open_source(chosen, network))
+                self._sources.append(source := open_source(chosen, factory))
                 stack.callback(source.close)
-            self._control, control_endpoint = _listen_for_control(network, options)
+            self._control, control_endpoint = _listen_for_control(factory, options)
             self.endpoints: Fields = {
                 "sources": [source.endpoint for source in self._sources],
-                "publish": self.outlet.endpoint,
+                "publish": self.sink.endpoint,
                 "control": control_endpoint,
             }
             self._metrics = None
@@ -96,22 +98,22 @@ class Endpoints(ExitStack):
     def start(self, saved: int | None) -> None:
         for source in self._sources:
             source.start()
-        said = "Ready. Samples from {}, results on {publish}, control on {control}.".format(
+        text = "Ready. Samples from {}, results on {publish}, control on {control}.".format(
             ", ".join(self.endpoints["sources"]), **self.endpoints
         )
         if self._options.shard is not None:
-            said += f" This is shard {self._options.part}."
+            text += f" This is shard {self._options.part}."
         if saved is None:
-            said += " What is learnt is not saved: set --state-dir for that."
+            text += " What is learnt is not saved: set --state-dir for that."
         elif saved:
-            said += f" {saved:,} saved stream(s) will resume."
+            text += f" {saved:,} saved stream(s) will resume."
         if self._options.lossless:
-            said += " Waiting for a subscriber."
-        log.info("%s", said, extra={"kind": "ready", "data": self.endpoints})
+            text += " Waiting for a subscriber."
+        log.info("%s", text, extra={"kind": "ready", "data": self.endpoints})
         systemd.notify("READY=1")
 
     def wait(self, milliseconds: int, for_samples: bool, answer: Answer) -> bool:
-        """One request at a time, so that a flood of them takes turns with the samples."""
+        """Answer one request at a time, so that a flood of them takes turns with the samples."""
         ready = zmq_poll(self._everything if for_samples else self._always, milliseconds)
         is_asked = ready and ready[0][0] is self._control
         if is_asked and (frames := sockets.receive_frames(self._control)):
@@ -123,7 +125,7 @@ class Endpoints(ExitStack):
         self._control.send_multipart([*route, wire.pack(wire.without_nan(fields))])
 
     def tend(self, now: float, reporter: Reporter, ask_status: Callable[[Reply], None]) -> None:
-        self.outlet.flush()
+        self.sink.flush()
         for source in self._sources:
             for event in source.tend(now):
                 (reporter.warn if event.kind == "source-error" else reporter.note)("", event)
@@ -139,13 +141,13 @@ class Endpoints(ExitStack):
             systemd.notify("STOPPING=1")
 
     def stopped(self, totals: dict[str, int], has_leftovers: bool) -> None:
-        said = "Stopped after {samples:,} samples and {malformed:,} malformed messages."
-        said += " Some messages had arrived and were not learnt." * has_leftovers
-        log.info(said.format(**totals), extra={"kind": "stopped", "data": totals})
+        text = "Stopped after {samples:,} samples and {malformed:,} malformed messages."
+        text += " Some messages had arrived and were not learnt." * has_leftovers
+        log.info(text.format(**totals), extra={"kind": "stopped", "data": totals})
 
 
 def _narrowed_sources(options: Options) -> Iterator[SourceOptions]:
-    """Of the whole names that it is told to read, a shard asks a publisher only for its own."""
+    """Leave out subscriptions to other shards' topics, where those are named with no pattern."""
     stream_of, share = TopicSorter(options).stream_of, Share(options.part)
     for number, source in enumerate(options.sources):
         names = source.subscribe or ()
@@ -154,17 +156,17 @@ def _narrowed_sources(options: Options) -> Iterator[SourceOptions]:
                 None if WILD.search(n) else stream_of(number, [n.encode(), b""]) for n in names
             )
             own = [n for n, s in zip(names, streams, strict=True) if s is None or share.holds(s)]
-            names = tuple(own) or names[:1]  # with none it would read all
+            names = tuple(own) or names[:1]  # an empty list would subscribe to everything
         yield source.model_copy(update={"subscribe": names})
 
 
-def _listen_for_control(network: SocketFactory, options: Options) -> tuple[sockets.Socket, str]:
+def _listen_for_control(factory: SocketFactory, options: Options) -> tuple[sockets.Socket, str]:
     """The control socket and its endpoint. The default one never keeps a daemon from starting."""
-    socket = network.socket(zmq.ROUTER)
+    socket = factory.socket(zmq.ROUTER)
     socket.maxmsgsize, socket.rcvhwm, socket.sndhwm = MAX_REQUEST_BYTES, 16, 16
     if options.control is None and options.publish == sockets.PUBLISH:
         try:
-            return socket, network.attach(socket, sockets.CONTROL, bind=True)
+            return socket, factory.attach(socket, sockets.CONTROL, bind=True)
         except SettingsError:
             pass
-    return socket, network.attach(socket, options.control or sockets.FREE_PORT, bind=True)
+    return socket, factory.attach(socket, options.control or sockets.FREE_PORT, bind=True)

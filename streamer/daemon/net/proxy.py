@@ -13,7 +13,7 @@ from streamer.daemon.net.security import SocketFactory
 from streamer.daemon.options import Options
 from streamer.formats.wire import samples as wire
 
-_QUEUED_MESSAGES = 16_384  # for each subscriber
+_QUEUED_MESSAGES = 16_384  # for each subscriber; a stalled one loses any more
 
 
 class Proxy(ExitStack):
@@ -23,16 +23,16 @@ class Proxy(ExitStack):
 
     def __init__(self, options: Options) -> None:
         super().__init__()
-        network = SocketFactory(options)
-        self.callback(network.close)
-        self._in, self._out = network.socket(zmq.XSUB), network.socket(zmq.XPUB)
+        factory = SocketFactory(options)
+        self.callback(factory.close)
+        self._in, self._out = factory.socket(zmq.XSUB), factory.socket(zmq.XPUB)
         self._in.maxmsgsize, self._in.sndhwm = wire.MAX_MESSAGE_BYTES, 0
         self._out.maxmsgsize, self._out.sndhwm = 4_096, _QUEUED_MESSAGES
-        self._out.xpub_verbose = 0  # XSUB counts subscriptions, and hears of only the last to end
+        self._out.xpub_verbose = 0  # XSUB would count each repeat, but hear of only one ending
         try:
             self.endpoints = {
-                "source": network.attach(self._in, options.source[0].endpoint, bind=True),
-                "publish": network.attach(self._out, options.publish, bind=True),
+                "source": factory.attach(self._in, options.source[0].endpoint, bind=True),
+                "publish": factory.attach(self._out, options.publish, bind=True),
             }
         except BaseException:
             self.close()
@@ -40,15 +40,15 @@ class Proxy(ExitStack):
         self._is_stopping = False
 
     def compile(self) -> None:
-        """There is nothing to."""
+        """A proxy has no models to compile."""
 
     def stop(self) -> None:
         self._is_stopping = True
 
     def run(self) -> None:
-        said = "Ready. Publishers connect to {source}, and subscribers to {publish}."
+        text = "Ready. Publishers connect to {source}, and subscribers to {publish}."
         log.info(
-            "%s", said.format(**self.endpoints), extra={"kind": "ready", "data": self.endpoints}
+            "%s", text.format(**self.endpoints), extra={"kind": "ready", "data": self.endpoints}
         )
         systemd.notify("READY=1")
         both: list[Any] = [(self._out, sockets.POLLIN), (self._in, sockets.POLLIN)]

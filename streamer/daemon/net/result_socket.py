@@ -20,10 +20,10 @@ _QUEUED_MESSAGES = 4_096  # for each subscriber; room for a block with a result 
 
 
 class ResultSink(Protocol):
-    """An outlet, or a worker's way to its front's."""
+    """Takes results and events: a `ResultSocket`, or a worker's link to the front."""
 
-    is_heard: bool  # does anyone listen to forecasts?
-    echoes: bool  # has anyone asked for `samples/` by name?
+    has_subscriber: bool  # someone subscribes to forecasts
+    wants_samples: bool  # someone subscribes to `samples/` by name
 
     @property
     def is_full(self) -> bool:
@@ -40,24 +40,24 @@ class ResultSink(Protocol):
 
 
 class ResultSocket:
-    def __init__(self, network: SocketFactory, options: Options) -> None:
+    def __init__(self, factory: SocketFactory, options: Options) -> None:
         self._as_json = options.output == "json"
-        self._socket = network.socket(zmq.XPUB)
+        self._socket = factory.socket(zmq.XPUB)
         self._socket.sndhwm = _QUEUED_MESSAGES
         self._socket.maxmsgsize = 4_096  # of a subscription
-        self.endpoint = network.attach(
+        self.endpoint = factory.attach(
             self._socket, options.publish, not options.connect_publish, options.publish_keys
         )
-        self._lossless = network.lossless
+        self._lossless = factory.lossless
         self._audience = sockets.Audience(self._socket)
         self._waiting: deque[tuple[bytes, bytes]] = deque()
-        self.is_heard = self.echoes = False
+        self.has_subscriber = self.wants_samples = False
 
     def send(self, topic: bytes, payload: bytes) -> None:
         if self._as_json:
             payload = other_outputs.as_json(payload)
         if self._lossless:
-            if self._waiting or not self.is_heard or not self._try_to_send(topic, payload):
+            if self._waiting or not self.has_subscriber or not self._try_to_send(topic, payload):
                 self._waiting.append((topic, payload))
         else:
             self._try_to_send(topic, payload)
@@ -76,17 +76,17 @@ class ResultSocket:
 
     @property
     def is_clear(self) -> bool:
-        return not self._lossless or (self.is_heard and not self._waiting)
+        return not self._lossless or (self.has_subscriber and not self._waiting)
 
     def flush(self) -> bool:
         if self._audience.update():
             prefixes, size = self._audience.prefixes, len(wire.FORECAST)
-            self.is_heard = any(
+            self.has_subscriber = any(
                 wire.FORECAST.startswith(prefix[:size]) or prefix.startswith(b"flat")
                 for prefix in prefixes
             )
-            self.echoes = any(prefix.startswith(wire.SAMPLES) for prefix in prefixes)
-        while self._waiting and self.is_heard and self._try_to_send(*self._waiting[0]):
+            self.wants_samples = any(prefix.startswith(wire.SAMPLES) for prefix in prefixes)
+        while self._waiting and self.has_subscriber and self._try_to_send(*self._waiting[0]):
             self._waiting.popleft()
         return self.is_clear
 

@@ -1,4 +1,4 @@
-"""One topic's results, in the forms that the options ask for."""
+"""Encodes and sends one topic's results, in the forms that the options ask for."""
 
 from streamer.core.results import Results
 from streamer.core.stream import Stream
@@ -10,8 +10,8 @@ from streamer.formats.wire.results import encode_results
 
 
 class ResultWriter:
-    def __init__(self, topic: str, outlet: ResultSink, options: Options) -> None:
-        self._topic, self._send, self._flat = topic, outlet.send, options.flat
+    def __init__(self, topic: str, sink: ResultSink, options: Options) -> None:
+        self._topic, self._send, self._flat = topic, sink.send, options.flat
         self._out = wire.FORECAST + topic.encode()
         self._encode = other_outputs.encode_binary if options.output == "binary" else encode_results
 

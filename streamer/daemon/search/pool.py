@@ -48,8 +48,8 @@ class SearchPool:
         self._lock = threading.Lock()  # so that no worker starts after `close`
         self._is_closed = False
         self._busy_since: float | None = None
-        self._thread = threading.Thread(target=self._serve, name="searches", daemon=True)
-        self._paid_at = 0.0  # when the time spent in line so far has been earned back
+        self._thread = threading.Thread(target=self._run_queue, name="searches", daemon=True)
+        self._paid_at = 0.0  # when the budget for searches in the loop is full again
         self.may_run_in_line = True
         self.counts = {"waiting": 0, "done": 0, "failed": 0}
 
@@ -65,7 +65,7 @@ class SearchPool:
         self.submit(None, QueuedSearch(_WarmUp(settings), lambda result, why: None))
 
     def submit(self, owner: Hashable, search: QueuedSearch, is_small: bool = False) -> None:
-        """Its `done` is called from `collect`. A small one runs now, if there is time to spare."""
+        """Queue a search, whose `done` is called from `collect`. A small one may run at once."""
         self.counts["waiting"] += 1
         now = time.monotonic()
         has_time = self.may_run_in_line and self._paid_at < now + IN_LINE_SECONDS / IN_LINE_SHARE
@@ -82,7 +82,7 @@ class SearchPool:
         self.collect()
 
     def withdraw(self, owner: Hashable) -> None:
-        """Its searches that have not begun end with no result, and no longer hold its memory."""
+        """End the owner's waiting searches with no result, so that its stream can be freed."""
         self._finished.extend((search, None, "") for search in self._jobs.withdraw(owner))
 
     def collect(self) -> None:
@@ -94,6 +94,7 @@ class SearchPool:
             search.done(result, why)
 
     def tend(self, now: float) -> None:
+        """Kill the worker if its search has hung."""
         worker, since = self._worker, self._busy_since
         if worker is not None and since is not None and now - since > MAX_SEARCH_SECONDS:
             worker.kill()
@@ -107,7 +108,7 @@ class SearchPool:
         if self._thread.is_alive():
             self._thread.join()
 
-    def _serve(self) -> None:
+    def _run_queue(self) -> None:
         with suppress(OSError):
             self._running_worker()  # now, so that its imports are done by the first search
         while taken := self._jobs.take():

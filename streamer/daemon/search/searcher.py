@@ -1,4 +1,4 @@
-"""One topic's searches: handing them out, taking them back, and pausing after a failure."""
+"""Submits one topic's searches, delivers their results, and pauses after a failure."""
 
 import time
 from collections.abc import Callable
@@ -9,7 +9,8 @@ from streamer.daemon.search.pool import QueuedSearch, SearchPool
 from streamer.daemon.topics.published_stream import PublishedStream
 from streamer.models.contract import Event
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 3_600.0  # seconds
+# Seconds. The pause doubles with each failure, so a search that always fails costs little.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 3_600.0
 
 
 class Searcher:
@@ -24,24 +25,24 @@ class Searcher:
         self._searches, self._warn, self._delivered = searches, warn, delivered
         self._after, self._pause = 0.0, _FIRST_PAUSE
 
-    def start(self, tracked: PublishedStream, now: float) -> None:
+    def start(self, published: PublishedStream, now: float) -> None:
         if now >= self._after:
-            for ticket, job in tracked.stream.take_jobs():
-                search = QueuedSearch(job, partial(self._done, tracked, ticket))
+            for ticket, job in published.stream.take_jobs():
+                search = QueuedSearch(job, partial(self._done, published, ticket))
                 # The job of a user's member may take any time, so it never runs in the loop.
                 is_ours = type(job).__module__.startswith("streamer.")
-                self._searches.submit(self, search, is_small=tracked.is_young and is_ours)
+                self._searches.submit(self, search, is_small=published.is_young and is_ours)
 
     def withdraw(self) -> None:
         self._searches.withdraw(self)
 
-    def _done(self, tracked: PublishedStream, ticket: int, result: Any, why: str) -> None:
-        tracked.stream.deliver(ticket, result)
+    def _done(self, published: PublishedStream, ticket: int, result: Any, why: str) -> None:
+        published.stream.deliver(ticket, result)
         if why:
             self._pause = min(2 * self._pause, _LONGEST_PAUSE)
             self._after = time.monotonic() + self._pause
-            said = f"A search failed: {why}. Forecasts go on; it is tried again in"
-            self._warn(Event("search-failed", f"{said} {self._pause:g} s."))
+            text = f"A search failed: {why}. Forecasts go on; it is tried again in"
+            self._warn(Event("search-failed", f"{text} {self._pause:g} s."))
         elif result is not None:
             self._pause = _FIRST_PAUSE
-            self._delivered(tracked, ticket)
+            self._delivered(published, ticket)

@@ -28,7 +28,7 @@ class Decoders:
         return self._joiner.ready(now) if self._joiner else ()
 
     def missed(self) -> list[str]:
-        """Each topic of inputs that a stream has had to start without, once."""
+        """The input topics that a stream had to start without. Each is returned only once."""
         return self._joiner.take_missed() if self._joiner else []
 
 
@@ -40,7 +40,7 @@ class TopicSorter:
         self._inputs = {topic for _, topic in as_mapping(options.join)}
 
     def stream_of(self, source: int, frames: list[bytes]) -> str | None:
-        """None if every shard must read it: only its decoder can tell, or it is an input."""
+        """Return None if every shard must read it, as an input or because it must be decoded."""
         name, kind = self._sources[source]
         if name is None and len(frames) > 1:
             if kind == "native":

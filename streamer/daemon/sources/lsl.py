@@ -11,13 +11,13 @@ from streamer.errors import SettingsError
 from streamer.formats.wire import samples as wire
 
 _PROPERTIES = ("name", "type", "source_id", "hostname")
-_CELLS_IN_A_CHUNK = 1 << 15
+_CELLS_IN_A_CHUNK = 1 << 15  # values in one pull, which bounds the size of a message
 
 
 class LslSource(ThreadedSource):
     """Passes on native messages, whose topic is the stream's name."""
 
-    def __init__(self, options: SourceOptions, network: SocketFactory) -> None:
+    def __init__(self, options: SourceOptions, factory: SocketFactory) -> None:
         self._lsl = import_extra("pylsl", "lsl")
         key, equals, value = options.endpoint.removeprefix("lsl://").partition("=")
         self._wanted = (key, value) if equals else ("name", key)
@@ -26,10 +26,10 @@ class LslSource(ThreadedSource):
                 f"{options.endpoint!r} names no stream. Write lsl://NAME, or lsl://type=EEG with "
                 f"any of {', '.join(_PROPERTIES)}."
             )
-        super().__init__(options.endpoint, network)
+        super().__init__(options.endpoint, factory)
 
     def work(self) -> None:
-        # A quiet stream is not a lost one, and liblsl tells them apart only if it may not recover.
+        # liblsl reports a lost stream, as opposed to a quiet one, only with `recover=False`.
         resolver = self._lsl.ContinuousResolver(*self._wanted, forget_after=2.0)
         while not resolver.results():
             if self.stopping.wait(0.1):

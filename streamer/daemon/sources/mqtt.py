@@ -12,7 +12,7 @@ from streamer.errors import SettingsError
 
 
 class MqttSource(ThreadedSource):
-    def __init__(self, options: SourceOptions, network: SocketFactory) -> None:
+    def __init__(self, options: SourceOptions, factory: SocketFactory) -> None:
         self._paho = import_extra("paho.mqtt.client", "mqtt")
         shown = shown_endpoint(options.endpoint)
         try:
@@ -24,7 +24,7 @@ class MqttSource(ThreadedSource):
             raise SettingsError(f"Cannot connect to {shown!r}. A broker is mqtt://127.0.0.1:1883.")
         path = re.sub(r"^\w+://[^/]*/?", "", shown)
         self._patterns = (path,) if path else options.subscribe or ("*",)
-        super().__init__(shown, network)
+        super().__init__(shown, factory)
 
     def work(self) -> None:
         url, client = self._url, self._paho.Client(self._paho.CallbackAPIVersion.VERSION2)

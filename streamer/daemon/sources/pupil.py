@@ -13,29 +13,29 @@ from streamer.daemon.sources.zeromq import ZmqSource
 from streamer.errors import SettingsError
 from streamer.models.contract import Event
 
-_ANSWER_SECONDS = 1.0
+_ANSWER_SECONDS = 1.0  # for Pupil's reply; a wait that long also delays stopping
 
 
 class PupilSource(ThreadedSource):
     """Pupil publishes on another port each time it starts, so the question is asked again."""
 
-    def __init__(self, options: SourceOptions, network: SocketFactory) -> None:
+    def __init__(self, options: SourceOptions, factory: SocketFactory) -> None:
         if options.bind or not options.endpoint.startswith("tcp://"):
             raise SettingsError(
                 "Pupil is reached by connecting to tcp://127.0.0.1:50020 or the like."
             )
-        with network.socket(zmq.REQ) as trial:  # a malformed endpoint is the user's mistake
+        with factory.socket(zmq.REQ) as trial:  # a malformed endpoint is the user's mistake
             sockets.attach(trial, options.endpoint, bind=False)
         topics = ("gaze*",) if options.subscribe in (None, ("*",)) else options.subscribe
-        self._options, self._network = options.model_copy(update={"subscribe": topics}), network
-        super().__init__(options.endpoint, network)
+        self._options, self._factory = options.model_copy(update={"subscribe": topics}), factory
+        super().__init__(options.endpoint, factory)
 
     def work(self) -> None:
         if (port := self._ask_for_port()) is None:
             return
         endpoint = f"{self.endpoint.rpartition(':')[0]}:{port}"
         options = self._options.model_copy(update={"endpoint": endpoint})
-        with closing(ZmqSource(options, self._network)) as source:
+        with closing(ZmqSource(options, self._factory)) as source:
             source.start()
             quiet = 0
             while not self.stopping.is_set():
@@ -51,8 +51,8 @@ class PupilSource(ThreadedSource):
             self.tell(event.kind, event.message)
 
     def _ask_for_port(self) -> int | None:
-        """With a new socket each time, since one that got no answer cannot ask again."""
-        with self._network.socket(zmq.REQ) as remote:
+        """Use a new socket each time, since a REQ socket that got no answer cannot ask again."""
+        with self._factory.socket(zmq.REQ) as remote:
             remote.linger, remote.maxmsgsize = 0, 1_024
             remote.connect(self.endpoint)
             remote.send(b"SUB_PORT")

@@ -24,9 +24,9 @@ SOURCES: dict[str, Callable[[SourceOptions, SocketFactory], Source]] = {
 }
 
 
-def open_source(options: SourceOptions, network: SocketFactory) -> Source:
+def open_source(options: SourceOptions, factory: SocketFactory) -> Source:
     zeromq = PupilSource if options.format == "pupil" else ZmqSource
-    return SOURCES.get(options.scheme, zeromq)(options, network)
+    return SOURCES.get(options.scheme, zeromq)(options, factory)
 
 
 def listen(
@@ -37,8 +37,8 @@ def listen(
     Yields None now and then while there are none.
     """
     with (
-        closing(SocketFactory(options)) as network,
-        closing(open_source(options.sources[0], network)) as source,
+        closing(SocketFactory(options)) as factory,
+        closing(open_source(options.sources[0], factory)) as source,
     ):
         say(f"Listening to {source.endpoint}")
         source.start()

@@ -1,4 +1,4 @@
-"""A source that is fed by a thread of its own, for libraries that block."""
+"""A source that receives on a thread of its own, for libraries that block."""
 
 import queue
 import re
@@ -16,6 +16,7 @@ from streamer.errors import SettingsError
 from streamer.formats.wire import samples as wire
 from streamer.models.contract import Event
 
+# These bound the memory between the thread and the loop. Beyond them it drops messages, or waits.
 QUEUED_MESSAGES, QUEUED_BYTES = 50_000, 128 << 20
 
 
@@ -30,23 +31,23 @@ def import_extra(module: str, extra: str) -> Any:
 
 
 def shown_endpoint(endpoint: str) -> str:
-    """Without any user and password, which must stay out of logs."""
+    """The endpoint without any user and password, which must stay out of logs."""
     return re.sub(r"//.*@", "//", endpoint) if endpoint.startswith("mqtt") else endpoint
 
 
 class ThreadedSource(ABC):
     """`work` runs on the thread until `stopping` is set, and calls `send` and `tell`."""
 
-    def __init__(self, endpoint: str, network: SocketFactory) -> None:
+    def __init__(self, endpoint: str, factory: SocketFactory) -> None:
         self.endpoint, self.stopping = endpoint, threading.Event()
-        self._inbox, self._outbox = network.socket(zmq.PULL), network.socket(zmq.PUSH)
+        self._inbox, self._outbox = factory.socket(zmq.PULL), factory.socket(zmq.PUSH)
         self._inbox.rcvhwm = self._outbox.sndhwm = self._outbox.linger = 0  # we bound the queue
-        self._inbox.bind(address := f"inproc://relay-{id(self)}")
+        self._inbox.bind(address := f"inproc://source-{id(self)}")
         self._outbox.connect(address)
         self.pollable: sockets.Socket | int = self._inbox
-        self._waits_for_room = network.lossless
+        self._waits_for_room = factory.lossless
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
-        self._sent = self._taken = self._dropped = self._dropped_told = 0  # each has one writer
+        self._sent = self._taken = self._dropped = self._dropped_reported = 0  # each has one writer
         self._thread = threading.Thread(target=self._run, name=endpoint, daemon=True)
 
     @abstractmethod
@@ -86,8 +87,8 @@ class ThreadedSource(ABC):
         return frames
 
     def tend(self, now: float) -> Iterator[Event]:
-        if dropped := self._dropped - self._dropped_told:
-            self._dropped_told += dropped
+        if dropped := self._dropped - self._dropped_reported:
+            self._dropped_reported += dropped
             self.tell("source-error", f"{dropped:,} messages were too large or came too fast.")
         while not self._events.empty():
             yield self._events.get()

@@ -15,7 +15,7 @@ from streamer.formats.wire import samples as wire
 from streamer.models.contract import Event
 
 _QUEUED_MESSAGES = 256  # inside ZeroMQ, where their size cannot be bounded
-_RETRY_SECONDS = 1.0
+_RETRY_SECONDS = 1.0  # after a disconnection with no retry from ZeroMQ, before we reconnect
 WILD = re.compile(r"[*?\[]")
 
 
@@ -38,23 +38,23 @@ class Source(Protocol):
 class ZmqSource:
     """A SUB socket that takes only whole topics, and that reconnects whatever went wrong."""
 
-    def __init__(self, options: SourceOptions, network: SocketFactory) -> None:
+    def __init__(self, options: SourceOptions, factory: SocketFactory) -> None:
         self._options = options
         self._patterns = options.subscribe or ("*",)
         self._names = set(self._patterns)
         self._wild = [pattern for pattern in self._patterns if WILD.search(pattern)]
         self._takes_all = "*" in self._patterns
-        self._socket = socket = network.socket(zmq.SUB)
+        self._socket = socket = factory.socket(zmq.SUB)
         self.pollable: sockets.Socket | int = socket
         socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
         # When an ipc publisher exits, ZeroMQ discards whatever a full queue had not yet taken.
-        keeps_all = network.lossless and options.endpoint.startswith("ipc://")
+        keeps_all = factory.lossless and options.endpoint.startswith("ipc://")
         socket.rcvhwm = 0 if keeps_all else _QUEUED_MESSAGES
         watched = zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED | zmq.EVENT_HANDSHAKE_SUCCEEDED
         self._monitor = socket.get_monitor_socket(watched)
         self._dropped_at: float | None = None
         self._is_connected = False
-        self.endpoint = network.attach(socket, options.endpoint, bool(options.bind), options.keys)
+        self.endpoint = factory.attach(socket, options.endpoint, bool(options.bind), options.keys)
 
     def start(self) -> None:
         for pattern in self._patterns:

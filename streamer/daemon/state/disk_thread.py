@@ -4,7 +4,8 @@ import queue
 import threading
 from collections.abc import Callable
 
-# Checkpoints can wait, and stop at the first mark, so that journals do not meet the second.
+# Limits on the bytes that wait to be written. Checkpoints are put off beyond the first. That leaves
+# room for journals, which cannot wait and so must stop beyond the second.
 BUSY_BYTES, MAX_WAITING_BYTES = 48 << 20, 256 << 20
 
 Done = Callable[[Exception | None], None]
@@ -18,7 +19,7 @@ class DiskThread:
         self._writes = queue.SimpleQueue()
         self._finished: queue.SimpleQueue[tuple[int, Done, Exception | None]] = queue.SimpleQueue()
         self._waiting = self._waiting_bytes = 0
-        self._thread = threading.Thread(target=self._serve, name="disk", daemon=True)
+        self._thread = threading.Thread(target=self._run_writes, name="disk", daemon=True)
         self._thread.start()
 
     @property
@@ -51,7 +52,7 @@ class DiskThread:
         self._writes.put(None)
         self._thread.join()
 
-    def _serve(self) -> None:
+    def _run_writes(self) -> None:
         while item := self._writes.get():
             write, nbytes, done = item
             try:

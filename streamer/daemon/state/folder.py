@@ -1,6 +1,6 @@
 """The state folder, and each topic's checkpoints in it.
 
-    .locks/  .leases/     see `ownership`
+    .locks/  .leases/     see locks.py
     streams/oven-1f2e3d4c5b6a7988/
         topic.txt  checkpoint.npz  previous.npz  00000001.journal  unfit-20270102-093000.npz
 
@@ -22,7 +22,7 @@ from streamer.models.contract import Event
 from streamer.storage.checkpoint import Checkpoint, NewerFormatError
 
 Reason = Literal["unfit", "damaged", "replaced", "reset", "failed"]
-KEPT = 4  # files set aside for each reason. Those that are `unfit` are never deleted.
+KEPT = 4  # files set aside for each reason, to bound the disk; `unfit` ones are never deleted
 
 
 class StateFolder:
@@ -62,15 +62,15 @@ class TopicFolder:
 
     NAMES = ("checkpoint.npz", "previous.npz")
 
-    def __init__(self, store: StateFolder, topic: str) -> None:
-        self._store, self._topic = store, topic
-        self.folder = store.streams / folder_name(topic)
-        self.newest, self._previous = (self.folder / name for name in self.NAMES)
+    def __init__(self, state_folder: StateFolder, topic: str) -> None:
+        self._state_folder, self._topic = state_folder, topic
+        self.path = state_folder.streams / folder_name(topic)
+        self.newest, self._previous = (self.path / name for name in self.NAMES)
         # Moves that must succeed before anything is saved. Only the disk's thread touches these.
         self._moves: list[Callable[[], None]] = []
 
     def load(self, warn: Callable[[Event], None]) -> Checkpoint | None:
-        """The newest checkpoint that is whole. Others are set aside, and explained."""
+        """Return the newest readable checkpoint. Set aside and report any that is unreadable."""
         for path in (self.newest, self._previous):
             try:
                 if path.exists():
@@ -84,14 +84,14 @@ class TopicFolder:
     def set_aside(self, reason: Reason, only: Path | None = None) -> Path:
         """Rename a file, or else the stream's checkpoint, so that it is not resumed or replaced."""
         stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**9:09d}"
-        kept = self.folder / f"{reason}-{stamp}.npz"
+        kept = self.path / f"{reason}-{stamp}.npz"
 
         def move() -> None:
             for path in [only] if only else [self._previous, self.newest]:
                 with suppress(FileNotFoundError):
                     path.replace(kept)
             if reason != "unfit":
-                for old in sorted(self.folder.glob(f"{reason}-*.npz"))[:-KEPT]:
+                for old in sorted(self.path.glob(f"{reason}-*.npz"))[:-KEPT]:
                     old.unlink()
 
         def write() -> None:
@@ -99,33 +99,36 @@ class TopicFolder:
             self._finish_moves()
 
         if only is None:
-            self._store.saved.discard(self._topic)
-        self._store.disk.submit(write, 0, lambda error: None)  # the next save retries, and reports
+            self._state_folder.saved.discard(self._topic)
+        self._state_folder.disk.submit(
+            write, 0, lambda error: None
+        )  # the next save retries, and reports
         return kept
 
     def save(self, checkpoint: Checkpoint, done: Done) -> None:
         def write() -> None:
             self._finish_moves()
             self.prepare()
-            checkpoint.save(written := self._store.lease / "whole.partial")
-            # A writer that has lost its lease meanwhile may still do this, which loses no learning.
+            checkpoint.save(written := self._state_folder.lease / "whole.partial")
+            # A writer that has just lost its lease can still make this move. That is harmless,
+            # since `load` falls back on the previous file.
             with suppress(FileNotFoundError):
                 self.newest.replace(self._previous)
             written.replace(self.newest)
 
-        self._store.saved.add(self._topic)
-        self._store.disk.submit(write, checkpoint.nbytes, done)
+        self._state_folder.saved.add(self._topic)
+        self._state_folder.disk.submit(write, checkpoint.nbytes, done)
 
     def prepare(self) -> None:
-        """Make the folder. On the disk's thread."""
-        self._store.check_lease()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        label, topic = self.folder / "topic.txt", self._topic.encode()
+        """Make the folder. Only the disk's thread may call this."""
+        self._state_folder.check_lease()
+        self.path.mkdir(parents=True, exist_ok=True)
+        label, topic = self.path / "topic.txt", self._topic.encode()
         if not label.exists() or label.read_bytes() != topic:
             label.write_bytes(topic)
 
     def _finish_moves(self) -> None:
         while self._moves:
-            self._store.check_lease()
+            self._state_folder.check_lease()
             self._moves[0]()
             del self._moves[0]

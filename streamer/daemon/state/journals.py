@@ -8,21 +8,25 @@ from streamer.daemon.state.folder import StateFolder, TopicFolder
 from streamer.storage import journal
 from streamer.storage.checkpoint import Checkpoint
 
-_BUFFER_BYTES = 1 << 20
-USUAL_BYTES = 512e6
-ROOM = 4  # checkpoints' worth for each stream: a segment is up to two, and so is the one before
+_BUFFER_BYTES = 1 << 20  # of records that a stream collects before it writes, so writes are few
+USUAL_BYTES = 512e6  # for all journals, when `journal_mb` is unset
+# The room for each stream, in checkpoints. A segment is its first checkpoint and about as many
+# bytes of records, and both the open segment and the one before should fit.
+ROOM = 4
 
 
 class Journals:
     """The segments on disk. Apart from the limit, only the disk's thread touches this."""
 
-    def __init__(self, store: StateFolder, megabytes: float | None) -> None:
-        self.store, self._grows = store, megabytes is None
-        processes = store.share.shard.of * store.share.worker.of
+    def __init__(self, state_folder: StateFolder, megabytes: float | None) -> None:
+        self.state_folder, self._grows = state_folder, megabytes is None
+        processes = state_folder.share.shard.of * state_folder.share.worker.of
         self._least = int((USUAL_BYTES if megabytes is None else 1e6 * megabytes) / processes)
         self._starts: dict[str, int] = {}  # the size of each stream's newest starting checkpoint
         self._all_starts = 0
-        paths = (p for folder in store.found.values() for p in folder.glob(f"*{journal.SUFFIX}"))
+        paths = (
+            p for folder in state_folder.found.values() for p in folder.glob(f"*{journal.SUFFIX}")
+        )
         found = [(path.stat(), path) for path in paths]
         found.sort(key=lambda entry: entry[0].st_mtime)
         self._sizes = {path: stat.st_size for stat, path in found}  # least recently written first
@@ -30,19 +34,19 @@ class Journals:
 
     @property
     def limit(self) -> int:
-        """Unless it was set, enough for each stream in memory, and for what was found."""
+        """The bytes allowed. If unset, it grows to fit every stream and the files at the start."""
         needed = max(ROOM * self._all_starts, self._found_bytes) if self._grows else 0
         return max(self._least, needed)
 
     def reserve(self, topic: str, nbytes: int) -> None:
-        """A stream has begun a segment with a checkpoint of this size; 0 if it has left."""
+        """Record the size of the checkpoint that starts a stream's segment; 0 on unloading."""
         self._all_starts += nbytes - self._starts.pop(topic, 0)
         if nbytes:
             self._starts[topic] = nbytes
 
     def write(self, path: Path, data: bytes, is_new: bool) -> None:
         """Make room, then create a segment or add to one that is still there."""
-        self.store.check_lease()
+        self.state_folder.check_lease()
         limit = self.limit
         if self._sizes.get(path, 0) + len(data) > limit:
             raise OSError(f"journal_mb is too small for one segment of over {len(data):,} bytes")
@@ -58,7 +62,7 @@ class Journals:
                 file.write(data)
         except OSError as error:
             if is_new and not isinstance(error, FileExistsError):
-                self._delete(path)  # or a full disk would gather one stump for each attempt
+                self._delete(path)  # or a full disk would gather one broken file for each attempt
             raise
 
     def _delete(self, path: Path) -> None:
@@ -72,7 +76,7 @@ class Segment:
     def __init__(
         self,
         journals: Journals,
-        shelf: TopicFolder,
+        folder: TopicFolder,
         topic: str,
         start: Checkpoint,
         deferred: bool,
@@ -80,17 +84,17 @@ class Segment:
     ) -> None:
         self._journals, self._warn = journals, warn
         self._buffer = bytearray()
-        self._path = shelf.folder
+        self._path = folder.path
         self._start_bytes, self._record_bytes = start.nbytes, 0
         self.is_broken = False
         journals.reserve(topic, start.nbytes)
         self._buffer_bytes = min(_BUFFER_BYTES, journals.limit // 16)
 
         def create() -> None:
-            shelf.prepare()
-            names = (path.stem for path in shelf.folder.glob(f"*{journal.SUFFIX}"))
+            folder.prepare()
+            names = (path.stem for path in folder.path.glob(f"*{journal.SUFFIX}"))
             number = max((int(name) for name in names if name.isdecimal()), default=0) + 1
-            self._path = shelf.folder / f"{number:08d}{journal.SUFFIX}"
+            self._path = folder.path / f"{number:08d}{journal.SUFFIX}"
             journals.write(self._path, journal.start_of_segment(topic, start, deferred), True)
 
         self._submit(create, start.nbytes)
@@ -124,7 +128,7 @@ class Segment:
             if error is not None:
                 self._warn(str(error))
 
-        disk = self._journals.store.disk
+        disk = self._journals.state_folder.disk
         if self.is_broken:
             return
         if disk.is_behind:

@@ -20,7 +20,7 @@ from streamer.errors import SettingsError
 
 
 class FolderLock:
-    """A shard's hold on a state folder. It revokes whatever earlier holders had leased."""
+    """Locks a state folder for one shard, and revokes the leases of earlier processes."""
 
     def __init__(self, folder: Path, shard: Part) -> None:
         self._name, self._leases = f"{shard.number}-of-{shard.of}", folder / ".leases"
@@ -54,7 +54,7 @@ class FolderLock:
         self._lock.acquire(timeout=0)
 
     def grant(self) -> Path:
-        """A new lease. The caller must have revoked any other on the same streams."""
+        """Make a new lease. The caller must have revoked any other on the same streams."""
         for lease in list(self._unrevoked):
             self.revoke(lease)
         lease = self._leases / f"{self._name}.{secrets.token_hex(4)}"
@@ -74,15 +74,15 @@ class FolderLock:
 
     def close(self) -> None:
         for lease in list(self._granted):
-            with suppress(OSError):  # the next holder will
+            with suppress(OSError):  # the next process to lock the folder revokes it
                 self.revoke(lease)
         self._lock.release()
 
 
 def _refusal(folder: Path, holder: str, shard: Part) -> str:
     holder = holder.replace("-of-", "/")
-    said = f"Another daemon is using the state folder {folder}"
-    said += "." if holder == "0/1" else f", as shard {holder}."
+    text = f"Another daemon is using the state folder {folder}"
+    text += "." if holder == "0/1" else f", as shard {holder}."
     if holder == str(shard):
-        return f"{said}\nStop it, or give this one its own --state-dir."
-    return f"{said}\nTo change the number of shards, stop all the old ones first."
+        return f"{text}\nStop it, or give this one its own --state-dir."
+    return f"{text}\nTo change the number of shards, stop all the old ones first."

@@ -1,4 +1,4 @@
-"""One topic's memory on disk: resuming it, saving it, and its journal."""
+"""Resumes one topic's stream from disk, saves it, and keeps its journal."""
 
 import time
 from collections.abc import Callable
@@ -13,7 +13,8 @@ from streamer.models.contract import Event, Setup
 from streamer.settings import check_settings
 from streamer.storage.checkpoint import Checkpoint
 
-# A young stream learns fastest, so it is also saved whenever its rows have grown fourfold.
+# A young stream learns fastest, so it is saved ahead of the timer: at this many rows, and whenever
+# they have grown by this factor, but with at least this many seconds between checkpoints.
 EARLY_ROWS, EARLY_GROWTH, EARLY_SECONDS = 128, 4, 2.0
 
 
@@ -21,13 +22,13 @@ class TopicSaver:
     def __init__(
         self,
         topic: str,
-        store: StateFolder,
+        state_folder: StateFolder,
         journals: Journals | None,
         deferred: bool,
         warn: Callable[[Event], None],
     ) -> None:
         self._topic, self._journals, self._deferred, self._warn = topic, journals, deferred, warn
-        self.shelf = TopicFolder(store, topic)
+        self.folder = TopicFolder(state_folder, topic)
         self.segment: Segment | None = None
         self.is_changed = False  # since the last checkpoint that was not known to fail
         self.saving = 0  # checkpoints on their way to the disk
@@ -37,8 +38,8 @@ class TopicSaver:
         self.failure = ""  # of the last checkpoint
 
     def resume(self, settings: dict[str, Any]) -> PublishedStream | None:
-        """The saved stream; or, if it had other settings, one relearnt from its window."""
-        checkpoint = self.shelf.load(self._warn)
+        """Return the saved stream or, if it had other settings, one relearnt from its window."""
+        checkpoint = self.folder.load(self._warn)
         if checkpoint is None:
             return None
         try:
@@ -53,30 +54,32 @@ class TopicSaver:
                 return PublishedStream.resumed(checkpoint, stream, settings)
         except Exception as error:  # whatever is wrong with it, it must not be overwritten
             why = f"{str(error).rstrip('.')}."
-        said = f"The checkpoint does not fit: {why} It is kept as {self.set_aside('unfit')}."
+        text = f"The checkpoint does not fit: {why} It is kept as {self.set_aside('unfit')}."
         try:
             stream = checkpoint.relearn(settings, defer_jobs=self._deferred)
         except Exception:
-            self._warn(Event("checkpoint-unfit", f"{said} The stream starts afresh."))
+            self._warn(Event("checkpoint-unfit", f"{text} The stream starts afresh."))
             return None
-        self._warn(Event("checkpoint-unfit", f"{said} The stream was relearnt from its window."))
+        self._warn(Event("checkpoint-unfit", f"{text} The stream was relearnt from its window."))
         self.is_changed = True
         return PublishedStream.resumed(checkpoint, stream, settings)
 
     def set_aside(self, reason: Reason) -> str:
         self.flush()
         self.segment, self.is_changed, self._tried_rows = None, False, 0
-        return str(self.shelf.set_aside(reason))
+        return str(self.folder.set_aside(reason))
 
-    def is_due(self, tracked: PublishedStream, now: float, every: float, is_pressed: bool) -> bool:
-        """While samples are waiting they come first, but only for so long."""
+    def is_due(
+        self, published: PublishedStream, now: float, every: float, is_overloaded: bool
+    ) -> bool:
+        """Whether to save now. Under overload, saving is put off for up to twice the interval."""
         waited = now - self.tried_at
-        if is_pressed:
+        if is_overloaded:
             return waited > 2 * every
-        has_grown = tracked.stream.count >= max(EARLY_ROWS, EARLY_GROWTH * self._tried_rows)
+        has_grown = published.stream.count >= max(EARLY_ROWS, EARLY_GROWTH * self._tried_rows)
         return waited > every or (has_grown and waited > EARLY_SECONDS)
 
-    def save(self, tracked: PublishedStream) -> None:
+    def save(self, published: PublishedStream) -> None:
         def saved(error: Exception | None) -> None:
             self.saving -= 1
             self.failure = "" if error is None else str(error)
@@ -84,32 +87,32 @@ class TopicSaver:
                 self.saved_at = time.time()
             else:
                 self.is_changed = True
-                said = f"Cannot write the checkpoint ({error}). It will be tried again."
-                self._warn(Event("checkpoint-failed", said))
+                text = f"Cannot write the checkpoint ({error}). It will be tried again."
+                self._warn(Event("checkpoint-failed", text))
 
-        self.tried_at, self._tried_rows = time.monotonic(), tracked.stream.count
-        checkpoint = tracked.checkpoint()
+        self.tried_at, self._tried_rows = time.monotonic(), published.stream.count
+        checkpoint = published.checkpoint()
         self.flush()
         self.saving += 1
         self.is_changed = False
-        self.shelf.save(checkpoint, saved)
+        self.folder.save(checkpoint, saved)
         if self.segment is not None and self.segment.is_broken:
-            self.begin_segment(tracked, checkpoint)
+            self.begin_segment(published, checkpoint)
 
-    def begin_segment(self, tracked: PublishedStream, start: Checkpoint | None = None) -> None:
+    def begin_segment(self, published: PublishedStream, start: Checkpoint | None = None) -> None:
         def warn(why: str) -> None:
-            said = f"The journal has stopped ({why}). It starts again at the next checkpoint."
-            self._warn(Event("journal-failed", said))
+            text = f"The journal has stopped ({why}). It starts again at the next checkpoint."
+            self._warn(Event("journal-failed", text))
 
         if self._journals is not None:
             self.flush()
-            start = start or tracked.checkpoint()
+            start = start or published.checkpoint()
             self.segment = Segment(
-                self._journals, self.shelf, self._topic, start, self._deferred, warn
+                self._journals, self.folder, self._topic, start, self._deferred, warn
             )
 
     def note(self, record: Callable[..., bytes], *arguments: Any, **fields: Any) -> None:
-        """The stream has changed, in the way that `record` describes for the journal."""
+        """Mark the stream as changed, and add what `record` returns to the journal."""
         self.is_changed = True
         if self.segment is not None:
             self.segment.add(record(*arguments, **fields))

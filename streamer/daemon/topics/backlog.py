@@ -12,8 +12,8 @@ _MESSAGE_BYTES = 600  # what Python needs to hold a message, beside its numbers
 
 class QueuedRows(NamedTuple):
     blocks: list[WireBlock]  # each continues the one before
-    arrived: float  # when the last did
-    is_whole: bool  # the last ends where its message did
+    arrived: float  # when the last block arrived
+    is_whole: bool  # the last block was not cut from a longer message
     shed: int  # rows that were dropped just before the first
 
 
@@ -31,7 +31,7 @@ class Backlog:
         return now - self._queue[0][1] if self._queue else 0.0
 
     def add(self, block: WireBlock, now: float) -> int:
-        """Returns about how many bytes it takes."""
+        """Queue a block, and return about how many bytes it takes."""
         size, rows = _MESSAGE_BYTES, block.rows
         for array in (block.x, block.u, block.f, block.t, block.u_plan):
             if array is not None and type(array) is np.ndarray:
@@ -44,7 +44,7 @@ class Backlog:
         return size
 
     def shed(self) -> int:
-        """Drop everything, and return how many rows that was. One long gap beats many short."""
+        """Drop everything, and return how many rows that was. One gap harms less than many."""
         rows = self.rows
         self._queue.clear()
         self._shed += rows
@@ -52,7 +52,7 @@ class Backlog:
         return rows
 
     def take(self, rows: int, keep_plans: bool) -> QueuedRows:
-        """About that many rows which can be pushed as one block.
+        """Take about that many rows, which can be pushed as one block.
 
         A plan belongs to the last row of its block. With `keep_plans`, a batch ends there.
         """
@@ -80,7 +80,7 @@ class Backlog:
 
 
 def join(blocks: list[WireBlock]) -> WireBlock:
-    """The blocks of a batch, as one."""
+    """Concatenate the blocks of a batch."""
     if len(blocks) == 1:
         return blocks[0]
     *columns, times = list(zip(*blocks, strict=True))[:4]

@@ -7,7 +7,7 @@ from streamer.core.stream import Stream
 from streamer.formats.wire.samples import WireBlock
 from streamer.storage.checkpoint import Checkpoint
 
-DT_TOLERANCE = 0.01
+DT_TOLERANCE = 0.01  # the share by which a message's dt may differ, as it may have been rounded
 # A stream has no model until its first searches are done. They take milliseconds, so up to this
 # many rows they do not queue for the worker.
 YOUNG_ROWS = 256
@@ -29,7 +29,7 @@ class TopicShape(NamedTuple):
         return cls(block.x.shape[1], inputs, block.names, block.input_names, block.dt)
 
     def is_that_of(self, block: WireBlock) -> bool:
-        """As `self == Shape.of(block)`, and quicker."""
+        """The same as `self == TopicShape.of(block)`, but quicker."""
         x, u = block.x, block.u
         assert x is not None
         inputs = 0 if u is None else u.shape[1]
@@ -42,7 +42,7 @@ class TopicShape(NamedTuple):
         )
 
     def covers(self, other: "TopicShape") -> bool:
-        """Whether the other says nothing new."""
+        """Whether everything that the other states agrees with this shape."""
         return self == other or (
             self[:2] == other[:2]
             and other.names in (None, self.names)

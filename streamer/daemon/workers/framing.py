@@ -1,9 +1,13 @@
 """One end of the link between a front and a worker.
 
-A packet is the msgpack list [taken, items]. An item is [lane, frames], a message on its way in or
-out, or [word, ...], a note that is acted on at once. Both ends always read, so a note never waits
-behind messages. `taken` counts the bytes that the sender has finished with, and a sender that is
-a window ahead of it must wait or drop.
+A packet is the msgpack list [taken, items]. An item is either a message or a note:
+
+    [lane, frames]    a message; the lane is the index of its source, or 0 for a result
+    [word, ...]       a note, such as "stop", which is acted on at once
+
+Both ends always read, so a note never waits behind messages. Flow is controlled by a window, as in
+TCP: `taken` acknowledges the bytes that an end has finished with, and a sender that is a window
+ahead of that must wait or drop.
 """
 
 from collections import defaultdict, deque
@@ -14,9 +18,9 @@ import msgpack
 
 from streamer import sockets
 
-WINDOW_BYTES = 16 << 20
-PULSE_SECONDS = 0.5  # between packets, when there is nothing to say
-_PACKET_BYTES = 64 << 10
+WINDOW_BYTES = 16 << 20  # unacknowledged, which bounds the memory that a slow end costs
+HEARTBEAT_SECONDS = 0.5  # between empty packets, so that silence means trouble
+_PACKET_BYTES = 64 << 10  # of messages that share a packet, and so the cost of one send
 _MESSAGE_BYTES = 200  # what Python needs to hold one, beside its frames
 
 
@@ -36,8 +40,8 @@ class Framing:
         self._lanes: defaultdict[int, deque[list[bytes]]] = defaultdict(deque)
         self._items: list[Any] = []
         self._put = self._flushed = self._acknowledged = 0  # bytes, in this direction
-        self._taken = self._told = 0  # and in the other
-        self._sent_at = self.heard_at = now
+        self._taken = self._reported = 0  # and in the other
+        self._sent_at = self.received_at = now
 
     @property
     def ahead(self) -> int:
@@ -58,16 +62,16 @@ class Framing:
         self._items.append((word, *values))
 
     def flush(self, now: float) -> None:
-        is_owed = self._taken > self._told + WINDOW_BYTES // 8
-        if self._items or is_owed or now > self._sent_at + PULSE_SECONDS:
+        is_owed = self._taken > self._reported + WINDOW_BYTES // 8
+        if self._items or is_owed or now > self._sent_at + HEARTBEAT_SECONDS:
             items, self._items = self._items, []
-            self._flushed, self._told, self._sent_at = self._put, self._taken, now
+            self._flushed, self._reported, self._sent_at = self._put, self._taken, now
             self._send(self._pack((self._taken, items)))
 
     def read(self, packet: bytes, now: float) -> list[list[Any]]:
-        """Keeps the packet's messages for `take`, and returns its notes."""
+        """Keep the packet's messages for `take`, and return its notes."""
         self._acknowledged, items = msgpack.unpackb(packet)
-        self.heard_at, notes = now, []
+        self.received_at, notes = now, []
         for item in items:
             if type(item[0]) is int:
                 self._lanes[item[0]].append(item[1])

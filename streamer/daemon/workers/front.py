@@ -9,7 +9,7 @@ from streamer.daemon.config import Config
 from streamer.daemon.daemon import COMPILING, DRAIN_SECONDS, TEND_SECONDS
 from streamer.daemon.monitor.events import Reporter
 from streamer.daemon.monitor.log import log
-from streamer.daemon.monitor.requests import About
+from streamer.daemon.monitor.requests import ProcessInfo
 from streamer.daemon.net.endpoints import Endpoints
 from streamer.daemon.sharding import shard_of, worker_of
 from streamer.daemon.sources.decoding import TopicSorter
@@ -20,36 +20,36 @@ from streamer.daemon.workers.launcher import Launcher
 from streamer.daemon.workers.slot import WorkerSlot
 from streamer.daemon.workers.supervisor import WorkerSupervisor
 
-_LEAVING_SECONDS = 20.0  # of silence from a worker that should be saving
-_DRAIN_SECONDS = DRAIN_SECONDS / 6  # results wait meanwhile, and there is nothing else to do
+_LEAVING_SECONDS = 20.0  # of silence from a worker that should be saving, before we stop anyway
+_DRAIN_SECONDS = DRAIN_SECONDS / 6  # shorter than a daemon's, since results wait meanwhile
 
 
 class Front:
-    """Used as a `Daemon` is. `link` is where the workers connect."""
+    """Has the same methods as a `Daemon`. `link` is where the workers connect."""
 
-    is_ready = True  # to be stopped: it compiles nothing itself
+    is_ready = True  # it compiles nothing itself, so it can be stopped in order at any time
 
     def __init__(
-        self, config: Config, engine: Launcher, workers: int, link: str = sockets.FREE_PORT
+        self, config: Config, launcher: Launcher, workers: int, link: str = sockets.FREE_PORT
     ) -> None:
         self._options = options = config.options
         self._sorter, self._shard = TopicSorter(options), options.part
         with ExitStack() as stack:
-            claim = None
+            folder_lock = None
             if options.state_dir is not None:
-                claim = FolderLock(options.state_dir.absolute(), options.part)
-                stack.callback(claim.close)
+                folder_lock = FolderLock(options.state_dir.absolute(), options.part)
+                stack.callback(folder_lock.close)
             self._ports = ports = stack.enter_context(Endpoints(options))
-            self.endpoints, self._reporter = ports.endpoints, Reporter(ports.outlet)
-            self._seats = [
-                WorkerSlot(number, options, claim, ports.outlet, self._reporter)
+            self.endpoints, self._reporter = ports.endpoints, Reporter(ports.sink)
+            self._slots = [
+                WorkerSlot(number, options, folder_lock, ports.sink, self._reporter)
                 for number in range(workers)
             ]
-            self._crew = WorkerSupervisor(config, self._seats, engine, link, self._reporter)
-            stack.callback(self._crew.close)
-            ports.also_wait_for(self._crew.socket)
-            about = About(options, self.endpoints)
-            self._control = FrontControl(self._seats, options, ports.outlet, self._reporter, about)
+            self._supervisor = WorkerSupervisor(config, self._slots, launcher, link, self._reporter)
+            stack.callback(self._supervisor.close)
+            ports.also_wait_for(self._supervisor.socket)
+            about = ProcessInfo(options, self.endpoints)
+            self._control = FrontControl(self._slots, options, ports.sink, self._reporter, about)
             self.close = stack.pop_all().close
         self._is_stopping, self._tend_at = False, 0.0
 
@@ -60,78 +60,78 @@ class Front:
         self.close()
 
     def stop(self) -> None:
-        """From any thread or a signal handler. `run` then has the workers save, and returns."""
+        """Make `run` stop the workers and return. Any thread or signal handler may call this."""
         self._is_stopping = True
 
     def compile(self) -> None:
         """Start the workers, and wait for them. `run` does it, if it has not been done."""
         log.info(COMPILING, extra={"kind": "compiling"})
-        while not (self._is_stopping or all(seat.serving for seat in self._seats)):
-            self._crew.socket.poll(20)
-            self._crew.tend(now := time.monotonic())
-            for seat in self._seats:
-                seat.flush(now)
-        self._crew.has_started = True
+        while not (self._is_stopping or all(slot.serving for slot in self._slots)):
+            self._supervisor.socket.poll(20)
+            self._supervisor.tend(now := time.monotonic())
+            for slot in self._slots:
+                slot.flush(now)
+        self._supervisor.has_started = True
 
     def run(self) -> None:
-        seats, ports = self._seats, self._ports
-        if not self._crew.has_started:
+        slots, ports = self._slots, self._ports
+        if not self._supervisor.has_started:
             self.compile()
         if not self._is_stopping:
-            saved = sum(seat.saved for seat in seats)
+            saved = sum(slot.saved for slot in slots)
             ports.start(None if self._options.state_dir is None else saved)
         while not self._is_stopping:
             self._turn(takes_samples=True)
         ports.stopping()
-        self._crew.is_stopping = True
+        self._supervisor.is_stopping = True
         self._drain(time.monotonic(), DRAIN_SECONDS)
-        while any(seat.silence(time.monotonic()) < _LEAVING_SECONDS for seat in seats):
-            for seat in seats:
-                seat.stop()
+        while any(slot.silence(time.monotonic()) < _LEAVING_SECONDS for slot in slots):
+            for slot in slots:
+                slot.stop()
             self._turn(takes_samples=False)
-        for seat in seats:
-            seat.lose("It did not save its streams.")
-        has_leftovers = any(seat.has_leftovers or seat.unread_bytes for seat in seats)
+        for slot in slots:
+            slot.lose("It did not save its streams.")
+        has_leftovers = any(slot.has_leftovers or slot.unread_bytes for slot in slots)
         ports.stopped(self._control.totals(), has_leftovers)
 
     def _turn(self, takes_samples: bool) -> None:
-        outlet, seats = self._ports.outlet, self._seats
-        is_blocked = self._options.lossless and not outlet.flush()
+        sink, slots = self._ports.sink, self._slots
+        is_blocked = self._options.lossless and not sink.flush()
         now = time.monotonic()
-        for seat in seats:
-            seat.relay()
-            seat.flush(now)
-        is_blocked = is_blocked or not outlet.is_clear
+        for slot in slots:
+            slot.publish_results()
+            slot.flush(now)
+        is_blocked = is_blocked or not sink.is_clear
         takes_samples = takes_samples and self._has_room
         wait_ms = 2 if is_blocked else int(1e3 * TEND_SECONDS)
         is_ready = self._ports.wait(wait_ms, takes_samples, self._control.answer)
         now = time.monotonic()
         if is_ready:
-            self._crew.receive(now)
+            self._supervisor.receive(now)
             if takes_samples:
                 self._drain(now, _DRAIN_SECONDS)
         if now >= self._tend_at:
             self._tend_at = now + TEND_SECONDS
             self._ports.tend(now, self._reporter, self._control.status)
-            self._crew.tend(now)
+            self._supervisor.tend(now)
             self._control.tend(now)
 
     @property
     def _has_room(self) -> bool:
         if not self._options.lossless:
             return True
-        return all(seat.unread_bytes < WINDOW_BYTES for seat in self._seats)
+        return all(slot.unread_bytes < WINDOW_BYTES for slot in self._slots)
 
     def _drain(self, now: float, seconds: float) -> None:
-        """Sort messages to the seats, with an equal share of the time for each source."""
-        seats, receivers, stream_of = self._seats, self._ports.receivers, self._sorter.stream_of
+        """Sort messages to the slots, with an equal share of the time for each source."""
+        slots, receivers, stream_of = self._slots, self._ports.receivers, self._sorter.stream_of
         shard, shards = self._shard
         for source, receive in enumerate(receivers):
             until = now + seconds / len(receivers)
             while now < until and (frames := receive()):
                 if (stream := stream_of(source, frames)) is None:
-                    for seat in seats:
-                        seat.put(source, frames, now)
+                    for slot in slots:
+                        slot.put(source, frames, now)
                 elif shards == 1 or shard_of(stream, shards) == shard:
-                    seats[worker_of(stream, len(seats))].put(source, frames, now)
+                    slots[worker_of(stream, len(slots))].put(source, frames, now)
                 now = time.monotonic()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from streamer.daemon.monitor.events import Reporter
-from streamer.daemon.monitor.requests import MAX_LISTED_SAVED, About, choose_stream
+from streamer.daemon.monitor.requests import MAX_LISTED_SAVED, ProcessInfo, choose_stream
 from streamer.daemon.net.endpoints import Fields, Reply
 from streamer.daemon.net.result_socket import ResultSink
 from streamer.daemon.options import Options
@@ -17,13 +17,13 @@ from streamer.daemon.workers.slot import WorkerSlot
 from streamer.errors import StreamerError
 from streamer.formats.wire import samples as wire
 
-STATUS_SECONDS = 3.0  # then a worker's last status stands in for it
+STATUS_SECONDS = 3.0  # to wait for a worker, after which its last status is used
 Replies = list[Fields | None]  # by worker; None from one that is absent or late
 _ONE_STREAM = ("equations", "scores", "what-if", "search")
 
 
-class _Gathering:
-    """One request to every worker."""
+class _Broadcast:
+    """Collects the replies to a request that was sent to every worker."""
 
     def __init__(self, workers: int, then: Callable[[Replies], None], deadline: float) -> None:
         self._replies: Replies = [None] * workers
@@ -44,15 +44,15 @@ class _Gathering:
 class FrontControl:
     def __init__(
         self,
-        seats: list[WorkerSlot],
+        slots: list[WorkerSlot],
         options: Options,
-        outlet: ResultSink,
+        sink: ResultSink,
         reporter: Reporter,
-        about: About,
+        about: ProcessInfo,
     ) -> None:
-        self._seats, self._shard = seats, options.part
-        self._outlet, self._reporter, self._about = outlet, reporter, about
-        self._gatherings: list[_Gathering] = []
+        self._slots, self._shard = slots, options.part
+        self._sink, self._reporter, self._about = sink, reporter, about
+        self._broadcasts: list[_Broadcast] = []
 
     def answer(self, payload: bytes, reply: Reply) -> None:
         try:
@@ -62,15 +62,15 @@ class FrontControl:
             return
         command, topic = request.get("command"), request.get("topic")
         if command == "health":
-            self._gather("health", partial(self._merge, "healthy", reply), STATUS_SECONDS)
+            self._ask_all("health", partial(self._merge, "healthy", reply), STATUS_SECONDS)
         elif command == "streams":
-            self._gather("streams", lambda replies: reply({"streams": _names(replies)}))
+            self._ask_all("streams", lambda replies: reply({"streams": _names(replies)}))
         elif isinstance(topic, str):
             self._ask_owner(topic, request, reply)
         elif command == "status" and topic is None:
             self.status(lambda status: reply(self._about() | status))
         elif command == "checkpoint" and topic is None:
-            self._gather("checkpoint", partial(self._merge, "saved", reply))
+            self._ask_all("checkpoint", partial(self._merge, "saved", reply))
         elif command in _ONE_STREAM:
             self._choose(topic, reply, lambda only: self._ask_owner(only, request, reply))
         else:
@@ -85,16 +85,16 @@ class FrontControl:
             except StreamerError as error:
                 reply({"error": str(error)})
 
-        self._gather("streams", chosen, STATUS_SECONDS)
+        self._ask_all("streams", chosen, STATUS_SECONDS)
 
     def _ask_owner(
         self, topic: str, request: Fields, reply: Reply, names_a_stream: bool = True
     ) -> None:
-        seat = self._seats[worker_of(topic[: wire.MAX_NAME], len(self._seats))]
+        slot = self._slots[worker_of(topic[: wire.MAX_NAME], len(self._slots))]
 
         def answered(fields: Fields | None) -> None:
             if fields is None:
-                reply({"error": f"Worker {seat.number} is not serving just now. Try again."})
+                reply({"error": f"Worker {slot.number} is not serving just now. Try again."})
             elif "error" in fields and names_a_stream:  # it knows only its own streams' names
                 self._choose(topic, reply, lambda known: reply(fields))
             elif request.get("command") == "status" and "error" not in fields:
@@ -104,23 +104,23 @@ class FrontControl:
                 reply(fields)
 
         try:
-            seat.ask(wire.pack(request | {"topic": topic} if names_a_stream else request), answered)
+            slot.ask(wire.pack(request | {"topic": topic} if names_a_stream else request), answered)
         except (ValueError, TypeError) as error:  # such as nesting that can be read, not written
             reply({"error": f"The request cannot be passed on: {error}."})
 
-    def _gather(
+    def _ask_all(
         self, command: str, then: Callable[[Replies], None], patience: float = math.inf
     ) -> None:
-        gathering = _Gathering(len(self._seats), then, time.monotonic() + patience)
-        self._gatherings.append(gathering)
-        for seat in self._seats:
-            seat.ask(wire.pack({"command": command}), partial(gathering.add, seat.number))
+        broadcast = _Broadcast(len(self._slots), then, time.monotonic() + patience)
+        self._broadcasts.append(broadcast)
+        for slot in self._slots:
+            slot.ask(wire.pack({"command": command}), partial(broadcast.add, slot.number))
 
     def tend(self, now: float) -> None:
-        for gathering in list(self._gatherings):
-            if gathering.missing and now > gathering.deadline:
-                gathering.finish()
-        self._gatherings = [gathering for gathering in self._gatherings if gathering.missing]
+        for broadcast in list(self._broadcasts):
+            if broadcast.missing and now > broadcast.deadline:
+                broadcast.finish()
+        self._broadcasts = [broadcast for broadcast in self._broadcasts if broadcast.missing]
 
     def _absent(self, replies: Replies) -> str:
         absent = [str(number) for number, reply in enumerate(replies) if reply is None]
@@ -137,38 +137,38 @@ class FrontControl:
             reply({key: True})
 
     def status(self, reply: Reply) -> None:
-        holders = [seat.holder for seat in self._seats]
+        holders = [slot.holder for slot in self._slots]
 
         def merge(replies: Replies) -> None:
-            for seat, holder, fields in zip(self._seats, holders, replies, strict=True):
-                if fields and "error" not in fields and seat.holder is holder:
-                    seat.status = fields
+            for slot, holder, fields in zip(self._slots, holders, replies, strict=True):
+                if fields and "error" not in fields and slot.holder is holder:
+                    slot.status = fields
             reply(self._merged_status(replies))
 
-        self._gather("status", merge, STATUS_SECONDS)
+        self._ask_all("status", merge, STATUS_SECONDS)
 
     def totals(self) -> dict[str, int]:
         return dict.fromkeys((*COUNTS, "refused"), 0) | self._summed("totals")
 
     def _summed(self, name: str) -> dict[str, int]:
-        """With the counts of earlier processes, so that no counter ever falls."""
+        """Sum the workers' counts with those of earlier processes, so that none ever falls."""
         sums: Counter[str] = Counter()
-        for seat in self._seats:
-            counts = (seat.status or {}).get(name, {})
+        for slot in self._slots:
+            counts = (slot.status or {}).get(name, {})
             sums.update({key: count for key, count in counts.items() if key != "worker"})
-            sums.update(seat.retired[name])
+            sums.update(slot.past_counts[name])
         return dict(sums)
 
     def _merged_status(self, replies: Replies) -> Fields:
         streams: Fields = {}
         saved, workers, backlog_bytes = [], [], 0
-        for seat, fields in zip(self._seats, replies, strict=True):
-            status = seat.status or {"streams": {}, "saved": [], "backlog_bytes": 0}
-            streams |= {t: s | {"worker": seat.number} for t, s in status["streams"].items()}
+        for slot, fields in zip(self._slots, replies, strict=True):
+            status = slot.status or {"streams": {}, "saved": [], "backlog_bytes": 0}
+            streams |= {t: s | {"worker": slot.number} for t, s in status["streams"].items()}
             saved += status["saved"]
             backlog_bytes += status["backlog_bytes"]
-            place = seat.holder.place if seat.holder else {"pid": None, "host": None}
-            counts = {"losses": seat.losses, "dropped": seat.dropped}
+            place = slot.holder.place if slot.holder else {"pid": None, "host": None}
+            counts = {"losses": slot.losses, "dropped": slot.dropped}
             counts["streams"] = len(status["streams"])
             workers.append({"serving": fields is not None, **place, **counts})
         searches = {"waiting": 0, "done": 0, "failed": 0, "worker": None}
@@ -176,7 +176,7 @@ class FrontControl:
             "totals": self.totals(),
             "events": dict(Counter(self._summed("events")) + self._reporter.counts),
             "searches": searches | self._summed("searches"),
-            "listening": self._outlet.is_heard,
+            "listening": self._sink.has_subscriber,
             "backlog_bytes": backlog_bytes,
             "streams": streams,
             "saved": sorted(saved)[:MAX_LISTED_SAVED],

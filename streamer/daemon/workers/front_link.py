@@ -21,13 +21,14 @@ from streamer.errors import SettingsError
 from streamer.formats.wire import samples as wire
 from streamer.storage.checkpoint import code_digest
 
-# Of silence from the front, before a worker gives up joining; and before it saves and ends.
+# Silence from the front after which a worker gives up joining, and after which a running worker
+# takes the front for dead, saves and ends. The front sends a packet twice a second.
 JOIN_SECONDS, ORPHAN_SECONDS = 15.0, 30.0
 _LEAVE_SECONDS = 2.0  # for the messages that came before the order to stop
 
 
 class FrontLink:
-    """Both the daemon's `Ports` and its `Output`."""
+    """Acts as both the daemon's `Ports` and its `ResultSink`."""
 
     def __init__(self, assignment: Assignment) -> None:
         self._assignment, options = assignment, assignment.config.options
@@ -40,120 +41,120 @@ class FrontLink:
             socket.curve_serverkey = assignment.key
         sockets.attach(socket, assignment.link, bind=False)
         self._polled: list[Any] = [(socket, sockets.POLLIN)]
-        self.channel = channel = Framing(self._send, time.monotonic())
+        self.framing = framing = Framing(self._send, time.monotonic())
         self.endpoints: Fields = {}
-        self.outlet = self
+        self.sink = self
         self.receivers: list[Receive] = [
-            partial(channel.take, n) for n in range(len(options.source))
+            partial(framing.take, n) for n in range(len(options.source))
         ]
-        self.is_heard = self.echoes = False
+        self.has_subscriber = self.wants_samples = False
         self.on_stop: Callable[[], None] = lambda: None
         self._welcome: list[Any] | None = None
-        self._is_dismissed = self._has_said_leaving = self._has_all = False
+        self._is_rejected = self._has_said_leaving = self._has_all = False
         self._leave_by: float | None = None
 
     def join(self) -> tuple[Path | None, dict[str, int]]:
-        """Wait for the seat. Returns the lease, and the last results of a holder that was lost."""
+        """Wait for the slot. Return the lease, and by topic the last `seq` of a lost process."""
         _, part, attempt, endpoint, _, password = self._assignment
         place = {"pid": os.getpid(), "host": platform.node(), "code": code_digest()}
         self._send(
-            wire.pack({"password": password, "seat": part.number, "attempt": attempt} | place)
+            wire.pack({"password": password, "slot": part.number, "attempt": attempt} | place)
         )
         while self._welcome is None:
             self.wait(100, False, lambda request, reply: None)
-            if self._is_dismissed:
+            if self._is_rejected:
                 raise SettingsError("Another process has taken its place.")
-            if time.monotonic() > self.channel.heard_at + JOIN_SECONDS:
+            if time.monotonic() > self.framing.received_at + JOIN_SECONDS:
                 raise SettingsError(
                     f"It runs on {place['host']}, and cannot reach the front at {endpoint}.\n"
                     "Pass --link tcp://ADDRESS:*, with an address of the front that it can reach."
                 )
-        lease, inherited = self._welcome
+        lease, last_published = self._welcome
         if lease is not None and not Path(lease).is_dir():
             raise SettingsError(
                 f"It runs on {place['host']}, and cannot see the front's state folder "
                 f"{self._assignment.config.options.state_dir}.\n"
                 "Put state_dir on a disk that every machine mounts at the same path."
             )
-        return lease and Path(lease), inherited
+        return lease and Path(lease), last_published
 
     def leave(self) -> None:
-        """From a signal handler too."""
+        """Begin an orderly stop. A signal handler may call this."""
         self._leave_by = self._leave_by or time.monotonic() + _LEAVE_SECONDS
 
     def start(self, saved: int | None) -> None:
-        self.channel.note("ready", saved)
+        self.framing.note("ready", saved)
 
     def wait(self, milliseconds: int, for_samples: bool, answer: Answer) -> bool:
-        channel = self.channel
-        channel.flush(time.monotonic())
-        if zmq_poll(self._polled, 0 if for_samples and channel.has_messages else milliseconds):
+        framing = self.framing
+        framing.flush(time.monotonic())
+        if zmq_poll(self._polled, 0 if for_samples and framing.has_messages else milliseconds):
             now = time.monotonic()
             for _ in range(256):
                 if (frames := sockets.receive_frames(self._socket)) is None:
                     break
-                for word, *values in channel.read(frames[0], now):
-                    self._hear(word, values, answer)
+                for word, *values in framing.read(frames[0], now):
+                    self._handle_note(word, values, answer)
         if self._leave_by is not None:
             self._go_on_leaving(self._leave_by)
-        return channel.has_messages
+        return framing.has_messages
 
     def _go_on_leaving(self, deadline: float) -> None:
-        """The front's `stop` follows the last message that it sends here."""
+        """Stop once the front has said "stop", after its last message, and all are taken."""
         self._say_leaving()
-        if (self._has_all and not self.channel.has_messages) or time.monotonic() > deadline:
+        if (self._has_all and not self.framing.has_messages) or time.monotonic() > deadline:
             self.on_stop()
 
     def _say_leaving(self) -> None:
         if not self._has_said_leaving:
             self._has_said_leaving = True
-            self.channel.note("leaving")
+            self.framing.note("leaving")
 
-    def _hear(self, word: str, values: list[Any], answer: Answer) -> None:
+    def _handle_note(self, word: str, values: list[Any], answer: Answer) -> None:
         if word == "ask":
             answer(values[1], partial(self._reply, values[0]))
-        elif word == "audience":
-            self.is_heard, self.echoes = values
+        elif word == "subscribers":
+            self.has_subscriber, self.wants_samples = values
         elif word == "welcome":
             self._welcome = values
         elif word == "stop":
             self._has_all = True
             self.leave()
-        elif word == "dismissed":
-            self._is_dismissed, self._leave_by = True, time.monotonic()
+        elif word == "rejected":
+            self._is_rejected, self._leave_by = True, time.monotonic()
 
     def _reply(self, ticket: int, fields: Fields) -> None:
-        self.channel.note("reply", ticket, wire.without_nan(fields))
+        self.framing.note("reply", ticket, wire.without_nan(fields))
 
     def tend(self, now: float, reporter: Reporter, ask_status: Callable[[Reply], None]) -> None:
-        if now > self.channel.heard_at + ORPHAN_SECONDS and not self._socket.poll(0):
+        if now > self.framing.received_at + ORPHAN_SECONDS and not self._socket.poll(0):
             self.leave()
 
     def stopping(self) -> None:
         self._say_leaving()
-        self.channel.flush(time.monotonic())
+        self.framing.flush(time.monotonic())
 
     def stopped(self, totals: dict[str, int], has_leftovers: bool) -> None:
-        has_leftovers = has_leftovers or self.channel.has_messages or not self._has_all
-        self.channel.note("left", totals, has_leftovers)
-        self.channel.flush(time.monotonic())
-        self._socket.linger = 0 if self._is_dismissed else 5_000
+        has_leftovers = has_leftovers or self.framing.has_messages or not self._has_all
+        self.framing.note("left", totals, has_leftovers)
+        self.framing.flush(time.monotonic())
+        self._socket.linger = 0 if self._is_rejected else 5_000
 
     def _send(self, packet: bytes) -> None:
         sockets.send_frame(self._socket, packet, 0)
 
     @property
     def is_full(self) -> bool:
-        return self.channel.ahead > WINDOW_BYTES
+        return self.framing.ahead > WINDOW_BYTES
 
     @property
     def is_clear(self) -> bool:
-        return not self._lossless or (self.is_heard and not self.is_full)
+        return not self._lossless or (self.has_subscriber and not self.is_full)
 
     def send(self, topic: bytes, payload: bytes) -> None:
-        """As an outlet does for a stalled subscriber, it drops what a stalled front cannot take."""
-        if self._lossless or self.channel.ahead <= 4 * WINDOW_BYTES:
-            self.channel.put(0, [topic, payload])
+        """Unless lossless, drop what a stalled front cannot take."""
+        if self._lossless or self.framing.ahead <= 4 * WINDOW_BYTES:
+            self.framing.put(0, [topic, payload])
 
     def flush(self) -> bool:
         return self.is_clear
@@ -164,7 +165,7 @@ class FrontLink:
 
 
 class LogForwarder(logging.Handler):
-    """All workers write to the front's log."""
+    """Sends a worker's log records to the front, which writes them."""
 
     def __init__(self, link: FrontLink) -> None:
         super().__init__()
@@ -172,4 +173,4 @@ class LogForwarder(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         extra = {key: vars(record).get(key) for key in ("kind", "topic", "data")}
-        self._link.channel.note("log", record.levelno, self.format(record), wire.without_nan(extra))
+        self._link.framing.note("log", record.levelno, self.format(record), wire.without_nan(extra))

@@ -1,4 +1,4 @@
-"""What a front asks of whatever starts its workers, and the engine for this machine."""
+"""What a front asks of whatever starts its workers, and the launcher for this machine."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -15,14 +15,14 @@ class Assignment(NamedTuple):
 
     config: Config
     part: Part
-    attempt: int  # a later one displaces an earlier one, and never the reverse
+    attempt: int  # counts this worker's launches; only the newest may join
     link: str  # the front's endpoint
     key: bytes | None  # its CURVE key, if the link is encrypted
     password: bytes
 
 
 class Notice(NamedTuple):
-    """An attempt should be followed by another."""
+    """Tells the front to start a new process for a worker, in place of this attempt."""
 
     worker: int
     attempt: int
@@ -38,7 +38,7 @@ class Launcher(Protocol):
     def launch(self, assignment: Assignment) -> None: ...
 
     def notices(self, silences: Sequence[float]) -> list[Notice]:
-        """Given the seconds since each worker was heard, which are infinite while it has none."""
+        """`silences` are the seconds since each worker's last packet; infinite with no process."""
 
     def close(self) -> None: ...
 

@@ -39,7 +39,7 @@ def _run(assignment: Assignment) -> None:
     for settings in assignment.config.variants():
         warm_up(**settings)
     with closing(FrontLink(assignment)) as link:
-        lease, inherited = link.join()
+        lease, last_published = link.join()
 
         def leave(*_: object) -> None:
             is_saving.set()
@@ -48,7 +48,7 @@ def _run(assignment: Assignment) -> None:
         log.setLevel(logging.INFO)
         log.addHandler(LogForwarder(link))
         with Daemon(assignment.config, link, lease, assignment.part) as daemon:
-            daemon.hub.host.inherited.update(inherited)
+            daemon.table.services.last_published.update(last_published)
             link.on_stop = daemon.stop
             signal.signal(signal.SIGTERM, leave)
             daemon.compile()

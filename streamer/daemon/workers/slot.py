@@ -1,8 +1,13 @@
 """One worker's place at the front, and the process that holds it.
 
-A process is a candidate from its hello, the holder from its welcome, and serves once it is ready.
-A candidate is welcomed when the holder has left, has lost its connection, or has been told to stop
-and stays silent. The holder's lease is revoked before the next is granted.
+A process goes through three stages:
+
+    candidate    it has connected, and has given the password
+    holder       it has been sent "welcome" and a lease on the state folder, and loads its models
+    serving      it has answered "ready", and is sent messages
+
+A candidate becomes the holder when the old holder has left, has lost its connection, or has been
+told to stop and stays silent. The old holder's lease is revoked before the next is granted.
 """
 
 import math
@@ -25,14 +30,14 @@ from streamer.daemon.workers.framing import WINDOW_BYTES, Framing, cost
 from streamer.formats.wire import samples as wire
 from streamer.models.contract import Event
 
-DISPLACED_SECONDS = 5.0  # of silence, from a holder that a candidate is waiting for
-HELD_SECONDS = 30.0  # the age of messages that are kept for a seat that nobody serves
+DISPLACED_SECONDS = 5.0  # of silence from a holder, after which a waiting candidate replaces it
+HELD_SECONDS = 30.0  # that messages wait for a slot's next process, after which they are stale
 Answered = Callable[[Fields | None], None]  # given the reply, or None if there will be none
 
 
 @dataclass(eq=False)
-class Process:
-    channel: Framing
+class WorkerProcess:
+    framing: Framing
     attempt: int
     place: Fields  # its pid and host
     lease: Path | None = None
@@ -47,31 +52,31 @@ class WorkerSlot:
         self,
         number: int,
         options: Options,
-        claim: FolderLock | None,
-        outlet: ResultSink,
+        folder_lock: FolderLock | None,
+        sink: ResultSink,
         reporter: Reporter,
     ) -> None:
-        self.number, self._options, self._claim = number, options, claim
-        self._outlet, self._reporter = outlet, reporter
-        self.holder: Process | None = None
-        self.candidate: Process | None = None
-        self.serving: Process | None = None  # the holder, while it takes messages
+        self.number, self._options, self._folder_lock = number, options, folder_lock
+        self._sink, self._reporter = sink, reporter
+        self.holder: WorkerProcess | None = None
+        self.candidate: WorkerProcess | None = None
+        self.serving: WorkerProcess | None = None  # the holder, while it takes messages
         self.attempt = self.losses = self.dropped = self.saved = 0
         self.has_leftovers = False
-        self.status: Fields | None = None  # the holder's last
-        self.retired = {name: Counter[str]() for name in ("totals", "events", "searches")}
+        self.status: Fields | None = None  # the last that the holder reported
+        self.past_counts = {name: Counter[str]() for name in ("totals", "events", "searches")}
         self._held: deque[tuple[int, list[bytes], float]] = deque()
-        self._held_bytes = self._dropped_told = self._tickets = 0
+        self._held_bytes = self._dropped_reported = self._tickets = 0
         self._last: dict[bytes, bytes] = {}  # the last result of each topic, the newest last
         self._is_lost = False
-        self._audience: tuple[bool, bool] | None = None
+        self._subscribers: tuple[bool, bool] | None = None
 
     @property
     def unread_bytes(self) -> int:
-        return self._held_bytes + (self.serving.channel.ahead if self.serving else 0)
+        return self._held_bytes + (self.serving.framing.ahead if self.serving else 0)
 
     def silence(self, now: float) -> float:
-        return math.inf if self.holder is None else now - self.holder.channel.heard_at
+        return math.inf if self.holder is None else now - self.holder.framing.received_at
 
     def put(self, source: int, frames: list[bytes], now: float) -> None:
         """When lossless, the caller must wait while `unread_bytes` is over the window."""
@@ -79,8 +84,8 @@ class WorkerSlot:
             self._held.append((source, frames, now))
             self._held_bytes += cost(frames)
             self._drop_stale(now)
-        elif process.channel.ahead <= 4 * WINDOW_BYTES or self._options.lossless:
-            process.channel.put(source, frames)
+        elif process.framing.ahead <= 4 * WINDOW_BYTES or self._options.lossless:
+            process.framing.put(source, frames)
         else:
             self.dropped += 1
 
@@ -97,16 +102,16 @@ class WorkerSlot:
             return
         self._tickets += 1
         self.serving.asked[self._tickets] = answered
-        self.serving.channel.note("ask", self._tickets, request)
+        self.serving.framing.note("ask", self._tickets, request)
 
-    def hear(self, process: Process, packet: bytes, now: float) -> None:
-        for word, *values in process.channel.read(packet, now):
+    def handle_packet(self, process: WorkerProcess, packet: bytes, now: float) -> None:
+        for word, *values in process.framing.read(packet, now):
             if word == "reply":
                 process.asked.pop(values[0])(values[1])
             elif word == "log":
                 log.log(values[0], "%s", values[1], extra=values[2])
             elif word == "ready":
-                self._serve_with(process, values[0] or 0, now)
+                self._start_serving(process, values[0] or 0, now)
             elif word == "leaving":
                 self.stop()
             elif word == "left":
@@ -115,43 +120,43 @@ class WorkerSlot:
                 if self.has_leftovers:
                     self.lose("It ended before it had learnt all that had come.")
                 else:
-                    self._vacate(process)
+                    self._release_holder(process)
 
-    def _serve_with(self, process: Process, saved: int, now: float) -> None:
+    def _start_serving(self, process: WorkerProcess, saved: int, now: float) -> None:
         process.is_ready, self.saved = True, saved
         if process.is_leaving:
             return
         self.serving = process
         self._drop_stale(now)
         while self._held:
-            process.channel.put(*self._held.popleft()[:2])
+            process.framing.put(*self._held.popleft()[:2])
         self._held_bytes = 0
         if self._is_lost:
             self._is_lost = False
-            said = "Worker {worker} serves again, as process {pid} on {host}."
+            text = "Worker {worker} serves again, as process {pid} on {host}."
             data = {"worker": self.number, **process.place}
-            self._reporter.tell("", Event("worker-back", said.format(**data), data))
+            self._reporter.tell("", Event("worker-back", text.format(**data), data))
 
-    def relay(self, everything: bool = False) -> None:
+    def publish_results(self, everything: bool = False) -> None:
         """Publish the holder's results, as far as the subscribers allow."""
         if self.holder is None:
             return
-        take, outlet, last = self.holder.channel.take, self._outlet, self._last
-        while (everything or outlet.is_clear) and (frames := take(0)):
+        take, sink, last = self.holder.framing.take, self._sink, self._last
+        while (everything or sink.is_clear) and (frames := take(0)):
             topic, payload = frames
-            outlet.send(topic, payload)
+            sink.send(topic, payload)
             if topic.startswith(wire.FORECAST):
                 last.pop(topic, None)
                 last[topic] = payload
 
     def flush(self, now: float) -> None:
-        audience = self._outlet.is_heard, self._outlet.echoes
-        if self.holder is not None and audience != self._audience:
-            self._audience = audience
-            self.holder.channel.note("audience", *audience)
+        subscribers = self._sink.has_subscriber, self._sink.wants_samples
+        if self.holder is not None and subscribers != self._subscribers:
+            self._subscribers = subscribers
+            self.holder.framing.note("subscribers", *subscribers)
         for process in (self.holder, self.candidate):
             if process is not None:
-                process.channel.flush(now)
+                process.framing.flush(now)
 
     def tend(self, now: float) -> None:
         if self.holder is not None and not self.holder.is_connected:
@@ -165,53 +170,53 @@ class WorkerSlot:
                 self._welcome(self.candidate)
         while len(self._last) > 2 * self._options.max_streams:
             del self._last[next(iter(self._last))]
-        if dropped := self.dropped - self._dropped_told:
-            self._dropped_told = self.dropped
-            said = f"Worker {self.number} is absent or behind, and {dropped:,} messages were lost."
+        if dropped := self.dropped - self._dropped_reported:
+            self._dropped_reported = self.dropped
+            text = f"Worker {self.number} is absent or behind, and {dropped:,} messages were lost."
             data = {"worker": self.number, "messages": dropped}
-            self._reporter.warn("", Event("overload", said, data))
+            self._reporter.warn("", Event("overload", text, data))
 
-    def _welcome(self, process: Process) -> None:
+    def _welcome(self, process: WorkerProcess) -> None:
         try:
-            process.lease = None if self._claim is None else self._claim.grant()
+            process.lease = None if self._folder_lock is None else self._folder_lock.grant()
         except OSError as error:  # tried again at the next `tend`
-            said = f"Worker {self.number} cannot start: the state folder refuses ({error})."
-            self._reporter.warn("", Event("checkpoint-failed", said))
+            text = f"Worker {self.number} cannot start: the state folder refuses ({error})."
+            self._reporter.warn("", Event("checkpoint-failed", text))
             return
-        self.holder, self.candidate, self._audience = process, None, None
-        inherited = {}
+        self.holder, self.candidate, self._subscribers = process, None, None
+        last_published = {}
         for topic, payload in self._last.items() if self._is_lost else ():
             if not (result := msgpack.unpackb(payload)).get("end"):
-                inherited[topic.removeprefix(wire.FORECAST).decode()] = result["seq"]
-        process.channel.note("welcome", process.lease and str(process.lease), inherited)
+                last_published[topic.removeprefix(wire.FORECAST).decode()] = result["seq"]
+        process.framing.note("welcome", process.lease and str(process.lease), last_published)
 
     def stop(self) -> None:
         """Tell the holder to save and leave. Later messages are held for the next."""
         if self.holder is not None and not self.holder.is_leaving:
             self.holder.is_leaving, self.serving = True, None
-            self.holder.channel.note("stop")
+            self.holder.framing.note("stop")
 
     def lose(self, why: str) -> None:
         if (process := self.holder) is None:
             return
-        self._vacate(process)
+        self._release_holder(process)
         if process.is_ready:
             self._is_lost = True
             self.losses += 1
             data = {"worker": self.number, **process.place}
-            said = "Worker {worker} (process {pid} on {host}) was lost.".format(**data)
-            self._reporter.warn("", Event("worker-lost", f"{said} {why}", data))
+            text = "Worker {worker} (process {pid} on {host}) was lost.".format(**data)
+            self._reporter.warn("", Event("worker-lost", f"{text} {why}", data))
 
-    def _vacate(self, process: Process) -> None:
-        self.relay(everything=True)
+    def _release_holder(self, process: WorkerProcess) -> None:
+        self.publish_results(everything=True)
         self.holder = self.serving = None
-        if self._claim is not None and process.lease is not None:
+        if self._folder_lock is not None and process.lease is not None:
             with suppress(OSError):  # then `grant` tries again, and grants nothing until it can
-                self._claim.revoke(process.lease)
+                self._folder_lock.revoke(process.lease)
         counts: dict[str, Any] = self.status or {}
-        for name, retired in self.retired.items():
+        for name, past_counts in self.past_counts.items():
             kept = counts.get(name, {}).items()
-            retired.update({key: n for key, n in kept if key not in ("waiting", "worker")})
+            past_counts.update({key: n for key, n in kept if key not in ("waiting", "worker")})
         self.status = None
         while process.asked:
             process.asked.popitem()[1](None)
