@@ -1,5 +1,7 @@
 """The simulated plant of `streamer demo`, which runs this in a child process."""
 
+import sys
+
 from sims import outputs
 from sims.simulator import Simulator
 from streamer.child_process import report_progress
@@ -19,4 +21,7 @@ def publish(system: str, rate: float, noise: float) -> None:
     with Publisher(FREE_PORT) as publisher:
         report_progress(publisher.endpoint)
         publisher.wait(system)
-        outputs.play(publisher, system, named, rate)
+        try:
+            outputs.play(publisher, system, named, rate)
+        except Exception as error:  # the demo no longer reads replies, and watches for an exit
+            sys.exit(str(error))

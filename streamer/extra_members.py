@@ -65,9 +65,9 @@ def without_members(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def load_members(settings: Mapping[str, Any], must_save: bool = False) -> dict[str, Any]:
-    """Check the settings, import the members that they name, and return arguments for `Stream`."""
+    """Import the members that the settings name, and return the arguments for `Stream`."""
     try:
-        names = StreamSettings(**settings).extra_members
+        names = StreamSettings(extra_members=settings.get(KEY, ())).extra_members
     except ValidationError as error:
         raise SettingsError("\n".join(describe_mistakes(error, StreamSettings))) from None
     for name in names:

@@ -4,9 +4,9 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
@@ -19,6 +19,9 @@ from streamer.daemon.config import Config, load_config
 from streamer.errors import StreamerError
 from streamer.views.data.subscriber import LiveData
 from streamer.views.terminal.app import Terminal
+
+if TYPE_CHECKING:
+    from streamer.daemon.daemon import Daemon
 
 Positive = Parameter(validator=validators.Number(gt=0))
 
@@ -66,26 +69,19 @@ def command(
             except ChildError as error:
                 raise StreamerError(str(error)) from None
         config = load_config(None, {"source": source, "publish": sockets.FREE_PORT}, settings)
-        endpoints = stack.enter_context(_daemon(config))
+        endpoints = stack.enter_context(_start_daemon(config)).endpoints
         data = stack.enter_context(LiveData(endpoints["publish"], endpoints["control"]))
         footer = f"Learning {system} from nothing. Results are on {endpoints['publish']}."
         print(footer, flush=True)
         if web:
             footer = f"The dashboard is at {stack.enter_context(dashboard(data, port, browser))}"
         end = time.monotonic() + (seconds or math.inf)
-        failures: list[str] = []
-
-        def watch_simulator() -> None:
-            try:
-                simulator.receive()  # it replies again only if it fails
-            except ChildError as error:
-                failures.append(f"The simulator stopped. {error}")
-
-        stack.enter_context(_thread(watch_simulator, simulator.kill))
 
         def is_done() -> bool:
-            if failure := data.failure or next(iter(failures), None):
+            if failure := data.failure:
                 raise StreamerError(failure)
+            if not simulator.is_running:
+                raise StreamerError(f"The simulator stopped. {simulator.end()}")
             return time.monotonic() >= end
 
         Terminal(data, footer).run(is_done)
@@ -99,20 +95,8 @@ def _busy(doing: str) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _thread(run: Callable[[], None], stop: Callable[[], None]) -> Iterator[None]:
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop()
-        thread.join()
-
-
-@contextmanager
-def _daemon(config: Config) -> Iterator[dict[str, str]]:
-    """A daemon on a thread, so that it cannot outlive the demo. Yields its endpoints."""
+def _start_daemon(config: Config) -> "Daemon":
+    """Run a daemon on a thread, so that it cannot outlive the demo. Closing it stops it."""
     doing = "Compiling the models for this machine: up to a minute the first time, then seconds"
     with _busy(doing):
         from streamer.daemon.daemon import Daemon, check_config
@@ -120,5 +104,8 @@ def _daemon(config: Config) -> Iterator[dict[str, str]]:
         check_config(config)
         daemon = Daemon(config)
         daemon.compile()
-    with daemon, _thread(daemon.run, daemon.stop):
-        yield daemon.endpoints
+    thread = threading.Thread(target=daemon.run, daemon=True)
+    thread.start()
+    daemon.callback(thread.join)
+    daemon.callback(daemon.stop)
+    return daemon

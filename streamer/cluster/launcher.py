@@ -51,9 +51,8 @@ class DaskLauncher:
         self._notices: queue.SimpleQueue[Notice] = queue.SimpleQueue()
         self._unsent: dict[int, Assignment] = {}
         self._tasks: dict[int, _Task] = {}
-        self._heartbeats: dict[
-            str, tuple[float, float]
-        ] = {}  # the newest, and when we first saw it
+        # By Dask worker: its newest heartbeat, and when we first saw that.
+        self._heartbeats: dict[str, tuple[float, float]] = {}
         self._silences: Sequence[float] = ()
         self._submitted_at = 0.0
         self._closing = threading.Event()
@@ -129,13 +128,10 @@ class DaskLauncher:
     def _live_workers(self, now: float) -> dict[str, int]:
         """Count the threads of each Dask worker whose heartbeat changes, by our clock alone."""
         workers: dict[str, Any] = self._client.scheduler_info(n_workers=-1)["workers"]
-        heartbeats = {place: (worker["last_seen"], now) for place, worker in workers.items()}
-        same = {
-            p: old
-            for p, old in self._heartbeats.items()
-            if p in heartbeats and old[0] == heartbeats[p][0]
-        }
-        self._heartbeats = heartbeats | same
+        self._heartbeats, before = {}, self._heartbeats
+        for place, worker in workers.items():
+            is_same = place in before and before[place][0] == worker["last_seen"]
+            self._heartbeats[place] = before[place] if is_same else (worker["last_seen"], now)
         return {
             place: worker["nthreads"]
             for place, worker in workers.items()

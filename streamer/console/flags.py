@@ -4,7 +4,7 @@
     def command(file: Path, *, settings: dict[str, Any]) -> None: ...
 
 `settings` holds only what was typed, so that it can be laid over a file's settings or passed to
-`load_members`, which checks it.
+`load_members` and then to `Stream`, which checks it.
 """
 
 import functools

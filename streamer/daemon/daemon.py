@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
 
 from streamer.core.stream import Stream
 from streamer.core.warm_up import warm_up
@@ -20,8 +19,7 @@ from streamer.daemon.config import Config
 from streamer.daemon.monitor.control import Control
 from streamer.daemon.monitor.events import Reporter
 from streamer.daemon.monitor.log import log
-from streamer.daemon.monitor.requests import ProcessInfo
-from streamer.daemon.monitor.status import daemon_status
+from streamer.daemon.monitor.status import ProcessInfo, daemon_status
 from streamer.daemon.net.endpoints import Endpoints, Ports, Receive
 from streamer.daemon.search.pool import SearchPool
 from streamer.daemon.sharding import Part, Share
@@ -52,7 +50,7 @@ def check_config(config: Config) -> None:
         raise SettingsError(f"flat asks for a step beyond the horizon, {horizon}. Change either.")
 
 
-class Daemon:
+class Daemon(ExitStack):
     """Binds when it is made, works in `run` until `stop`, and releases everything on `close`.
 
     As a worker it binds nothing. It is then given `ports` that lead to the front, a `lease` on the
@@ -66,6 +64,7 @@ class Daemon:
         lease: Path | None = None,
         worker: Part | None = None,
     ) -> None:
+        super().__init__()
         config.import_members()
         self.config = config
         options = config.options
@@ -86,19 +85,11 @@ class Daemon:
             self._sink, self.endpoints = ports.sink, ports.endpoints
             self._searches, self._reporter = SearchPool(), Reporter(self._sink)
             stack.callback(self._searches.close)
-            services = Services(
-                config, self._sink, self._reporter, self._searches, state_folder, journals
-            )
-            self.table = TopicTable(services)
+            shared = self._sink, self._reporter, self._searches, state_folder, journals
+            self.table = TopicTable(Services(config, *shared))
             self._control = Control(self.table, share, ProcessInfo(options, self.endpoints))
-            self.close = stack.pop_all().close
+            self.push(stack.pop_all())
         self._is_stopping = self._is_compiled = self.is_ready = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def stop(self) -> None:
         """Make `run` save and return. Any thread or signal handler may call this."""
@@ -146,7 +137,7 @@ class Daemon:
             if is_ready and takes_samples:
                 self._drain(now)
             self._searches.collect()
-            table.take_turns(LEARN_SECONDS, self._may_publish)
+            table.take_turns(LEARN_SECONDS, lambda: self._sink.is_clear)
             if now >= tend_at:
                 self._tend(now := time.monotonic())
                 tend_at = now + TEND_SECONDS
@@ -157,9 +148,6 @@ class Daemon:
         if self._sink.has_subscriber or not self.config.options.lossless:
             until = now + FINISH_SECONDS
             self._loop(lambda: not self.table.waiting or time.monotonic() > until, False)
-
-    def _may_publish(self) -> bool:
-        return self._sink.is_clear
 
     def _drain(self, now: float) -> None:
         """Move messages into the backlogs, with an equal share of the time for each source."""

@@ -6,6 +6,7 @@ uses as many cores, and a file that exhausts memory takes no other task down wit
 
 import threading
 from collections.abc import Sequence
+from functools import partial
 from uuid import uuid4
 
 from streamer.cluster.connection import Tls, connect
@@ -29,10 +30,9 @@ def replay_on_cluster(
         if not client.nthreads():
             say("The cluster has no workers yet. Waiting for one.")
         run = uuid4().hex
+        submit = partial(client.submit, _run_on_dask_worker)
         indices = {
-            client.submit(
-                _run_on_dask_worker, task, size_of(task.file), key=f"replay-{run}-{k}", priority=-k
-            ): k
+            submit(task, size_of(task.file), key=f"replay-{run}-{k}", priority=-k): k
             for k, task in enumerate(tasks)
         }
         for future in as_completed(indices, loop=client.loop):

@@ -8,16 +8,17 @@ from pathlib import Path
 from streamer.cluster.connection import Tls
 from streamer.console.files import progress_bar
 from streamer.errors import SettingsError
-from streamer.extra_members import load_members
+from streamer.extra_members import load_members, without_members
 from streamer.replay.dask import replay_on_cluster
 from streamer.replay.find_files import FoundFiles, ReplayTask, Summary, failed, size_of, tasks_for
 from streamer.replay.pool import replay_here, usable_cores
+from streamer.settings import check_settings
 
 
 def replay_many(
     found: FoundFiles, like: ReplayTask, workers: int | None, scheduler: str | None, tls: Tls | None
 ) -> list[Summary]:
-    load_members(like.settings)
+    check_settings(without_members(load_members(like.settings)))
     refused = {file: why for file in found.files if (why := _why_not(file))} | found.refused
     tasks = tasks_for([file for file in found.files if file not in refused], like)
     for folder in {path.parent for task in tasks for path in (task.out, task.report) if path}:
@@ -59,9 +60,7 @@ def _why_not(file: Path) -> str:
 
 def _from_anywhere(task: ReplayTask) -> ReplayTask:
     """Make the paths absolute, since a worker has its own working folder and /dev/stdin."""
-    out, expect, report = (
-        path and path.absolute() for path in (task.out, task.expect, task.report)
-    )
+    out, expect, report = (p and p.absolute() for p in (task.out, task.expect, task.report))
     file = task.file.absolute()
     file = Path(os.path.realpath(file)) if file.is_relative_to("/dev") else file
     return replace(task, file=file, out=out, expect=expect, report=report)

@@ -13,12 +13,13 @@ from streamer.child_process import report_progress, set_exit_hook
 from streamer.console.files import Bar
 from streamer.core.scoring import Scorer
 from streamer.errors import DataError, SettingsError, StreamerError
-from streamer.extra_members import load_members
+from streamer.extra_members import load_members, without_members
 from streamer.formats.result_files import Comparison, ResultFile, refuse_to_overwrite, result_table
 from streamer.replay.find_files import ReplayTask, Summary, failed
 from streamer.replay.inputs import Step, open_steps
 from streamer.replay.pool import CLEAN_UP_SECONDS
 from streamer.replay.summary import score_rows
+from streamer.settings import check_settings
 from streamer.views.web.report import Report
 
 _REPLAYING = "Replaying"
@@ -62,7 +63,7 @@ def replay_unattended(task: ReplayTask, progress: Callable[[float], None]) -> Su
 
 def replay(task: ReplayTask, announce: Callable[[dict[str, Any]], None], bar: Bar) -> Summary:
     """`announce` is told how the file is read, before the work starts."""
-    load_members(task.settings)
+    check_settings(without_members(load_members(task.settings)))
     with ExitStack() as stack:
         file = report = None
         if task.report is not None:

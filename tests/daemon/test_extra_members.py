@@ -137,6 +137,14 @@ def test_a_member_that_cannot_be_built_costs_only_its_topic(rig):
     assert "seasonal" in members(daemon, "b")
 
 
+def test_tables_that_clash_only_together_cost_only_the_topic_that_matches_both(rig):
+    daemon = rig(effort="fast", extra_members=SEASONAL)
+    daemon.daemon.config.topics["a"] = {"horizon": 0}  # as no single table could have it
+    daemon.publisher.send("a", 1.0)
+    assert "horizon" in daemon.event("malformed")["message"]
+    assert daemon.learn("b", 1.0)["seq"] == 0
+
+
 def test_no_message_or_control_request_can_name_one(rig, tmp_path, monkeypatch):
     (tmp_path / "unasked.py").write_text(f"from {MODULE} import Seasonal")
     monkeypatch.syspath_prepend(tmp_path)

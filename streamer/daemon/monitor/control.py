@@ -6,8 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streamer.core.stream import Stream
-from streamer.daemon.monitor.requests import ProcessInfo, choose_stream
-from streamer.daemon.monitor.status import daemon_status
+from streamer.daemon.monitor.status import ProcessInfo, choose_stream, daemon_status
 from streamer.daemon.net.endpoints import Fields, Reply
 from streamer.daemon.sharding import Share
 from streamer.daemon.topics.table import TopicTable

@@ -43,9 +43,8 @@ class FairQueue(Generic[Item]):
                     continue
                 owner, waiting = next(iter(self._queues.items()))
                 self._queues.move_to_end(owner)
-                waiting.debt = (
-                    max(0.0, waiting.debt - TURN_SECONDS) if len(self._queues) > 1 else 0.0
-                )
+                is_alone = len(self._queues) == 1
+                waiting.debt = 0.0 if is_alone else max(0.0, waiting.debt - TURN_SECONDS)
                 if waiting.debt:
                     continue
                 if waiting.items:

@@ -10,19 +10,23 @@ from collections import deque
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from streamer.child_process import KEEP_FREED_MEMORY, ChildError, ChildProcess
 from streamer.core.schedule import run_job
 from streamer.core.warm_up import warm_up
 from streamer.daemon.search.fair_queue import FairQueue
-from streamer.models.contract import Job
+from streamer.daemon.topics.published_stream import PublishedStream
+from streamer.models.contract import Event, Job
 
 MAX_SEARCH_SECONDS = 900.0  # a search that takes longer counts as hung, and its worker is killed
 # A small search runs in the loop itself, so that a new stream need not queue for its first model.
 # Such searches may take this many seconds in a burst, and this share of the time in the long run.
 IN_LINE_SECONDS, IN_LINE_SHARE = 1.0, 0.1
 _NICENESS = 5  # of the worker, so that samples come first when it shares a core with the loop
+# Seconds. The pause doubles with each failure, so a search that always fails costs little.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 3_600.0
 
 
 class QueuedSearch(NamedTuple):
@@ -140,3 +144,38 @@ class SearchPool:
                 # Naming the function through this module makes the worker import every model.
                 self._worker = ChildProcess(f"{__name__}:run_job", KEEP_FREED_MEMORY, _NICENESS)
             return self._worker
+
+
+class Searcher:
+    """Submits a topic's searches, tells `delivered` of each result, and pauses after failures."""
+
+    def __init__(
+        self,
+        searches: SearchPool,
+        warn: Callable[[Event], None],
+        delivered: Callable[[PublishedStream, int], None],
+    ) -> None:
+        self._searches, self._warn, self._delivered = searches, warn, delivered
+        self._after, self._pause = 0.0, _FIRST_PAUSE
+
+    def start(self, published: PublishedStream, now: float) -> None:
+        if now >= self._after:
+            for ticket, job in published.stream.take_jobs():
+                search = QueuedSearch(job, partial(self._done, published, ticket))
+                # The job of a user's member may take any time, so it never runs in the loop.
+                is_ours = type(job).__module__.startswith("streamer.")
+                self._searches.submit(self, search, is_small=published.is_young and is_ours)
+
+    def withdraw(self) -> None:
+        self._searches.withdraw(self)
+
+    def _done(self, published: PublishedStream, ticket: int, result: Any, why: str) -> None:
+        published.stream.deliver(ticket, result)
+        if why:
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+            self._after = time.monotonic() + self._pause
+            text = f"A search failed: {why}. Forecasts go on; it is tried again in"
+            self._warn(Event("search-failed", f"{text} {self._pause:g} s."))
+        elif result is not None:
+            self._pause = _FIRST_PAUSE
+            self._delivered(published, ticket)

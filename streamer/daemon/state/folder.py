@@ -100,9 +100,8 @@ class TopicFolder:
 
         if only is None:
             self._state_folder.saved.discard(self._topic)
-        self._state_folder.disk.submit(
-            write, 0, lambda error: None
-        )  # the next save retries, and reports
+        # If the move fails, the next save tries it again and reports the error.
+        self._state_folder.disk.submit(write, 0, lambda error: None)
         return kept
 
     def save(self, checkpoint: Checkpoint, done: Done) -> None:

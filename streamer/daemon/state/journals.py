@@ -24,9 +24,8 @@ class Journals:
         self._least = int((USUAL_BYTES if megabytes is None else 1e6 * megabytes) / processes)
         self._starts: dict[str, int] = {}  # the size of each stream's newest starting checkpoint
         self._all_starts = 0
-        paths = (
-            p for folder in state_folder.found.values() for p in folder.glob(f"*{journal.SUFFIX}")
-        )
+        folders = state_folder.found.values()
+        paths = (path for folder in folders for path in folder.glob(f"*{journal.SUFFIX}"))
         found = [(path.stat(), path) for path in paths]
         found.sort(key=lambda entry: entry[0].st_mtime)
         self._sizes = {path: stat.st_size for stat, path in found}  # least recently written first

@@ -10,10 +10,8 @@ from streamer.core.results import Results
 from streamer.core.stream import Report
 from streamer.daemon.config import Config
 from streamer.daemon.monitor.events import Reporter
-from streamer.daemon.net.result_socket import ResultSink
-from streamer.daemon.net.result_writer import ResultWriter
-from streamer.daemon.search.pool import SearchPool
-from streamer.daemon.search.searcher import Searcher
+from streamer.daemon.net.result_socket import ResultSink, ResultWriter
+from streamer.daemon.search.pool import Searcher, SearchPool
 from streamer.daemon.state.folder import Reason, StateFolder
 from streamer.daemon.state.journals import Journals
 from streamer.daemon.state.saver import TopicSaver
@@ -132,9 +130,7 @@ class Topic:
         saved = 0 if self.published is None else self.published.next_seq
         self._next_seq_at_least = last + 1
         text = f"The stream's worker was lost after result {last:,}, and another has taken over"
-        text += (
-            " from nothing." if self.published is None else f" from its state before row {saved:,}."
-        )
+        text += f" from its state before row {saved:,}." if self.published else " from nothing."
         self.tell(Event("taken-over", text, {"last": last, "saved": saved}))
 
     def _confirm_shape(self, blocks: list[WireBlock]) -> list[WireBlock]:
@@ -142,7 +138,7 @@ class Topic:
         published = self.published
         if published is not None and not self._held and published.shape.is_that_of(blocks[0]):
             return blocks
-        shape = TopicShape.of(blocks[0])
+        shape = stated = TopicShape.of(blocks[0])
         if published is None:
             return blocks if self._replace_stream(shape, len(blocks)) else []
         if not shape.inputs and published.shape.inputs and blocks[0].run in (None, published.run):
@@ -153,12 +149,10 @@ class Topic:
             if self._held:
                 self._release_held()
             return blocks
-        if self._held and not TopicShape.of(self._held[0]).covers(TopicShape.of(blocks[0])):
+        if self._held and not TopicShape.of(self._held[0]).covers(stated):
             self._release_held()
         if not self._held:
-            text = (
-                f"The stream has {published.shape}, but a message has {TopicShape.of(blocks[0])}."
-            )
+            text = f"The stream has {published.shape}, but a message has {stated}."
             self.warn(Event("shape", f"{text} If that lasts, a new stream starts."))
         held = self._held = self._held + blocks
         if len(held) < CONFIRMING_MESSAGES and sum(b.rows for b in held) < CONFIRMING_ROWS:

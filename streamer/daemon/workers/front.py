@@ -2,14 +2,13 @@
 
 import time
 from contextlib import ExitStack
-from typing import Self
 
 from streamer import sockets
 from streamer.daemon.config import Config
 from streamer.daemon.daemon import COMPILING, DRAIN_SECONDS, TEND_SECONDS
 from streamer.daemon.monitor.events import Reporter
 from streamer.daemon.monitor.log import log
-from streamer.daemon.monitor.requests import ProcessInfo
+from streamer.daemon.monitor.status import ProcessInfo
 from streamer.daemon.net.endpoints import Endpoints
 from streamer.daemon.sharding import shard_of, worker_of
 from streamer.daemon.sources.decoding import TopicSorter
@@ -24,7 +23,7 @@ _LEAVING_SECONDS = 20.0  # of silence from a worker that should be saving, befor
 _DRAIN_SECONDS = DRAIN_SECONDS / 6  # shorter than a daemon's, since results wait meanwhile
 
 
-class Front:
+class Front(ExitStack):
     """Has the same methods as a `Daemon`. `link` is where the workers connect."""
 
     is_ready = True  # it compiles nothing itself, so it can be stopped in order at any time
@@ -32,6 +31,7 @@ class Front:
     def __init__(
         self, config: Config, launcher: Launcher, workers: int, link: str = sockets.FREE_PORT
     ) -> None:
+        super().__init__()
         self._options = options = config.options
         self._sorter, self._shard = TopicSorter(options), options.part
         with ExitStack() as stack:
@@ -50,14 +50,8 @@ class Front:
             ports.also_wait_for(self._supervisor.socket)
             about = ProcessInfo(options, self.endpoints)
             self._control = FrontControl(self._slots, options, ports.sink, self._reporter, about)
-            self.close = stack.pop_all().close
+            self.push(stack.pop_all())
         self._is_stopping, self._tend_at = False, 0.0
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def stop(self) -> None:
         """Make `run` stop the workers and return. Any thread or signal handler may call this."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from streamer.daemon.monitor.events import Reporter
-from streamer.daemon.monitor.requests import MAX_LISTED_SAVED, ProcessInfo, choose_stream
+from streamer.daemon.monitor.status import MAX_LISTED_SAVED, ProcessInfo, choose_stream
 from streamer.daemon.net.endpoints import Fields, Reply
 from streamer.daemon.net.result_socket import ResultSink
 from streamer.daemon.options import Options

@@ -85,9 +85,8 @@ class WorkerSupervisor:
             text += ", so its streams are relearnt when they move. Install one release on all."
             self._reporter.warn("", Event("worker-differs", text))
         place = {"pid": hello["pid"], "host": hello["host"]}
-        slot.candidate = WorkerProcess(
-            Framing(partial(self._send, route), now), slot.attempt, place
-        )
+        framing = Framing(partial(self._send, route), now)
+        slot.candidate = WorkerProcess(framing, slot.attempt, place)
         self._routes[route] = slot, slot.candidate
         return True
 
