@@ -14,8 +14,8 @@ from cyclopts import App, Parameter
 from sims import outputs
 from sims.faults import TRAFFIC, Faults, spoil_samples, spoil_traffic
 from sims.systems import SYSTEMS, check_parameters, find_system, require
-from streamer.cli import run_app
 from streamer.client import Publisher
+from streamer.command_line import run_app
 from streamer.errors import SettingsError
 from streamer.sockets import SOURCE
 
@@ -26,8 +26,8 @@ Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 FaultFlags = Annotated[
     Faults | None, Parameter(name="*", negative=(), group="Faults", show_default=False)
 ]
-MAX_BLOCK = 10_000
-_FILE_ROWS = 10_000
+MAX_BLOCK = 10_000  # rows in a message, which bounds its size
+_FILE_ROWS = 10_000  # in a file when --samples is not given
 _MESSAGES_A_SECOND = 1_000  # above this rate, rows share a message
 
 

@@ -5,10 +5,9 @@
     [topics."oven*"]                    # settings for the topics that match
     effort = "best"
 
-Imports no numba, and reports every mistake at once, each with its place.
+Imports no numba, and reports every mistake at once, each with its file, table and key.
 """
 
-import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,9 +19,10 @@ from pydantic import BaseModel, ValidationError
 
 from streamer.daemon.options import Options, SourceOptions
 from streamer.errors import SettingsError
-from streamer.settings import Settings, describe_mistakes
+from streamer.extra_members import StreamSettings, load_members, without_members
+from streamer.settings import describe_mistakes
 
-MAX_CONFIG_BYTES = 4 << 20
+MAX_CONFIG_BYTES = 4 << 20  # so that a recording given by mistake is not read whole
 Values = dict[str, Any]
 
 
@@ -34,6 +34,7 @@ class Config:
     flags: Values = field(default_factory=dict)  # over all of those
 
     def settings_for(self, topic: str) -> Values:
+        """The topic's settings as they were written. `load_members` makes them arguments."""
         chosen = dict(self.settings)
         for pattern, values in self.topics.items():
             if matches(topic, pattern):
@@ -41,17 +42,25 @@ class Config:
         return chosen | self.flags
 
     def variants(self) -> list[Values]:
-        """The settings that streams are likely to have."""
-        each = (self.settings | values | self.flags for values in [{}, *self.topics.values()])
+        """The settings that streams are likely to have, without their extra members."""
+        each = map(without_members, self._by_table())
         return list({repr(variant): variant for variant in each}.values())
+
+    def import_members(self) -> None:
+        """Import every extra member that a topic could have, or raise SettingsError."""
+        for settings in self._by_table():
+            load_members(settings, must_save=self.options.state_dir is not None)
+
+    def _by_table(self) -> list[Values]:
+        return [self.settings | values | self.flags for values in [{}, *self.topics.values()]]
 
 
 def matches(topic: str, pattern: str) -> bool:
-    """The whole topic, by name or by a pattern with `*`, `?` and `[abc]`."""
+    """Whether the whole topic equals the pattern, or fits it with `*`, `?` and `[abc]`."""
     return topic == pattern or fnmatchcase(topic, pattern)
 
 
-class _TopLevel(Options, Settings):
+class _TopLevel(Options, StreamSettings):
     """Every name that may stand before the first table."""
 
 
@@ -67,29 +76,28 @@ def load_config(
     topics = top.pop("topics", {})
     if not isinstance(topics, dict) or not all(isinstance(v, dict) for v in topics.values()):
         raise SettingsError(
-            f"{_place(path, text, '', 'topics')}: topics holds a table for each pattern, such as "
+            f"{path}: topics holds a table for each pattern, such as "
             '[topics."oven*"]. To choose which topics are read, set subscribe.'
         )
     if path is not None:
         _anchor_paths(top, path.parent)
     flags = {**options, **settings}
-    shared = {k: v for k, v in top.items() if k in Settings.model_fields}
+    shared = {k: v for k, v in top.items() if k in StreamSettings.model_fields}
 
-    mistakes = [
-        f"--{key.replace('_', '-')}: {line}"
-        if key in flags
-        else f"{_place(path, text, '', key)}: {line}".removeprefix(": ")
-        for key, line in _mistakes(_TopLevel, top | flags)
-    ]
-    said = {line for _, line in _mistakes(Settings, shared | dict(settings))}
+    mistakes = []
+    for table, key, line in _mistakes(_TopLevel, top | flags):
+        is_flag = ("source" if table else key) in flags
+        place = f"--{key.replace('_', '-')}" if is_flag else f"{path or ''}{table}"
+        mistakes.append(f"{place}: {line}".removeprefix(": "))
+    reported = {line for *_, line in _mistakes(StreamSettings, shared | dict(settings))}
     for pattern, values in topics.items():
-        for key, line in _mistakes(Settings, shared | values | dict(settings)):
+        for _, key, line in _mistakes(StreamSettings, shared | values | dict(settings)):
             if key in Options.model_fields:
                 line = f"{key} is an option of the whole daemon. Put it above the first table."
             elif isinstance(values.get(key), dict):
                 line = f'A topic with a dot needs quotes: [topics."{pattern}.{key}"].'
-            if key in values or line not in said:
-                mistakes.append(f"{_place(path, text, pattern, key)}: {line}")
+            if key in values or line not in reported:
+                mistakes.append(f'{path}, [topics."{pattern}"]: {line}')
     if mistakes:
         raise SettingsError("\n".join(mistakes))
     own = {k: v for k, v in top.items() if k not in shared}
@@ -121,8 +129,10 @@ def _anchor_paths(table: Any, folder: Path) -> None:
         _anchor_paths(table.get("source"), folder)
 
 
-def _mistakes(model: type[BaseModel], values: Any) -> Iterator[tuple[str, str]]:
-    """The key that each mistake is about, and the mistake in words."""
+def _mistakes(
+    model: type[BaseModel], values: Any, table: str = ""
+) -> Iterator[tuple[str, str, str]]:
+    """For each mistake: its `[[source]]` table if it is in one, its key, and what is wrong."""
     try:
         model.model_validate(values)
     except ValidationError as error:
@@ -130,23 +140,8 @@ def _mistakes(model: type[BaseModel], values: Any) -> Iterator[tuple[str, str]]:
         is_in_a_source = any(place[:1] == ("source",) and len(place) > 2 for place in places)
         for place, line in zip(places, describe_mistakes(error, model), strict=True):
             if not (is_in_a_source and place[:1] == ("source",)):
-                yield str(place[0]) if place else "", line
+                yield table, str(place[0]) if place else "", line
         if is_in_a_source:
             sources = values["source"]
-            for source in sources if isinstance(sources, list) else [sources]:
-                yield from _mistakes(SourceOptions, source)
-
-
-def _place(path: Path | None, text: str, table: str, key: str) -> str:
-    """The file and, where it can be found, the line that sets a key. tomllib does not keep it."""
-    is_inside = not table
-    for number, line in enumerate(text.splitlines(), 1):
-        words = line.strip()
-        if words.startswith("["):
-            header = re.sub(r"""[\s"']""", "", words.partition("]")[0]).lstrip("[")
-            if key and header == (f"topics.{table}.{key}" if table else key):
-                return f"{path}, line {number}"
-            is_inside = header == (f"topics.{table.replace(' ', '')}" if table else "source")
-        elif is_inside and key and re.match(rf"""["']?{re.escape(key)}["']?\s*=""", words):
-            return f"{path}, line {number}"
-    return f'{path}, [topics."{table}"]' if table else str(path or "")
+            for number, source in enumerate(sources if isinstance(sources, list) else [sources], 1):
+                yield from _mistakes(SourceOptions, source, f", [[source]] number {number}")

@@ -4,6 +4,8 @@ import json
 import logging
 import os
 import socket
+import subprocess
+import sys
 import tempfile
 
 import numpy as np
@@ -43,7 +45,7 @@ def test_every_command_answers(rig, ctl, tmp_path):
     assert "1,500" in ctl(daemon, "status")
     assert json.loads(ctl(daemon, "status", "oven", "--json"))["streams"]["oven"]["seq"] == 1_499
     assert "serving" in ctl(daemon, "health")
-    stream = daemon.daemon.hub.feeds["oven"].tracked.stream
+    stream = daemon.daemon.table.topics["oven"].published.stream
     assert ctl(daemon, "equations").strip() == str(stream.equations()).strip()
     assert "persistence" in ctl(daemon, "scores")
     assert "heat" in ctl(daemon, "what-if", "--u", "-1,0,1")
@@ -107,8 +109,8 @@ def test_a_flood_of_faults_is_counted_in_full_and_logged_in_part(rig, caplog):
 
 def test_the_rate_limit_says_what_it_skipped_and_bounds_many_keys():
     limit = RateLimit(burst=2, per_second=1)
-    assert [limit.admit("a", now) for now in (0, 0, 0, 0, 1)] == [0, 0, None, None, 2]
-    assert sum(limit.admit(key, 100) is not None for key in range(10_000)) == 20
+    assert [limit.allow("a", now) for now in (0, 0, 0, 0, 1)] == [0, 0, None, None, 2]
+    assert sum(limit.allow(key, 100) is not None for key in range(10_000)) == 20
 
 
 @pytest.mark.parametrize("as_json", [False, True])
@@ -117,6 +119,19 @@ def test_a_topic_cannot_forge_a_log_line(as_json):
     writer = LogWriter(as_json)
     assert writer.format(record).isprintable()
     writer.close()
+
+
+def test_a_log_that_nobody_reads_holds_up_neither_the_writer_nor_its_exit():
+    script = """
+from streamer.daemon.monitor.log import LogWriter, log
+log.addHandler(LogWriter(False))
+for number in range(5_000):
+    log.warning("%d %s", number, "x" * 200)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as process:
+        assert process.wait(PATIENCE) == 0
+        lines = process.stderr.read().splitlines()
+    assert b"warning: 0 xxx" in lines[0] and len(lines) < 5_000
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs Unix sockets")

@@ -4,27 +4,29 @@ A Python thread that computes would starve the socket loop. The one here only wa
 The queue holds no copies: a job is part of its stream, which has at most one for each model.
 """
 
-import pickle
-import subprocess
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
+from streamer.child_process import KEEP_FREED_MEMORY, ChildError, ChildProcess
 from streamer.core.schedule import run_job
 from streamer.core.warm_up import warm_up
-from streamer.daemon.children import start_child
 from streamer.daemon.search.fair_queue import FairQueue
-from streamer.models.contract import Job
+from streamer.daemon.topics.published_stream import PublishedStream
+from streamer.models.contract import Event, Job
 
-MAX_SEARCH_SECONDS = 900.0
-# Keeps glibc from handing a search's arrays back to the system between evaluations.
-WORKER_ENVIRONMENT = {"MALLOC_TOP_PAD_": str(32 << 20)}
-# The loop's own time that small searches may take: at once, and as a share in the long run.
+MAX_SEARCH_SECONDS = 900.0  # a search that takes longer counts as hung, and its worker is killed
+# A small search runs in the loop itself, so that a new stream need not queue for its first model.
+# Such searches may take this many seconds in a burst, and this share of the time in the long run.
 IN_LINE_SECONDS, IN_LINE_SHARE = 1.0, 0.1
+_NICENESS = 5  # of the worker, so that samples come first when it shares a core with the loop
+# Seconds. The pause doubles with each failure, so a search that always fails costs little.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 3_600.0
 
 
 class QueuedSearch(NamedTuple):
@@ -46,19 +48,19 @@ class SearchPool:
     def __init__(self) -> None:
         self._jobs: FairQueue[QueuedSearch] = FairQueue()
         self._finished: deque[tuple[QueuedSearch, Any, str]] = deque()
-        self._worker: subprocess.Popen[bytes] | None = None
+        self._worker: ChildProcess | None = None
         self._lock = threading.Lock()  # so that no worker starts after `close`
         self._is_closed = False
         self._busy_since: float | None = None
-        self._thread = threading.Thread(target=self._serve, name="searches", daemon=True)
-        self._paid_at = 0.0  # when the time spent in line so far has been earned back
+        self._thread = threading.Thread(target=self._run_queue, name="searches", daemon=True)
+        self._paid_at = 0.0  # when the budget for searches in the loop is full again
         self.may_run_in_line = True
         self.counts = {"waiting": 0, "done": 0, "failed": 0}
 
     @property
     def worker_pid(self) -> int | None:
         worker = self._worker
-        return None if worker is None else worker.pid
+        return worker.pid if worker is not None and worker.is_running else None
 
     def start(self) -> None:
         self._thread.start()
@@ -67,7 +69,7 @@ class SearchPool:
         self.submit(None, QueuedSearch(_WarmUp(settings), lambda result, why: None))
 
     def submit(self, owner: Hashable, search: QueuedSearch, is_small: bool = False) -> None:
-        """Its `done` is called from `collect`. A small one runs now, if there is time to spare."""
+        """Queue a search, whose `done` is called from `collect`. A small one may run at once."""
         self.counts["waiting"] += 1
         now = time.monotonic()
         has_time = self.may_run_in_line and self._paid_at < now + IN_LINE_SECONDS / IN_LINE_SHARE
@@ -84,7 +86,7 @@ class SearchPool:
         self.collect()
 
     def withdraw(self, owner: Hashable) -> None:
-        """Its searches that have not begun end with no result, and no longer hold its memory."""
+        """End the owner's waiting searches with no result, so that its stream can be freed."""
         self._finished.extend((search, None, "") for search in self._jobs.withdraw(owner))
 
     def collect(self) -> None:
@@ -96,6 +98,7 @@ class SearchPool:
             search.done(result, why)
 
     def tend(self, now: float) -> None:
+        """Kill the worker if its search has hung."""
         worker, since = self._worker, self._busy_since
         if worker is not None and since is not None and now - since > MAX_SEARCH_SECONDS:
             worker.kill()
@@ -109,9 +112,9 @@ class SearchPool:
         if self._thread.is_alive():
             self._thread.join()
 
-    def _serve(self) -> None:
+    def _run_queue(self) -> None:
         with suppress(OSError):
-            self._living_worker()  # now, so that its imports are done by the first search
+            self._running_worker()  # now, so that its imports are done by the first search
         while taken := self._jobs.take():
             owner, search = taken
             began = self._busy_since = time.monotonic()
@@ -119,35 +122,60 @@ class SearchPool:
             self._jobs.charge(owner, time.monotonic() - began)
             self._busy_since = None
             del taken, search
-        self._bury()
+        if self._worker is not None:
+            self._worker.end()
 
     def _run(self, job: Job) -> tuple[Any, str]:
-        """Pickle is safe here: only our own child is at the other end of the pipes."""
         try:
-            worker = self._living_worker()
-            assert worker.stdin and worker.stdout
-            worker.stdin.write(pickle.dumps(job))
-            worker.stdin.flush()
-            reply: tuple[Any, str] = pickle.load(worker.stdout)
-        except Exception as error:
-            status = self._bury()
-            return None, f"its worker ended with status {status} ({type(error).__name__})"
-        return reply
+            return self._running_worker().call(job), ""
+        except ChildError as error:
+            ended = f"its worker ended with status {error.status}"
+            return None, str(error) if error.status is None else ended
+        except Exception as error:  # no process could be started, or the job cannot be pickled
+            return None, f"{type(error).__name__}: {error}"
 
-    def _living_worker(self) -> "subprocess.Popen[bytes]":
-        if self._worker is not None and self._worker.poll() is None:
-            return self._worker
-        self._bury()
+    def _running_worker(self) -> ChildProcess:
         with self._lock:
             if self._is_closed:
                 raise OSError("the daemon is stopping")
-            self._worker = start_child("streamer.daemon.search.worker", WORKER_ENVIRONMENT)
+            if self._worker is None or not self._worker.is_running:
+                if self._worker is not None:
+                    self._worker.end()
+                # Naming the function through this module makes the worker import every model.
+                self._worker = ChildProcess(f"{__name__}:run_job", KEEP_FREED_MEMORY, _NICENESS)
             return self._worker
 
-    def _bury(self) -> int | None:
-        worker, self._worker = self._worker, None
-        if worker is None:
-            return None
-        with suppress(OSError), worker:
-            worker.kill()
-        return worker.wait()
+
+class Searcher:
+    """Submits a topic's searches, tells `delivered` of each result, and pauses after failures."""
+
+    def __init__(
+        self,
+        searches: SearchPool,
+        warn: Callable[[Event], None],
+        delivered: Callable[[PublishedStream, int], None],
+    ) -> None:
+        self._searches, self._warn, self._delivered = searches, warn, delivered
+        self._after, self._pause = 0.0, _FIRST_PAUSE
+
+    def start(self, published: PublishedStream, now: float) -> None:
+        if now >= self._after:
+            for ticket, job in published.stream.take_jobs():
+                search = QueuedSearch(job, partial(self._done, published, ticket))
+                # The job of a user's member may take any time, so it never runs in the loop.
+                is_ours = type(job).__module__.startswith("streamer.")
+                self._searches.submit(self, search, is_small=published.is_young and is_ours)
+
+    def withdraw(self) -> None:
+        self._searches.withdraw(self)
+
+    def _done(self, published: PublishedStream, ticket: int, result: Any, why: str) -> None:
+        published.stream.deliver(ticket, result)
+        if why:
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+            self._after = time.monotonic() + self._pause
+            text = f"A search failed: {why}. Forecasts go on; it is tried again in"
+            self._warn(Event("search-failed", f"{text} {self._pause:g} s."))
+        elif result is not None:
+            self._pause = _FIRST_PAUSE
+            self._delivered(published, ticket)

@@ -16,13 +16,17 @@ from streamer.daemon.sources.zeromq import Source, ZmqSource
 from streamer.formats.capture import CapturedMessage
 from streamer.sockets import POLLIN
 
+# The class for each scheme of an endpoint. Any other scheme is left to ZeroMQ.
+SOURCES: dict[str, Callable[[SourceOptions, SocketFactory], Source]] = {
+    "lsl": LslSource,
+    "mqtt": MqttSource,
+    "mqtts": MqttSource,
+}
 
-def open_source(options: SourceOptions, network: SocketFactory) -> Source:
-    if options.scheme in ("mqtt", "mqtts"):
-        return MqttSource(options, network)
-    if options.scheme == "lsl":
-        return LslSource(options, network)
-    return (PupilSource if options.format == "pupil" else ZmqSource)(options, network)
+
+def open_source(options: SourceOptions, factory: SocketFactory) -> Source:
+    zeromq = PupilSource if options.format == "pupil" else ZmqSource
+    return SOURCES.get(options.scheme, zeromq)(options, factory)
 
 
 def listen(
@@ -33,8 +37,8 @@ def listen(
     Yields None now and then while there are none.
     """
     with (
-        closing(SocketFactory(options)) as network,
-        closing(open_source(options.sources[0], network)) as source,
+        closing(SocketFactory(options)) as factory,
+        closing(open_source(options.sources[0], factory)) as source,
     ):
         say(f"Listening to {source.endpoint}")
         source.start()
