@@ -77,7 +77,7 @@ def _listen(
 ) -> dict[str, Any]:
     from streamer.daemon.sources.schemes import listen
     from streamer.daemon.sources.threaded import shown_endpoint
-    from streamer.formats.decoders.describe import first_messages, survey
+    from streamer.formats.decoders.describe import describe_messages, first_messages
     from streamer.formats.decoders.guess import as_flags
 
     options, patience = (
@@ -91,7 +91,7 @@ def _listen(
             f"Nothing came from {endpoint} in {patience:g} s.\nIf the publisher is slow, raise "
             "--seconds. If it connects rather than binds, add --bind. Pupil needs --format pupil."
         )
-    about, _ = survey(messages, given)
+    about, _ = describe_messages(messages, given)
     found = about["options"] | ({"subscribe": subscribe} if subscribe else {})
     flags = as_flags(found | ({"bind_source": True} if bind else {}))
     table = {"endpoint": endpoint, **found} | ({"bind": True} if bind else {})

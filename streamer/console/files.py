@@ -79,12 +79,14 @@ def read_capture(
 ) -> tuple[dict[str, Any], "CaptureReader"]:
     """Describe a capture from its first messages, and return a reader for all of them."""
     from streamer.formats.capture import Capture
-    from streamer.formats.decoders.describe import first_messages, survey
+    from streamer.formats.decoders.describe import describe_messages, first_messages
 
     capture = Capture(path)
     if not (messages := first_messages(capture)):
         raise DataError(f"{path} is truncated before its first message ends.")
-    about, how = survey(messages, {**capture.options, **(given or {}), **message_options(reading)})
+    about, how = describe_messages(
+        messages, {**capture.options, **(given or {}), **message_options(reading)}
+    )
     if capture.done < 1 and not capture.is_cut:
         about["decisions"].append(
             {"what": f"counted in its first {capture.done:.0%}", "flag": None}

@@ -4,7 +4,7 @@
                              └▶ estimator (f, g·u)
 
 The same samples and settings give the same results, however they are cut into blocks. Rows are
-served in segments that end at ticks and at faults. The tick at count n comes before the forecast
+taken in segments that end at ticks and at faults. The tick at count n comes before the forecast
 from row n - 1, so that this forecast has learnt from its own row.
 """
 

@@ -81,7 +81,7 @@ def step_rows(
     sheet = np.empty((wanted, columns.members + show * M * N))
     paths, (origins, asked) = np.empty((M, most, N // C, C)), np.empty((2, most), np.int64)
     roles, work = np.empty(most, np.uint8), np.empty((WEIGHTS + M, N))
-    catch_up(plant, rows.values, rows.intact, rows.sources, base, stop)
+    catch_up(plant, rows.values, rows.intact, rows.provenance, base, stop)
 
     done = written = 0
     while True:
@@ -159,7 +159,7 @@ def _ask(
         else:
             simulate(
                 plant.field, plant.scaling, plant.predictor, plant.bounds, plant.trail,
-                values, rows.sources, base, origins, own, plans, out[0],
+                values, rows.provenance, base, origins, own, plans, out[0],
             )  # fmt: skip
 
 

@@ -24,7 +24,7 @@ class HistoryArrays(NamedTuple):
 
     values: Floats  # (rows, channels + inputs)
     readings: Floats  # the same in the user's range, with its shifts and wraps
-    sources: Codes  # where each value came from: see `kernels.sources`
+    provenance: Codes  # where each value came from: see `kernels.provenance`
     f: Floats  # (rows, channels); NaN where f was not supplied
     t: Floats  # (rows,)
     seq: Ints  # (rows,) the user's index of the sample; -1 for a row that gets no result
@@ -46,7 +46,7 @@ class History:
         size = keep + max(2 * MAX_APPEND, keep // 4)
         self.values = np.zeros((size, channels + inputs))
         self.readings = np.zeros_like(self.values)
-        self.sources = np.zeros(self.values.shape, np.uint8)
+        self.provenance = np.zeros(self.values.shape, np.uint8)
         self.f = np.zeros((size, channels))
         self.t = np.zeros(size)
         self.seq = np.zeros(size, np.int64)
@@ -83,8 +83,8 @@ class History:
         """Store at most MAX_APPEND rows as they are. Raising `count` then reveals them."""
         self.make_room()
         place = self.span(self.stored, self.stored + len(t))
-        sources = np.asarray(intact == 0, np.uint8)[:, None]
-        rows = HistoryArrays(values, values, sources, f, t, seq, intact, intact)
+        provenance = np.asarray(intact == 0, np.uint8)[:, None]
+        rows = HistoryArrays(values, values, provenance, f, t, seq, intact, intact)
         for name, new in rows._asdict().items():
             getattr(self, name)[place] = new
         self.stored += len(t)

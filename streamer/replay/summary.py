@@ -88,7 +88,7 @@ def print_summary(summary: dict[str, Any]) -> None:
         screen.print("\nEvents, with one of each kind:")
     for kind, count in summary["event_counts"].items():
         event = [event for event in summary["events"] if event["kind"] == kind][-1]
-        text = printable(event["message"].splitlines()[0])
+        text = printable("; ".join(event["message"].splitlines()))
         screen.print(f"  {kind} ({count:,}), at row {event['seq']}: {text}")
     screen.print("", *map(printable, summary["equations"].splitlines()), sep="\n")
 

@@ -82,7 +82,9 @@ def test_an_error_code_is_retracted_and_never_reaches_the_history(code, samples)
         samples,
         code,
     )
-    assert np.flatnonzero(kept(stream, "sources")[:, 0] == FILLED).tolist() == [*range(1200, end)]
+    assert np.flatnonzero(kept(stream, "provenance")[:, 0] == FILLED).tolist() == [
+        *range(1200, end)
+    ]
     assert np.abs(kept(stream) - 20).max() < 5
     assert "ok" not in out.status[1200:end]
 

@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -143,8 +142,6 @@ class Rig(Clients):
         chosen = {"source": self.publisher.endpoint, "publish": FREE_PORT} | chosen
         options = {k: chosen.pop(k) for k in list(chosen) if k in Options.model_fields}
         self.daemon = Daemon(load_config(config, options, chosen))
-        # The views' tests still read `wants_samples` under its earlier names.
-        self.daemon.hub = SimpleNamespace(host=SimpleNamespace(outlet=self))
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._errors = []
         self._thread.start()
@@ -157,8 +154,6 @@ class Rig(Clients):
     def wants_samples(self):
         """Whether the daemon has heard of a subscription to `samples/`."""
         return self.daemon.table.services.sink.wants_samples
-
-    echoes = wants_samples
 
     def _run(self):
         try:

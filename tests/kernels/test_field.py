@@ -23,8 +23,10 @@ def paths(field, scaling, channels, origins, plans, bounds=(-np.inf, np.inf)):
     values, trail = random.normal(size=(ROWS, channels + 2)), random.normal(size=(ROWS, 1, 8))
     out, halving = np.empty((len(origins), HORIZON, channels)), np.full((2, 2, 2), [0.5, 0])
     limits = np.outer(bounds, np.ones(field.states))
-    sources, asked = np.zeros(values.shape, np.uint8), 1 + 0 * origins
-    simulate(field, scaling, halving, limits, trail, values, sources, 0, origins, asked, plans, out)
+    provenance, asked = np.zeros(values.shape, np.uint8), 1 + 0 * origins
+    simulate(
+        field, scaling, halving, limits, trail, values, provenance, 0, origins, asked, plans, out
+    )
     return out, trail[:, 0, : field.states], values[:, channels:]
 
 

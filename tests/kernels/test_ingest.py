@@ -27,7 +27,7 @@ def test_lost_repeated_and_late_samples_give_the_rows_of_a_plain_sort(seed):
 
     rows, is_measured, repeated, late = naive.rows(seqs.tolist(), values[seqs])
     assert_array_equal(history.values[: history.stored], rows)
-    assert_array_equal(history.sources[: history.stored, 0] == MEASURED, is_measured)
+    assert_array_equal(history.provenance[: history.stored, 0] == MEASURED, is_measured)
     assert (np.count_nonzero(found & REPEATED), np.count_nonzero(found & LATE)) == (repeated, late)
     assert min(repeated, late) > 5
 

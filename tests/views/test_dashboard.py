@@ -40,7 +40,7 @@ def shown(rig, page):
     with LiveData(*ends) as live_data, serve(live_data, 0) as address:
         page.goto(address)
         until(lambda: "Waiting for samples" in text(page, "#notice"))
-        until(lambda: daemon.daemon.hub.host.outlet.echoes)  # which follows the handshake
+        until(lambda: daemon.wants_samples)  # which follows the handshake
         yield daemon
         assert page.errors == []
         page.close()

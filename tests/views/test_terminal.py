@@ -76,7 +76,7 @@ def test_the_panel_draws_answers_keys_and_gives_the_terminal_back(tmux, rig):
 def test_control_characters_in_names_stay_text_on_an_ascii_terminal(tmux, rig):
     daemon = rig()
     tmux.start("watch", daemon.endpoints["publish"], encoding="ascii")
-    until(lambda: daemon.daemon.hub.host.outlet.echoes)
+    until(lambda: daemon.wants_samples)
     for topic in (HOSTILE, "z"):
         daemon.learn(topic, wave(300), names=[HOSTILE, "y"])
     screen = tmux.shows("1 of 2 streams", "sample 299", "ooo")
@@ -91,7 +91,7 @@ def test_control_characters_in_names_stay_text_on_an_ascii_terminal(tmux, rig):
 def test_a_pipe_gets_plain_lines(rig):
     daemon = rig()
     with running(*STREAMER, "watch", daemon.endpoints["publish"], stdout=subprocess.PIPE) as watch:
-        until(lambda: daemon.daemon.hub.host.outlet.echoes)
+        until(lambda: daemon.wants_samples)
         for row in wave(60):
             daemon.learn(HOSTILE, row)
         lines = []

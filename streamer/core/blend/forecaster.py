@@ -29,7 +29,7 @@ from streamer.models.members.efforts import EFFORTS
 from streamer.models.members.network import Network
 from streamer.models.snapshot import stateful
 
-FIRST_REST, REST_EVERY = 1024, 512  # rows
+FIRST_REST, REST_EVERY = 1024, 512  # rows: weights need a few hundred outcomes to mean much
 ROWS_PER_SPARSE, SPARSEST = 2048, 8  # the age for each step in the sparsity of examinations
 
 
@@ -80,7 +80,7 @@ class Forecaster:
             rest_the_idle(self.free, self._price)
         for blend in self._blends():
             blend.invalidate()
-        self._reasons: tuple[str, ...] = ()  # if the serving kernel writes the terms
+        self._reasons: tuple[str, ...] = ()  # if `step_rows` writes the terms
         if isinstance(self.estimator, LearntPlant):
             self._reasons = tuple(verdict.reason for verdict in self.estimator.row_verdicts())
 

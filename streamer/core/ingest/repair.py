@@ -1,6 +1,6 @@
 """Fills in what is missing, and corrects the history in hindsight.
 
-It acts on one sample at a time, when every row before that sample's own has been served. So what
+It acts on one sample at a time, when every row before that sample's own has been learnt. So what
 it reads and what it changes do not depend on how the samples were cut into blocks.
 """
 
@@ -85,7 +85,7 @@ class Repair:
         history = self._history
         self.runs.settle(history.count)
         self._forecaster.distrust(history.count)
-        last = history.sources[history.span(max(history.count - 1, 0))]
+        last = history.provenance[history.span(max(history.count - 1, 0))]
         last[last == MEASURED] = TORN
 
     def _update_amendments(self, fills: Ints) -> None:
@@ -100,7 +100,7 @@ class Repair:
         amendments.update()
 
     def _expected(self) -> Floats:
-        """The channels' one-step forecasts from the newest revealed row."""
+        """The channels' one-step forecasts from the newest row that the models have seen."""
         step: Floats = self._reined(self._forecaster.expected[None].copy())[0]
         return step
 
@@ -111,7 +111,7 @@ class Repair:
     def _fill(self, first: int, stop: int, channels: Ints | slice, path: Floats) -> None:
         history, span = self._history, self._history.span(first, stop)
         history.values[span, channels] = path
-        arrays = history.values, history.sources, history.readings
+        arrays = history.values, history.provenance, history.readings
         levels.restate(self._ingest.levels, *arrays, span.start, span.stop)
 
     def _fill_gap(self, learn_rows: LearnRows) -> None:
@@ -131,7 +131,7 @@ class Repair:
         if not is_break and np.isfinite(expected).all():
             ages = np.minimum(self.runs.ages[: history.channels], history.count - history.oldest)
             at = history.count - history.base
-            levels.join_holes(history.values, history.sources, at, ages, self._expected())
+            levels.join_holes(history.values, history.provenance, at, ages, self._expected())
 
     def _correct(self, column: int, verdict: int) -> int:
         """Act on what a value tells of earlier ones. Returns the oldest row that was changed."""
@@ -165,6 +165,6 @@ class Repair:
         since = history.oldest if odd == 0 else row  # a first value is copied back
         span = history.span(since, max(until, row + 1))
         history.values[span, column] = history.readings[span, column] = sensor.opening[odd + 1]
-        history.sources[row - history.base, column] = FILLED
+        history.provenance[row - history.base, column] = FILLED
         self.runs.cut(row, row + 1)
         return since

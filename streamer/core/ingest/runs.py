@@ -38,7 +38,7 @@ class Runs:
     def grade(self, row: int, is_break: bool) -> None:
         """Grade the next row. A hole ends the run, unless runs would then be too short."""
         history, state = self._history, self._state
-        is_filled = history.sources[row - history.base] == FILLED
+        is_filled = history.provenance[row - history.base] == FILLED
         is_cut = is_holed = bool(is_filled.any())
         if is_holed:
             self.ages = (self.ages * (row == self.filled + 1) + 1) * is_filled
@@ -71,7 +71,7 @@ class Runs:
         """Values from row `first` on that were held back have been put back."""
         history, first = self._history, max(first, self._history.oldest + 1)
         span = history.span(first)
-        if first < self._joined or (history.sources[span] == FILLED).any():
+        if first < self._joined or (history.provenance[span] == FILLED).any():
             return
         runs = history.run[span.start - 1] + 1 + np.arange(history.count - first)
         if len(runs):

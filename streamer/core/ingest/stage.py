@@ -92,8 +92,8 @@ class Ingest:
         """
         history.make_room()
         if self._bundled is None:
-            sources = np.zeros(len(self.names), np.uint8)
-            values = self.sensors, self.levels, self.verdicts, sources, self.readings
+            provenance = np.zeros(len(self.names), np.uint8)
+            values = self.sensors, self.levels, self.verdicts, provenance, self.readings
             times = (
                 self.states, self.clocks, self.numbers, self.fingerprints, self.spans,
                 self.recent, self.votes, self.sample,

@@ -70,7 +70,7 @@ class CaptureReader:
         self.missed = joiner.take_missed()
 
 
-def survey(
+def describe_messages(
     messages: Sequence[CapturedMessage], given: dict[str, Any]
 ) -> tuple[dict[str, Any], CaptureReader]:
     """Describe what the messages hold, and return that with a reader that decodes them.

@@ -49,12 +49,12 @@ def new_statistics(horizon: int, channels: int, members: int) -> RowStatistics:
 
 @inner
 def follow_row(
-    statistics: RowStatistics, values: Floats, sources: Codes, is_in_run: bool, row: int
+    statistics: RowStatistics, values: Floats, provenance: Codes, is_in_run: bool, row: int
 ) -> bool:
     """Learn from one row's values. Returns whether their one-step errors call for an alert."""
     fallback, calls = statistics.fallback, False
     for c in range(len(statistics.one_step)):
-        own, x, is_measured = statistics.one_step[c], values[c], sources[c] == MEASURED
+        own, x, is_measured = statistics.one_step[c], values[c], provenance[c] == MEASURED
         size, move = abs(own.models - x), abs(statistics.trust[c, 0].forecast - x)
         if is_measured:
             follow_saturation(statistics.saturation, c, x, row)

@@ -94,7 +94,7 @@ def blend_rows(
             at = row - base
             if is_live:
                 calls = follow_row(
-                    statistics, rows.values[at], rows.sources[at], rows.run[at] > 0, row
+                    statistics, rows.values[at], rows.provenance[at], rows.run[at] > 0, row
                 )
             calls |= learn_outcomes(
                 pending, weighting, intervals, statistics, rows, at, row, stride_at(sampling, row),

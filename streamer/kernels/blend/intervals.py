@@ -49,13 +49,13 @@ FEWEST = 4  # outcomes, before there are bounds
 SETTLED = 64  # rows: until then errors change by nature, as the first models arrive
 
 COUNT, USUAL, RECENT, FACTOR, NEARNESS, SLOPE, SLOPE_WEIGHT, CELL_FIELDS = range(8)
-# The packs of a channel's regression: Σ φφᵀ times 1, 1/√h and 1/h; then each pair is far and near.
-MOMENTS, THETA, CLUES, ORIGINS, REGRESSION_PACKS = (3 * LANES + i for i in (0, 2, 4, 5, 6))
+# The vectors of a channel's regression: Σ φφᵀ times 1, 1/√h and 1/h; then pairs of far and near.
+MOMENTS, THETA, CLUES, ORIGINS, REGRESSION_VECTORS = (3 * LANES + i for i in (0, 2, 4, 5, 6))
 
 
 class Intervals(NamedTuple):
     cell: Floats  # (CELL_FIELDS, H·C)
-    regression: Floats  # (C, REGRESSION_PACKS, LANES)
+    regression: Floats  # (C, REGRESSION_VECTORS, LANES)
     theta: Floats  # (LANES, H·C) in each cell
     coverage: float
 
@@ -64,7 +64,7 @@ def new_intervals(horizon: int, channels: int, coverage: float) -> Intervals:
     cell = np.zeros((CELL_FIELDS, horizon * channels))
     cell[FACTOR] = math.sqrt(math.pi / 2) * NormalDist().inv_cdf(0.5 + coverage / 2)
     cell[NEARNESS] = np.repeat(np.arange(1, horizon + 1) ** -0.5, channels)
-    regression = np.zeros((channels, REGRESSION_PACKS, LANES))
+    regression = np.zeros((channels, REGRESSION_VECTORS, LANES))
     regression[:, THETA : THETA + 2] = PRIOR
     theta = PRIOR[0, :, None] + PRIOR[1, :, None] * cell[NEARNESS]
     return Intervals(cell, regression, theta, coverage)

@@ -29,7 +29,7 @@ class BlendRows(NamedTuple):
     """The history's arrays that a blend reads."""
 
     values: Floats
-    sources: Codes
+    provenance: Codes
     t: Floats
     seq: Ints
     run: Ints
@@ -109,7 +109,7 @@ def learn_outcomes(
         origin, role, kept = pending.origin[slot], pending.role[slot], pending.paths[slot]
         h = row - origin - 1
         for c in range(C if 0 <= h < H else 0):
-            if rows.sources[at, c] != MEASURED:
+            if rows.provenance[at, c] != MEASURED:
                 continue
             j, truth, peak = h * C + c, rows.values[at, c], statistics.one_step[c].peak
             miss = min(abs(kept[M + PUBLISHED, j] - truth), 1e150)

@@ -173,7 +173,7 @@ def simulate(
     bounds: Floats,
     trail: Floats,
     values: Floats,
-    sources: Codes,
+    provenance: Codes,
     base: int,
     origins: Ints,
     asked: Ints,
@@ -216,7 +216,7 @@ def simulate(
                     u = values[max(origin - base - past + 1 + j, 0), channels + i]
                     paths[i * length + j, lane] = (u - offset[n + i]) * gain
                 known, at = 0, origin - base
-                while known < min(order, at) and not sources[at - known, channels + i]:
+                while known < min(order, at) and not provenance[at - known, channels + i]:
                     known += 1
                 for j in range(order + 1):
                     taps[i * (order + 1) + j, lane] = predictor[i, known, j]

@@ -2,7 +2,7 @@
 
 The filter leaves a record of each row in a ring, the trail. From it come the terms that are
 published, and the slope of every prediction error in the field's weights, on which they are fitted.
-A pack holds one state vector, so there are at most eight states.
+A vector holds one state vector, so there are at most eight states.
 """
 
 import math
@@ -26,10 +26,10 @@ from streamer.kernels.provenance import MEASURED
 from streamer.kernels.simd.matvec import LANES
 from streamer.kernels.simd.vector import aligned_vectors, load, splat, store
 
-# Packs of a row's record. P, A and the gains follow, a pack for each state or channel.
+# Vectors of a row's record. P, A and the gains follow, a vector for each state or channel.
 STATE, MIDDLE, DRIVE, ERROR, PRECISION, NOTES, MATRICES = range(7)
 FRESH, SURPRISE = range(2)  # lanes of NOTES
-# Packs of the filter's memory. The sums are of the low-passed slope and correction.
+# Vectors of the filter's memory. The sums are of the low-passed slope and correction.
 SLOPE, CORRECTION, SUM_SLOPE, SUM_SLOPE2, SUM_CORRECTION2, TALLY, MEMORY = range(7)
 COUNT, ONSET, PEAK, AGE, CURSOR = range(5)  # lanes of TALLY
 
@@ -114,11 +114,11 @@ def _correct(trail: Floats, slot: int, n: int, c: int, error: float, sensor: flo
 
 
 @inner
-def _is_measured(sources: Codes, at: int, column: int, rows: int) -> bool:
+def _is_measured(provenance: Codes, at: int, column: int, rows: int) -> bool:
     """Whether the newest few values of a column, up to position `at`, were all measured."""
-    is_measured = len(sources) > 0
+    is_measured = len(provenance) > 0
     for k in range(max(at - rows + 1, 0), at + 1 if is_measured else 0):
-        is_measured &= sources[k, column] == MEASURED
+        is_measured &= provenance[k, column] == MEASURED
     return is_measured
 
 
@@ -131,14 +131,14 @@ def observe(
     trail: Floats,
     values: Floats,
     intact: Ints,
-    sources: Codes,
+    provenance: Codes,
     base: int,
     start: int,
     stop: int,
 ) -> None:
     """Filter rows start to stop − 1. A filled-in value is coasted over.
 
-    With no `sources`, so is its whole row. A break or an unknown input ends the chain of slopes.
+    With no `provenance`, so is its whole row. A break or an unknown input ends the chain of slopes.
     The surprise is a CUSUM of squared errors, and ONSET the last row at which it was zero.
     """
     n, q, m = field.states, field.inputs, len(noise.sensor)
@@ -150,7 +150,7 @@ def observe(
         blind = False
         for i in range(q):
             at = max(k - scaling.delays[i], 0)
-            blind |= intact[at] < 2 and not _is_measured(sources, at, m + i, 2)
+            blind |= intact[at] < 2 and not _is_measured(provenance, at, m + i, 2)
             for j in range(STENCIL):
                 v = (values[max(at - STENCIL + 1 + j, 0), m + i] - offset[n + i]) / scale[n + i]
                 store(table, stencil + STENCIL * i + j, v)
@@ -173,7 +173,7 @@ def observe(
         lost, surprise = not memory[TALLY, AGE], trail[last, NOTES, SURPRISE]
         measured = 0  # the channels, as bits
         for c in range(m):
-            measured |= (intact[k] > 0 or _is_measured(sources, k, c, 1)) << c
+            measured |= (intact[k] > 0 or _is_measured(provenance, k, c, 1)) << c
         if measured and row % noise.stride == 0:
             squares = 0.0
             for c in range(m):
@@ -236,7 +236,7 @@ def likelihood(trail: Floats, start: int, stop: int, channels: int) -> tuple[Flo
 def differentiate(field: Field, trail: Floats, S: Floats, start: int, out: Floats) -> None:
     """out[k·channels + c] = the slope of a whitened prediction in each term's weight.
 
-    S = ∂state/∂weights is carried from row to row, as packs: with Φ the terms at mid-step,
+    S = ∂state/∂weights is carried from row to row, as vectors: with Φ the terms at mid-step,
 
         S ← A(S + Φ/2) + Φ/2        and for each channel c:  out = S[c]/sd,  S ← S − gain·S[c]
 

@@ -1,4 +1,4 @@
-"""A followed plant as the serving kernel takes it, and the terms that are read from its trail."""
+"""A followed plant as `step_rows` takes it, and the terms that are read from its trail."""
 
 import math
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class TermUncertainty(NamedTuple):
 
     covariance: Floats  # (terms, terms) of the weights
     floor: Floats  # (2, channels) variance that no term explains, and that of a typical slope
-    landmarks: Floats  # (packs, states, 8) of known states
+    landmarks: Floats  # (vectors, states, 8) of known states
     margin: float  # how far a known state can be from a landmark
     alarm: float
 
@@ -66,14 +66,14 @@ UNFOLLOWED = PlantArguments(
 
 @kernel
 def catch_up(
-    plant: PlantArguments, values: Floats, intact: Ints, sources: Codes, base: int, stop: int
+    plant: PlantArguments, values: Floats, intact: Ints, provenance: Codes, base: int, stop: int
 ) -> None:
     """Filter the rows from the cursor up to `stop`."""
     start = int(plant.memory[TALLY, CURSOR]) if len(plant.trail) else stop
     if start < stop:
         observe(
             plant.field, plant.scaling, plant.noise, plant.memory,
-            plant.trail, values, intact, sources, base, start, stop,
+            plant.trail, values, intact, provenance, base, start, stop,
         )  # fmt: skip
 
 

@@ -53,22 +53,22 @@ def _turns(level: Level, reading: float) -> float:
 
 @kernel
 def restate(
-    levels: Records, values: Floats, sources: Codes, readings: Floats, start: int, stop: int
+    levels: Records, values: Floats, provenance: Codes, readings: Floats, start: int, stop: int
 ) -> None:
     """Write the readings of the values that were not measured, at positions start…stop − 1."""
     for at in range(start, stop):
         for c in range(len(levels)):
-            if sources[at, c]:
+            if provenance[at, c]:
                 reading = values[at, c] + levels[c].shift
                 readings[at, c] = reading - _turns(levels[c], reading)
 
 
 @kernel
-def join_holes(values: Floats, sources: Codes, at: int, ages: Ints, expected: Floats) -> None:
+def join_holes(values: Floats, provenance: Codes, at: int, ages: Ints, expected: Floats) -> None:
     """Bend the `ages` values that filled a hole, so that they lead to the one measured at `at`."""
     for c in range(len(ages)):
-        for back in range(1, 1 + ages[c] * (not sources[at, c])):
-            if sources[at - back, c]:
+        for back in range(1, 1 + ages[c] * (not provenance[at, c])):
+            if provenance[at - back, c]:
                 values[at - back, c] += (values[at, c] - expected[c]) * (1 - back / (ages[c] + 1))
 
 

@@ -63,10 +63,10 @@ def ingest_samples(
     `f` and `t` may be short or empty, and `seq` is -1 if not given. Returns the next sample, the
     end of the plain rows, the end of all rows, what was found, and the number of missing values.
     """
-    values, readings, sources, drifts, times, seqs, runs, intact = arrays.content[0]
+    values, readings, provenance, drifts, times, seqs, runs, intact = arrays.content[0]
     states, clocks, numbers, fingerprints, spans, recent, votes, sample = arrays.content[1]
     state, clock = states[0], clocks[0]
-    sensors, levels, verdicts, provenance, recent_readings = arrays.content[2]
+    sensors, levels, verdicts, sample_provenance, recent_readings = arrays.content[2]
     channels, columns = x.shape[1], len(sensors)
     stop = min(len(x), start + RECENT_SAMPLES - 1) if state.is_uneven or state.is_idle else len(x)
     full, missing = row + room - MOST_ROWS, 0
@@ -103,12 +103,12 @@ def ingest_samples(
         skipped = LONGEST_FILL if found & BREAK else state.lost
         ahead = 0 if found & BREAK or state.is_raw or state.is_uneven else skipped
         absent = _screen_values(
-            state, sensors, verdicts, provenance, sample, channels, row + ahead, skipped
+            state, sensors, verdicts, sample_provenance, sample, channels, row + ahead, skipped
         )
         missing += absent >> 1
         found |= VALUES if absent & 1 else 0
         for c in range(channels):
-            if not provenance[c] and is_beyond(levels[c], recent_readings[newest, c]):
+            if not sample_provenance[c] and is_beyond(levels[c], recent_readings[newest, c]):
                 found, verdicts[c] = found | VALUES, verdicts[c] | CROSSED
 
         for c in range(columns + channels):
@@ -139,14 +139,14 @@ def ingest_samples(
             is_own = at == row - base - 1
             seqs[at] = number if is_own else -1
             for c in range(columns):
-                sources[at, c] = provenance[c] if is_own or not found & LOST else FILLED
+                provenance[at, c] = sample_provenance[c] if is_own or not found & LOST else FILLED
                 readings[at, c] = recent_readings[newest, c]
                 if was_uneven:
                     readings[at, c] += values[at, c] - sample[c]
             if not found:  # else the stream decides
                 state.run = min(state.run, 0) if state.needs_filling else state.run + 1
                 runs[at] = intact[at] = max(state.run, 0)
-        restate(levels, values, sources, readings, plain - base, row - base)
+        restate(levels, values, provenance, readings, plain - base, row - base)
         recent[newest, ROW] = row - 1
         state.taken += 1
         if found:
@@ -156,7 +156,7 @@ def ingest_samples(
 
 @kernel
 def _screen_values(
-    state: IngestState, sensors: Records, verdicts: Ints, provenance: Codes, sample: Floats,
+    state: IngestState, sensors: Records, verdicts: Ints, sample_provenance: Codes, sample: Floats,
     channels: int, row: int, lost: int,
 ) -> int:  # fmt: skip
     """Judge each value, leaving NaN for those not accepted.
@@ -177,18 +177,18 @@ def _screen_values(
             sensors[c].since += lost if sensors[c].since == 0 else 0
             verdict = judge(sensors, c, sample[c], row, channels, state.spike_limit)
             verdict |= FILL if verdict & HELD else 0
-            provenance[c] = FILLED if verdict & HELD else MEASURED
+            sample_provenance[c] = FILLED if verdict & HELD else MEASURED
         else:
             verdict = miss(sensors[c])
             if sensors[c].missing_share > 0.5:  # a dead or slow sensor must not stop the others
                 verdict &= ~MISSING
-                provenance[c] = STANDING if present else FILLED
+                sample_provenance[c] = STANDING if present else FILLED
             else:
-                provenance[c] = FILLED
+                sample_provenance[c] = FILLED
                 verdict |= FILL if sensors[c].seen and sensors[c].since < DEAD_AFTER else 0
         if verdict & HELD or not is_there:
             sample[c] = math.nan
-        state.needs_filling |= provenance[c] == FILLED
+        state.needs_filling |= sample_provenance[c] == FILLED
         verdicts[c] = verdict
         attention |= verdict != 0
     for c in range(columns, len(sample)):

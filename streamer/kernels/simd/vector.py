@@ -1,6 +1,6 @@
 """Eight numbers as one value, for kernels whose loops are too short for the vectoriser.
 
-A pack is LLVM's portable vector type, so it becomes AVX-512, AVX2 or NEON as the machine allows.
+A `Vector` is LLVM's portable type, so it becomes AVX-512, AVX2 or NEON as the machine allows.
 Packs take + − * / with each other and with numbers, and live only inside kernels. `load` and
 `store` address the last axis of a C-contiguous array, which must be 8 long; `read` and `write`
 count numbers from its first, and their `_some` forms touch only the first lanes. None checks
@@ -108,7 +108,7 @@ def _read_some(typing: Any, array: Any, start: Any, count: Any) -> Any:
     return _VECTOR_TYPE(array, types.intp, types.intp), build
 
 
-def _write_some(typing: Any, array: Any, start: Any, count: Any, pack: Any) -> Any:
+def _write_some(typing: Any, array: Any, start: Any, count: Any, vector: Any) -> Any:
     def build(context: Any, b: Any, signature: Any, arguments: Any) -> None:
         place = _place(context, b, signature, arguments)
         masked_store(b, place, first_lanes(b, arguments[2]), arguments[3])
@@ -116,20 +116,20 @@ def _write_some(typing: Any, array: Any, start: Any, count: Any, pack: Any) -> A
     return types.void(array, types.intp, types.intp, _VECTOR_TYPE), build
 
 
-def _write(typing: Any, array: Any, start: Any, pack: Any) -> Any:
+def _write(typing: Any, array: Any, start: Any, vector: Any) -> Any:
     def build(context: Any, b: Any, signature: Any, arguments: Any) -> None:
         b.store(arguments[2], _place(context, b, signature, arguments), align=8)
 
     return types.void(array, types.intp, _VECTOR_TYPE), build
 
 
-def _total(typing: Any, pack: Any) -> Any:
+def _total(typing: Any, vector: Any) -> Any:
     def build(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), VECTOR])
         add = cgutils.get_or_insert_function(b.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f64")
         return b.call(add, [ir.DoubleType()(-0.0), arguments[0]], fastmath=("reassoc",))
 
-    return types.float64(pack), build
+    return types.float64(vector), build
 
 
 def _splat(typing: Any, number: Any) -> Any:
@@ -138,13 +138,13 @@ def _splat(typing: Any, number: Any) -> Any:
     )
 
 
-def _nearest(typing: Any, pack: Any) -> Any:
+def _nearest(typing: Any, vector: Any) -> Any:
     def build(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(VECTOR, [VECTOR])
         rint = cgutils.get_or_insert_function(b.module, kind, f"llvm.rint.v{LANES}f64")
         return b.call(rint, arguments)
 
-    return _VECTOR_TYPE(pack), build
+    return _VECTOR_TYPE(vector), build
 
 
 def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
@@ -182,7 +182,7 @@ _arithmetic("fdiv", operator.truediv)
 
 @kernel
 def aligned_vectors(count: int) -> Floats:
-    """Zeroed room for packs, each on a cache line of its own."""
+    """Zeroed room for vectors, each on a cache line of its own."""
     room = np.zeros((count + 1) * LANES)
     first = -(np.int64(room.ctypes.data) // 8) % LANES
     return room[first : first + count * LANES].reshape(count, LANES)

@@ -127,7 +127,7 @@ class Fitter:
         window, memory, m = self.window, aligned_vectors(observer.MEMORY), model.channels
         observer.observe(
             model.field, model.scaling, model.noise, memory, self.filter_history,
-            window.values, window.intact, window.sources, window.base, self.start, self.stop,
+            window.values, window.intact, window.provenance, window.base, self.start, self.stop,
         )  # fmt: skip
         field = model.field
         self.work += (
@@ -166,7 +166,7 @@ class Fitter:
         anywhere = np.outer([-np.inf, np.inf], np.ones(model.field.states))
         simulate(
             model.field, model.scaling, unused, anywhere, self.filter_history, window.values,
-            window.sources, window.base, origins, np.ones_like(origins),
+            window.provenance, window.base, origins, np.ones_like(origins),
             later[:, :, m:].copy(), paths,
         )  # fmt: skip
         units = model.scaling.scale[:m] ** 2

@@ -56,7 +56,7 @@ def _update_fields(part: Any) -> None:
         case History():
             fresh = History(part.channels, part.inputs, part.keep)
             fresh.readings[:], fresh.run[:] = part.values, part.intact
-            fresh.sources[part.intact == 0] = FILLED
+            fresh.provenance[part.intact == 0] = FILLED
             fields |= vars(fresh) | fields
         case GramRing():
             part.fading = 1.0

@@ -139,7 +139,7 @@ class LiveData:
         notice = _NOTICES.get(cause, "").format(endpoint=printable(self.endpoint))
         return {"link": link, "notice": notice, "streams": streams, "no_control": self._no_control}
 
-    def moment(self, topic: str | None, is_viewed: bool = True) -> ViewSnapshot | None:
+    def snapshot(self, topic: str | None, is_viewed: bool = True) -> ViewSnapshot | None:
         """Take a snapshot of that stream or, if there is no such stream, of the first."""
         with self._lock:
             if not self._streams:

@@ -38,7 +38,7 @@ class Terminal:
                 self._run_panel(is_done)
             else:
                 self._run_lines(is_done)
-        if self._data.moment(self._topic) is not None:
+        if self._data.snapshot(self._topic) is not None:
             console.print(self._panel(min(console.height - 2, 28)))
 
     def _run_panel(self, is_done: Callable[[], bool]) -> None:
@@ -56,7 +56,7 @@ class Terminal:
                     self._press(key)
 
     def _panel(self, height: int) -> RenderableType:
-        snapshot = self._paused or self._data.moment(self._topic)
+        snapshot = self._paused or self._data.snapshot(self._topic)
         self._picture = picture = None if snapshot is None else snapshot.picture(self._request)
         if picture is not None and "stretch" in picture:
             self._topic = picture["topic"]
@@ -85,7 +85,7 @@ class Terminal:
             samples = round((request.samples or 0) * (2 if key == "-" else 0.5))
             self._request = request._replace(samples=min(max(samples, 15), 240 << 12))
         elif key in " p":
-            self._paused = None if self._paused else self._data.moment(self._topic)
+            self._paused = None if self._paused else self._data.snapshot(self._topic)
 
     def _run_lines(self, is_done: Callable[[], bool]) -> None:
         """Print each event once, and each second a line for every stream that has changed."""
@@ -99,7 +99,7 @@ class Terminal:
             if overview["notice"] != notice:
                 print((notice := overview["notice"]) or "Receiving results.", flush=True)
             for topic in (stream["topic"] for stream in overview["streams"]):
-                if (snapshot := self._data.moment(topic, is_viewed=False)) is None:
+                if (snapshot := self._data.snapshot(topic, is_viewed=False)) is None:
                     continue
                 picture = snapshot.summary()
                 for event in picture["events"]:

@@ -84,7 +84,7 @@ class _Dashboard:
 
     def _picture(self, asked: _PictureRequest) -> dict[str, Any]:
         with self._lock:
-            snapshot = self._paused.pop(asked.pause or "", None) or self._data.moment(asked.topic)
+            snapshot = self._paused.pop(asked.pause or "", None) or self._data.snapshot(asked.topic)
             if asked.pause and snapshot and snapshot.past:
                 self._paused[asked.pause] = snapshot
                 self._paused = dict(list(self._paused.items())[-MOST_PAUSED:])
@@ -97,7 +97,7 @@ class _Dashboard:
         except StreamerError as error:
             return {"error": str(error)}
         time.sleep(0.05)  # for that sample's ordinary result, which comes by another socket
-        snapshot = self._data.moment(asked.topic)
+        snapshot = self._data.snapshot(asked.topic)
         if snapshot is None or snapshot.past is None or snapshot.facts["topic"] != asked.topic:
             return {"error": "No results of this stream have come yet."}
         return dict(plain(answer(snapshot.past, reply)))

@@ -32,7 +32,7 @@ class Corrections:
 
 @stateful
 class SensorColumn:
-    """The newest sample's rows are those that are stored and not yet revealed."""
+    """The newest sample's rows are those that are stored, but not yet shown to the models."""
 
     def __init__(self, number: int, ingest: Ingest, history: History, runs: Runs) -> None:
         self.number, self.name = number, ingest.names[number]
@@ -97,7 +97,7 @@ class SensorColumn:
         """The last few hundred that were measured, and then the newest."""
         history = self._history
         span = history.span(max(history.oldest, history.count - REPLAYED))
-        measured = history.sources[span, self.number] == MEASURED
+        measured = history.provenance[span, self.number] == MEASURED
         return np.append(history.readings[span, self.number][measured], self.reading)
 
     def report(self, kind: str, **data: float) -> None:
@@ -111,7 +111,7 @@ class SensorColumn:
     def hold_back(self) -> None:
         """Do without the newest sample's value, though the screening may have taken it."""
         history = self._history
-        history.sources[history.span(self.row, history.stored), self.number] = FILLED
+        history.provenance[history.span(self.row, history.stored), self.number] = FILLED
         self._ingest.verdicts[self.number] |= screening.HELD | screening.FILL
         self.sensor.is_holding = 1
         self.sensor.since += 1
@@ -163,7 +163,7 @@ class SensorColumn:
         history, first = self._history, max(first, self._history.oldest + 1)
         past = history.values[history.span(max(history.oldest, first - FITTED), first), self.number]
         self._span(first, self.row)[:] = bridge(past, self.row - first, end)
-        history.sources[history.span(first), self.number] = FILLED
+        history.provenance[history.span(first), self.number] = FILLED
         self._ingest.sensors[self.number] = sensor
         self.sensor.since = self.row - first
         self._runs.cut(first, self.row)
@@ -204,4 +204,4 @@ class SensorColumn:
         history, first = self._history, max(first, self._history.oldest)
         self._span(first, stop)[:] = value
         cells = history.span(first, max(first, stop)), self.number
-        history.readings[cells], history.sources[cells] = reading, MEASURED
+        history.readings[cells], history.provenance[cells] = reading, MEASURED

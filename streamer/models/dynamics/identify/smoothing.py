@@ -35,7 +35,7 @@ class PlantWindow(NamedTuple):
         return self.base + len(self.intact)
 
     @property
-    def sources(self) -> Codes:
+    def provenance(self) -> Codes:
         """An empty table, so that a model is fitted only to rows that were wholly measured."""
         return _NO_SOURCES
 

@@ -78,7 +78,7 @@ class Tracker:
             model = self.model
             observer.observe(
                 model.field, model.scaling, model.noise, self.memory, self.filter_history,
-                rows.values, rows.intact, rows.sources, rows.base, self.cursor, stop,
+                rows.values, rows.intact, rows.provenance, rows.base, self.cursor, stop,
             )  # fmt: skip
 
     def learn(self, rows: History | PlantWindow, stop: int) -> None:
