@@ -182,8 +182,8 @@ class Mix(NamedTuple):
     abrupt: list[int]  # rows
 
 
-def mix(seed: int, rows: int = ROWS) -> Mix:
-    """A signal with two to five happenings."""
+def mix(seed: int, rows: int = ROWS, is_calm: bool = False) -> Mix:
+    """A signal with two to five happenings. In a calm one, gusts have no noise."""
     rng = np.random.default_rng([seed, 13])
     name = list(SIGNALS)[seed % len(SIGNALS)]
     made = 3 * rows  # some happenings use the signal up faster
@@ -196,6 +196,7 @@ def mix(seed: int, rows: int = ROWS) -> Mix:
     for _, kind, start in sorted(chosen, key=lambda happening: happening[0]):
         c = rng.integers(x.shape[1])
         size = spread[c] * rng.choice([-1, 1]) * 10 ** rng.uniform(-0.5, 1.5)
+        size *= not (is_calm and kind is gust)
         abrupt += [start + row for row in kind(rng, x[start:], x[start:, c], size)]
     name += "".join(f", {kind.__name__} at {start}" for _, kind, start in chosen)
     return Mix(name, x[:rows], u[:rows], undisturbed, [row for row in abrupt if row < rows])

@@ -1,16 +1,19 @@
 """The blend's promise, on random mixes of happenings. Exits with 1 if a stretch breaks it.
 
-    python -m benchmarks.mixes [--first 2000] [--count 200]
+    python -m benchmarks.mixes [--first 2000] [--count 200] [--ideal]
 
 Every stretch of 100 rows is scored at horizons 1 and 10, in each channel, against the samples as
 they were sent. Its error is divided by that of persistence: on the same stretch, or on the whole
 undisturbed signal if that is larger. Forecasts made before an abrupt happening for a time after
 it, and those made in its first three rows, are left out.
+
+`--ideal` scores a forecaster that knows every future sample but for the noise of gusts.
 """
 
 import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +36,7 @@ class Outcome(NamedTuple):
     unforeseeable: int  # the same, among the outcomes that were left out
 
 
-def score(case: Mix, **settings: object) -> Outcome:
-    out = streamer.Stream(**settings).push(case.x, case.u if case.u.size else None)
+def score(case: Mix, out: streamer.Results | SimpleNamespace) -> Outcome:
     held, worst, counts = pd.DataFrame(case.x).ffill().to_numpy(), (0.0, ""), np.zeros(3, int)
     for h in HORIZONS:
         came, is_scored = case.x[h:], np.isfinite(case.x[h:])
@@ -61,18 +63,30 @@ def score(case: Mix, **settings: object) -> Outcome:
 
 
 def score_seed(seed: int) -> Outcome:
-    return score(mix(seed))
+    case = mix(seed)
+    return score(case, streamer.Stream().push(case.x, case.u if case.u.size else None))
+
+
+def score_ideal(seed: int) -> Outcome:
+    calm = mix(seed, is_calm=True).x
+    known = np.stack([np.roll(calm, -h, axis=0) for h in range(1, max(HORIZONS) + 1)], axis=1)
+    status, reach = np.full(len(calm), "ok"), np.full_like(known, np.inf)
+    return score(
+        mix(seed), SimpleNamespace(forecast=known, lower=-reach, upper=reach, status=status)
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--first", type=int, default=2000, help="earlier seeds served the design")
     parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--ideal", action="store_true")
     args = parser.parse_args()
-    streamer.warm_up()
+    if not args.ideal:
+        streamer.warm_up()
     seeds = range(args.first, args.first + args.count)
     with ProcessPoolExecutor() as pool:
-        outcomes = list(pool.map(score_seed, seeds))
+        outcomes = list(pool.map(score_ideal if args.ideal else score_seed, seeds))
     for seed, outcome in zip(seeds, outcomes, strict=True):
         if outcome.worst > PROMISE:
             print(f"{outcome.worst:.3g} at {outcome.where} of mix {seed}: {outcome.name}")

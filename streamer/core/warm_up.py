@@ -9,7 +9,7 @@ from streamer.core.stream import Stream
 from streamer.models import dynamics
 from streamer.settings import check_settings
 
-ROWS = 160
+ROWS = 160  # enough for every member to have been searched for and asked
 
 
 def warm_up(**settings: Any) -> None:

@@ -30,7 +30,9 @@ from streamer.models.members.network import Network
 from streamer.models.snapshot import stateful
 
 FIRST_REST, REST_EVERY = 1024, 512  # rows: weights need a few hundred outcomes to mean much
-ROWS_PER_SPARSE, SPARSEST = 2048, 8  # the age for each step in the sparsity of examinations
+# Examining every member is costly, and old weights move slowly. So one more scored origin is
+# skipped for each so many rows of a regime's age, until one in SPARSEST is examined.
+ROWS_PER_SPARSE, SPARSEST = 2048, 8
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from streamer.kernels.blend.weights import error_with_only, reweigh
 from streamer.models.contract import CompiledMember, TermEstimator
 from streamer.models.members.training_rows import thinned
 
-CHECKERS = 2
-LEADING = 0.6  # of the weight
+CHECKERS = 2  # members kept awake beside a leader: it takes two to outvote it
+LEADING = 0.6  # of the weight, from which one member's mistake would be the blend's
 USUAL_COST = 140_000  # multiplications, about 3 µs
 DEAREST = 2.5  # no forecast counts as costing more than this many times that
 OUTCLASSED, NOISY = 1.1, 1.6  # a member's error over the blend's: at all steps, and at the first

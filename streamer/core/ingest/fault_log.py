@@ -5,9 +5,9 @@ from typing import Any
 from streamer.models.contract import Event
 from streamer.models.snapshot import stateful
 
-BURST = 5  # events of one kind that may come at once
-QUIET = 1_000  # samples that earn one more
-MOST_EVENTS = 1_000  # from one push
+BURST = 5  # events of one kind that may come at once, which is enough to show a pattern
+QUIET = 1_000  # samples that earn one more, so that a lasting fault cannot flood a log
+MOST_EVENTS = 1_000  # from one push, which bounds the memory that a long block takes
 
 # For each kind of event: its counter and its words.
 FAULTS = {

@@ -15,16 +15,22 @@ from streamer.kernels.records import Record, Records
 LATER_STEP = 8
 CHANGED = 2.5  # so errors from 1.5 times the normal add up
 STEEPEST = 5.0  # times the normal error: no one outcome counts for more
-EXCUSED = 3.0  # errors may grow as the signal's own moves do, up to this many times
+# Errors may grow as the signal's own moves do, up to this many times: a livelier spell is no
+# change.
+EXCUSED = 3.0
 SLIGHT = 3e-3  # errors below this share of persistence's are no change, however they have grown
-NORMAL_MEMORY, NATURAL_MEMORY = 0.5 ** (1 / 256), 0.5 ** (1 / 8192)  # for each outcome
+# For each outcome. The normal error follows models that improve; a natural crest must be remembered
+# until the next rare hard spell.
+NORMAL_MEMORY, NATURAL_MEMORY = 0.5 ** (1 / 256), 0.5 ** (1 / 8192)
 # The excess is a log-likelihood ratio, to which an outcome adds 2.1 at most.
 RISING = 4.0  # from here errors no longer count towards the normal ones
-UNEASY = 12.0  # from here the channel is wary
-LOWEST_ALARM, MARGIN = 32.0, 2.0  # the second is times the natural crest
+UNEASY = 12.0  # from here the channel is wary, since hedging costs far less than a false alarm
+# The first takes at least 15 very bad outcomes. The second is times the natural crest, since the
+# next hard spell may be worse than the last.
+LOWEST_ALARM, MARGIN = 32.0, 2.0
 YOUNG = 1024  # rows before any alarm: until then much is new, and searches come often anyway
 RELEARNING = 512  # rows after an alarm, in which new models come and go
-WARY_IF_UNEASY, WARY_IF_ALARMED = 64, 384  # rows
+WARY_IF_UNEASY, WARY_IF_ALARMED = 64, 384  # rows; the second lasts until two new searches are in
 
 
 class Cusum(Record):

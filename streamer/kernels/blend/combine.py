@@ -18,8 +18,11 @@ DISPUTE, WIDE_SPREAD = 30.0, 12.0
 # A plant model with this share of the weight is never overruled. Its equations hold in states that
 # are new, where the members that interpolate agree in being wrong.
 CERTAIN = 0.8
-FAR = 3.0  # times a member's usual error and persistence's, for it to object to a large move
-OBJECTING = 0.4, 0.7  # shares of the members at which such a move is first and wholly dropped
+# Times a member's usual error and persistence's: from that far off, it objects to a large move.
+FAR = 3.0
+# The shares of objecting members at which such a move begins to be dropped, and is wholly dropped.
+# Some weak members object to any large move, so it takes about half.
+OBJECTING = 0.4, 0.7
 
 
 @inner

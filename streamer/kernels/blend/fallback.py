@@ -29,16 +29,17 @@ from streamer.kernels.records import Record, Records
 # The odds at which the simple forecast begins to count, at which it stands in wholly, and their
 # ceiling. Their logs are spaced so that one very bad row is enough, and a few good ones undo it.
 BEGINS, WHOLLY, CEILING = 3.0, 30.0, 300.0
-UNEASY = 5.0  # the odds in a cell that raise an alert
+UNEASY = 5.0  # odds in a cell, from which resting members are woken in case they can stand in
 # Odds fade when errors are alike: for each row, and for each outcome at the first or a later step.
 STEP_FADING, FIRST_FADING, FADING = 0.6, 0.7, 0.8
 CALM = 0.03  # of the recent squared error: one normal error in seven is that small
 SPREAD_TO_ERROR = 3.0  # the members share most of their error, so it exceeds their variance
 HARMLESS = 0.05  # of persistence's squared error: smaller ones are no reason to fall back
-RECENT_RATE = 0.17  # of forgetting, for each row or outcome
+RECENT_RATE = 0.17  # of forgetting, so that about six outcomes count as recent
 SLIGHT_GAIN = 0.4  # of persistence's squared error: with more, a hedge has little to lose
 BEHIND = 1.3  # times the simple forecast's recent squared error, which chance often gives
-WARY_AT_FIRST, WARY_AFTER_SHOCK = 384, 128  # rows
+# Rows. The first networks have seen few states, and a shock takes this long to leave their lags.
+WARY_AT_FIRST, WARY_AFTER_SHOCK = 384, 128
 IN_DOUBT = 0.25  # of persistence's squared error: with this much, the models are hedged by half
 REACH = 3.0  # times its own error: how far wary forecasts may lie from the simple one…
 PROVED = 0.03  # …unless the models' recent squared error is under this share of persistence's.

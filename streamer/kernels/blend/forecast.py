@@ -56,7 +56,7 @@ from streamer.kernels.records import Records
 from streamer.kernels.result_table import STATUS
 
 WARMING, OK, GAP, DEGRADED, ADAPTING = range(5)
-RECENT = 16  # rows after a filled one that still count as a gap
+RECENT = 16  # rows after a filled one that count as a gap, since the nearest lags matter most
 # The rows of work that follow those which are kept with a forecast. The weights come last.
 TOTAL, SPREAD, LEAST_ERROR, PLANT_SHARE, WEIGHTS = (OUTLOOK + OUTLOOK_ROWS + i for i in range(5))
 

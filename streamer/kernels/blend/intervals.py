@@ -34,18 +34,19 @@ from streamer.kernels.simd.vector import load, store
 ) = range(12)  # fmt: skip
 # θ_far and θ_near before any outcome: what most signals come to.
 PRIOR = np.array([[0, 0.2, 0.1, 0.1, 0.1, 0, 0, 0], [0, -0.1, -0.05, 0, -0.1, 0, 0, 0]], float)
-PRIOR_ORIGINS = 50.0  # the scored origins that it is worth
-MEMORY = 330.0  # scored origins, of the regression
-REFIT_EVERY = 32  # rows
+PRIOR_ORIGINS = 50.0  # the scored origins that it is worth, so a short record stays near it
+MEMORY = 330.0  # scored origins: about twenty for each coefficient of the regression
+REFIT_EVERY = 32  # rows, in which θ hardly moves
 THINNED = 4  # from this step on neighbours err alike, so the regression takes one in so many
 OUTLIER = 3.0  # times the size foreseen: no error pulls the regression harder
-USUAL_RATE, RECENT_RATE = 0.02, 0.25  # of forgetting, for each outcome
+# Of forgetting, for each outcome: the usual error is a mean of about 50, and the recent one of 4.
+USUAL_RATE, RECENT_RATE = 0.02, 0.25
 SLOPE_MEMORY, SLOPE_PRIOR = 0.995, 7.0  # for each outcome; and as if the slope were 0 ± 0.4
 # Steps in the log of the factor. The first falls as 1 / √outcomes. The last grows as the root of
 # the rows that an outcome stands for, so that early, dense outcomes do not wind the factor up.
 FIRST_STEP, LAST_STEP = 0.3, 0.012
 MADE_UP = 0.8  # of the width that a forecast would get now: a smaller miss needs no further step
-FEWEST = 4  # outcomes, before there are bounds
+FEWEST = 4  # outcomes, before there are bounds: fewer say too little of the error's size
 SETTLED = 64  # rows: until then errors change by nature, as the first models arrive
 
 COUNT, USUAL, RECENT, FACTOR, NEARNESS, SLOPE, SLOPE_WEIGHT, CELL_FIELDS = range(8)

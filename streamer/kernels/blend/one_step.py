@@ -7,8 +7,8 @@ import numpy as np
 from streamer.kernels.jit import inner
 from streamer.kernels.records import Record, Records
 
-MEMORY = 128  # rows
-FEWEST = 8  # errors, before any is called unusual
+MEMORY = 128  # rows, which give the usual error to within about a tenth
+FEWEST = 8  # errors, before any is called unusual: fewer say too little of what is usual
 OUTLIER = 25.0  # times the usual squared error: five standard deviations
 UNHEARD_OF = 6.0  # times the peak: normal errors would have to reach seven standard deviations
 PEAK_MEMORY = 0.997  # a row, so that a heartbeat every few hundred rows is no shock

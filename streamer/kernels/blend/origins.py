@@ -16,7 +16,7 @@ EXAMINED = 8  # and the weights too, so resting members forecast as well
 ALERT = 16  # the models are in trouble, so resting members forecast and may stand in
 WHOLE = WANTED | KEPT
 
-STRETCH = 32  # rows whose origins are chosen together
+STRETCH = 32  # rows whose origins are chosen together; their paths fit in the nearest caches
 
 
 class Sampling(Record):

@@ -13,7 +13,9 @@ from streamer.kernels.records import Record, Records
 FLOOR, CEILING = range(2)  # the ceiling is kept as the floor of −x
 FEWEST_VISITS = 3  # a coarse sensor's noise can touch the same extreme twice by chance
 AWAY = 0.1  # of the range, so that flickering between two steps of a sensor is a single visit
-FORGOTTEN = 4096  # rows after which an extreme that was never confirmed gives way to a newer one
+# Rows after which an unconfirmed extreme gives way, so that one old dip cannot hide a floor for
+# ever.
+FORGOTTEN = 4096
 
 
 class Extreme(Record):

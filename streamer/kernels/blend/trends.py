@@ -22,7 +22,9 @@ GAINS = np.array(
 )
 ALPHA, BETA, PRIOR = range(3)  # persistence has the benefit of the doubt
 LEVEL, SLOPE, RECENT, TREND_FIELDS = range(4)
-LOSS_CAP, UNPROVED = 30.0, 8.0  # losses, in units of persistence's squared error
+# Losses, in units of persistence's squared error: the most that one outcome counts for, so that a
+# lane can recover, and the loss with which a lane restarts.
+LOSS_CAP, UNPROVED = 30.0, 8.0
 STEP_RATE, CELL_RATE = 0.2, 0.12  # of forgetting losses: for each row, and for each outcome
 
 

@@ -14,17 +14,22 @@ from streamer.kernels.records import Record, Records
 from streamer.kernels.simd.matvec import LANES, padded
 from streamer.kernels.simd.vector import read, write
 
-LOSS_MEMORY, SHORT_MEMORY = 0.5 ** (1 / 100), 0.5 ** (1 / 20)  # these count scored forecasts
-ERROR_MEMORY = 0.98
+# Half-lives in scored outcomes: enough for stacking a dozen members, and for a quick second
+# opinion.
+LOSS_MEMORY, SHORT_MEMORY = 0.5 ** (1 / 100), 0.5 ** (1 / 20)
+ERROR_MEMORY = 0.98  # for each outcome, so that a usual error is the mean of about 50
 ABSENT = 1.5  # a member with no forecast is taken to be this much worse than the blend
-LOSS_CAP = 40.0  # losses stop near this many times the least, so that a mended member soon returns,
-RECENT_LOSS_CAP = (
-    2.0  # …or near this many times what its latest errors, beside the leader's, would give
-)
-OUTLIER_RATIO = 30.0  # an error this many times the blend's, or no forecast, leaves a member out…
-GOOD_FORECASTS_TO_REJOIN = 3  # …until this many forecasts in a row were not wild
-STREAK = 24  # rows, and two horizons, with a third of the blend's error show its past to be stale
-STACKED = 0.6  # the share of the weights that comes from stacking
+# So that a member that has mended soon returns, its loss stops near LOSS_CAP times the leader's, or
+# near RECENT_LOSS_CAP times what their latest errors would give.
+LOSS_CAP, RECENT_LOSS_CAP = 40.0, 2.0
+# A member that errs this many times as much as the blend, or gives no forecast, is left out until
+# it has given a few good ones in a row. Its loss alone would be slow to show the failure.
+OUTLIER_RATIO, GOOD_FORECASTS_TO_REJOIN = 30.0, 3
+# A member that has a third of the blend's error for this many rows, and two horizons more, shows
+# that the losses are out of date. Chance does not last so long.
+STREAK = 24
+# The share of the weights that comes from stacking, which is the more exact but the noisier rule.
+STACKED = 0.6
 
 # The rows of a cell's `loss` below the first M. Each has an entry for each member.
 STACKING, ERRORS, LEFT_OUT, STREAKS, LATELY, EXTRA_ROWS = range(6)

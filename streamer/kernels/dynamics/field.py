@@ -27,7 +27,7 @@ from streamer.kernels.simd.vector import (
 
 # With s = gain·z + shift: exp(−s²), exp(−gain·‖z − centre‖²), sin s, tanh s and s·|s|.
 BELL, BALL, SINE, TANH, DRAG = range(5)
-STENCIL = 4  # samples of an input behind each step
+STENCIL = 4  # samples of an input behind each step, which fix a cubic
 
 
 class Field(NamedTuple):

@@ -12,7 +12,7 @@ NUMBER, LOAD, STORE = range(3)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, MODULO, MIN, MAX, ATAN2, HYPOT = range(3, 13)
 NEGATE, SQUARE, CUBE, ABS, SIGN, SQRT, EXP, LOG, LOG10, FLOOR, CEIL = range(13, 24)
 SIN, COS, TAN, ASIN, ACOS, ATAN, SINH, COSH, TANH = range(24, 33)
-LANES = 64
+LANES = 64  # rows evaluated together, so that reading an instruction costs each of them little
 
 
 class Program(NamedTuple):

@@ -16,10 +16,10 @@ from streamer.arrays import Floats
 from streamer.kernels.jit import kernel
 from streamer.kernels.records import Record
 
-SPANS = 256
+SPANS = 256  # in the ring: enough to average the jitter down to a sixteenth
 LONGEST_FILL = 128  # rows; a longer gap is a break
 JUDGED = 4  # spans that are needed before one can be called a jump
-NEW_RATE = 12  # like spans in a row, all off the pace, that make a new rate
+NEW_RATE = 12  # like spans in a row, all off the pace; fewer may be a burst of losses
 
 
 class Clock(Record):

@@ -18,7 +18,7 @@ LARGEST = 1e36  # instruments send 9.9e37, and files 9.97e36 or 3.4e38, for "no 
 OPENING = 16  # a column's first values are judged again, together, when this many have come
 MEMORY = 1024  # values; the envelope and the range cover one to two times this
 DEAD_AFTER = 128  # missing values in a row; until then they are filled with forecasts
-STUCK_AFTER = 256
+STUCK_AFTER = 256  # equal values in a row; a coarse sensor on a slow plant often has fewer
 FROZEN_AFTER = 3  # repeats beyond twice the usual number, which noise all but rules out
 
 # What was found of a value, as bits.

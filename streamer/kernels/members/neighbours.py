@@ -21,7 +21,7 @@ from streamer.kernels.simd.vector import (
     write_some,
 )
 
-NEIGHBOURS = 3 * LANES
+NEIGHBOURS = 3 * LANES  # more than the axes of v, so that a local linear fit is determined
 RIDGE = 3e-3  # of the local fit, as a share of the neighbours' mean squared distance
 GROUP = 32  # origins that meet each page while it is in the nearest cache
 EMPTY = 1e30

@@ -30,10 +30,10 @@ from streamer.kernels.simd.vector import (
 )
 
 RECURSIVE, DIRECT = 1, 2
-GROUP = 8  # origins whose recursions advance together
+GROUP = 8  # origins whose recursions advance together, as one tile of a matrix product
 # Of each column: its newest value and its scale in its own units, then scaled values.
 NEWEST, UNIT, NOW, LATEST, MOVE, LOW, HIGH, STATE = range(8)
-BATCH = 24  # rows whose units are made together
+BATCH = 24  # rows whose units are made together, while they are in the nearest cache
 
 
 class Layer(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from streamer.arrays import Floats
 from streamer.kernels.jit import kernel
 
-OLDEST_WEIGHT = 0.2
+OLDEST_WEIGHT = 0.2  # of the newest sample's weight, as in the LS-SVM paper
 
 
 def recency_weights(n: int, oldest: float = OLDEST_WEIGHT) -> Floats:

@@ -18,9 +18,11 @@ from streamer.kernels.ingest import screening
 from streamer.models.history import History
 from streamer.models.snapshot import stateful
 
-ANSWER = 8  # rows within which a jump counts as an answer
+ANSWER = 8  # rows within which a jump counts as an answer; a later one may be chance
 STARTLED = 6.0  # times the usual one-step error: a channel that far off is answering an input
-UNUSUAL_MOVE, USUAL_MOVES = 8.0, 256  # times an input's mean move, over so many rows
+# An input's move explains a jump if it is so many times its mean move over so many rows. Noise does
+# not reach that, and a switch does.
+UNUSUAL_MOVE, USUAL_MOVES = 8.0, 256
 _JUMPS = screening.HELD | screening.FROZEN | screening.CROSSED
 
 

@@ -1,12 +1,13 @@
 """What a jump in one column was. Only what follows it can tell.
 
     a suspect value ─▶ held back ─┬─ the signal returns ───────────▶ spike, or retracted
-                                  ├─ it goes on at a new level ─▶ on trial ─┬─ returns ▶ retracted
+                                  ├─ it goes on at a new level ─▶ watched ──┬─ returns ▶ retracted
                                   │                                         ├─ as before ▶ shift
                                   └─ it moves on in a new way ──▶ data ◀────┴─ otherwise
 
-A value that is held back is filled in, so no model sees it. On trial the models see the signal with
-the jump taken out, and learn nothing for good. `pulses` and `wraps` explain some jumps at once.
+A value that is held back is filled in, so no model sees it. While a new level is watched it is
+provisional: the models see the signal with the jump taken out, and learn nothing for good. `pulses`
+and `wraps` explain some jumps at once.
 """
 
 import math
@@ -26,8 +27,10 @@ LONE = 2  # samples: up to this many are a spike, and no forecast follows them
 LONGEST = 64  # samples of an excursion; a level that lasts longer is the signal's own
 LONGEST_CODE = screening.DEAD_AFTER - 8  # samples at one value, which no live signal keeps
 FARTHEST = 200.0  # times an input's range: beyond that it is a code, whatever the channels do
-JUDGED_FROM = 8  # samples on trial, before their errors say anything
-REMEASURED = (1, 6, 24)  # samples on trial at which the size of a shift is averaged afresh
+JUDGED_FROM = 8  # samples at a provisional level; fewer cannot show that it is drifting back
+# Samples at a provisional level after which the shift's size is averaged afresh, as the noise
+# falls.
+REMEASURED = (1, 6, 24)
 AS_BEFORE = 2.5  # times the usual one-step error, for a signal to have gone on as before
 CROSSING_PAUSE = 256  # rows, at most, between looks for a wrap in a signal that showed none
 
