@@ -172,7 +172,8 @@ def share_of(odds: float) -> float:
 def share_if_behind(fallback: Fallback, j: int) -> float:
     """Where the models gain little at the best of times, a slight lag is enough to hedge them."""
     cell = fallback.cell
-    excess = cell[RECENT_MODELS, j] - BEHIND * cell[RECENT_SIMPLE, j]
+    tolerated = BEHIND * cell[RECENT_SIMPLE, j] + HARMLESS * cell[USUAL_HELD, j]
+    excess = cell[RECENT_MODELS, j] - tolerated
     is_slight = cell[USUAL_PUBLISHED, j] > SLIGHT_GAIN * cell[USUAL_HELD, j]
     return float(excess / cell[RECENT_MODELS, j]) if excess > 0 and is_slight else 0.0
 

@@ -82,10 +82,9 @@ def learn_weights(
     most = max(100 * math.sqrt(weight[M, j]), 10 * abs(paths[0, j] - truth))
     miss = min(abs(published - truth), most, 1e150)
     # Errors count in units of the blend's, so that no one stretch rules the weights. Those up to
-    # the signal's known `peak` count in full, or rare pulses would be forecast too low. But none
-    # counts for over ten units, or one violent moment would make every member look alike.
+    # the signal's known `peak` count in full, or rare pulses would be forecast too low.
     unit = 0.2 * max(miss * miss - peak, 0.0) + (weight[M, j] or miss * miss)
-    scale = 1 / math.sqrt(max(unit, miss * miss / 100) + 1e-300)
+    scale = 1 / math.sqrt(unit + 1e-300)
     cell[j].outcomes = ERROR_MEMORY * cell[j].outcomes + 1
     rate = 1 / cell[j].outcomes
     cell[j].mean_square += rate * (miss * miss - cell[j].mean_square)
