@@ -124,10 +124,10 @@ def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, origin):
 
     package = f"git+{ROOT.as_uri()}"
     if origin == "wheel":
-        run("uv", "build", "--wheel", "--out-dir", tmp_path, ROOT)
+        run(sys.executable, "-m", "uv", "build", "--wheel", "--out-dir", tmp_path, ROOT)
         (package,) = tmp_path.glob("*.whl")
-    run("uv", "venv", "--python", sys.executable, "env")
-    run("uv", "pip", "install", "--python", "env", package)
+    run(sys.executable, "-m", "uv", "venv", "--python", sys.executable, "env")
+    run(sys.executable, "-m", "uv", "pip", "install", "--python", "env", package)
     program = shutil.which(
         "streamer", path=tmp_path / "env" / ("bin" if os.name == "posix" else "Scripts")
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.kernels.blend.origins import EXAMINED, KEPT, SCORED, choose_origins
+from streamer.kernels.blend.origins import EXAMINED, KEPT, SCORED, Sampling, choose_origins
 from streamer.kernels.members import neighbours
 from streamer.kernels.members.lags import LagBank, increments, lag_boxes
 from streamer.kernels.members.network import NetworkArguments, Readout, forecast_paths
@@ -107,8 +107,8 @@ def test_analogs_equal_a_plain_search_and_ridge_fit():
 @pytest.mark.parametrize("cycle", [2, 4, 5, 8, 12])
 def test_scored_and_examined_rows_meet_every_phase_of_a_cycle_alike(cycle):
     origins, roles = np.empty(48_000, int), np.empty(48_000, np.uint8)
-    pace = np.array([1, 4, 3, 0, 0, 0])
-    n = choose_origins(pace, np.arange(52_000), 0, 4_000, 52_000, 0, True, origins, roles)
+    sampling = Sampling.zeros(1, first_stride=1, stride=4, sparsity=3)[0]
+    n = choose_origins(sampling, np.arange(52_000), 0, 4_000, 52_000, 0, True, origins, roles)
     assert set(roles[:n]) == {KEPT + SCORED, KEPT + SCORED + EXAMINED}
     for rows, count in [(origins[:n], 12_000), (origins[:n][roles[:n] > EXAMINED], 4_000)]:
         assert_allclose(np.bincount(rows % cycle), count / cycle, rtol=0.05)

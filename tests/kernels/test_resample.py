@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from streamer.kernels.ingest.resample import KNOTS, TIME, interpolate, retime
+from streamer.kernels.ingest.resample import RECENT_SAMPLES, TIME, interpolate, retime
 
 
 def ring(times, values):
-    knots = np.zeros((KNOTS, 3))
+    knots = np.zeros((RECENT_SAMPLES, 3))
     knots[: len(times), 0], knots[: len(times), TIME] = values, times
     return knots
 
