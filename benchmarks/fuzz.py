@@ -101,9 +101,7 @@ def fuzz_readers(cases: int, seed: int = 0, before: Callable[[], None] = lambda:
     original.write(saved)
     segment = journal.start_of_segment("a", original, deferred=False)
     for rows in np.split(wave(40), 20):
-        segment += journal.push_record(
-            wire.WireBlock(rows), "last", stream.push(rows, report="last")
-        )
+        segment += journal.push_record(wire.Block(rows), "last", stream.push(rows, report="last"))
 
     def read_checkpoint(data: bytes) -> None:
         read = Checkpoint.read(io.BytesIO(data), "case")  # a change to padding does no harm

@@ -17,7 +17,7 @@ _NO_TIMES = np.empty(0)
 
 
 @dataclass(slots=True)
-class Block:
+class CheckedSamples:
     """Samples as they came, with any gaps and bad values, in arrays that a kernel can take."""
 
     x: Floats  # (rows, channels)
@@ -65,7 +65,7 @@ def infer_names(
 
 def as_block(
     x: Any, u: Any, t: Any, f: Any, seq: int | None, channels: Names, inputs: Names
-) -> Block:
+) -> CheckedSamples:
     states = as_table(x, channels, "x")
     rows = len(states)
     if u is None and inputs:
@@ -79,7 +79,7 @@ def as_block(
         raise DataError(f"x has {rows} rows but t has {len(times)} times. Give one, or one a row.")
     if seq is not None and not (isinstance(seq, int | np.integer) and 0 <= seq < 2**62):
         raise DataError(f"seq must be a whole number from 0 to 2^62, not {seq!r}.")
-    return Block(states, drive, drift, times, -1 if seq is None else int(seq))
+    return CheckedSamples(states, drive, drift, times, -1 if seq is None else int(seq))
 
 
 def as_plan(plan: Any, inputs: Names, horizon: int) -> Floats:

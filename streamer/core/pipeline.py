@@ -11,7 +11,7 @@ from row n - 1, so that this forecast has learnt from its own row.
 import numpy as np
 
 from streamer.arrays import Floats, Ints
-from streamer.core.arguments import Block
+from streamer.core.arguments import CheckedSamples
 from streamer.core.blend.forecaster import Forecaster
 from streamer.core.ingest.amend_results import ResultAmendments
 from streamer.core.ingest.fault_log import FaultLog
@@ -47,7 +47,7 @@ class Pipeline:
         self._next_loss = 0
         self._is_shifted = False  # whether readings may differ from the values that models see
 
-    def learn(self, block: Block, every: int, parts: list[Results]) -> None:
+    def learn(self, block: CheckedSamples, every: int, parts: list[Results]) -> None:
         """Take a block, and add to `parts` the results where (seq + 1) % every == 0, if any."""
         ingest, k = self.ingest, 0
         while k < len(block.x):

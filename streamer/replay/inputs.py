@@ -19,7 +19,7 @@ from streamer.formats.names import listed
 from streamer.formats.tables.options import FileOptions
 from streamer.formats.tables.recording import Recording
 from streamer.formats.tables.time.timeline import Clock
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 from streamer.replay.find_files import ReplayTask
 from streamer.storage.journal import Step, is_journal, push_block, replay_journal
 
@@ -66,7 +66,7 @@ def _journal_steps(path: Path) -> Iterator[Step]:
         raise DataError(f"{error}\nName the daemon's members in --extra-members.") from None
 
 
-def _new_stream(first: WireBlock, settings: dict[str, Any]) -> Stream:
+def _new_stream(first: Block, settings: dict[str, Any]) -> Stream:
     """Make the stream that the daemon would make for these samples."""
     told: dict[str, Any] = {"dt": first.dt}
     stream = Stream(first.names, first.input_names, **told | settings)

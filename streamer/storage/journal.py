@@ -32,7 +32,7 @@ SUFFIX = ".journal"
 _HEAD = struct.Struct("<III")  # length, its complement, CRC-32
 
 
-def push_block(stream: Stream, block: wire.WireBlock, report: Report) -> Results:
+def push_block(stream: Stream, block: wire.Block, report: Report) -> Results:
     x, u, f, t = block[:4]
     return stream.push(x, u, t, f, seq=block.seq, u_plan=block.u_plan, report=report)
 
@@ -48,7 +48,7 @@ def start_of_segment(topic: str, checkpoint: Checkpoint, deferred: bool) -> byte
     return MAGIC + record("start", topic=topic, deferred=deferred, checkpoint=buffer.getbuffer())
 
 
-def push_record(block: wire.WireBlock, report: Report, results: Results) -> bytes:
+def push_record(block: wire.Block, report: Report, results: Results) -> bytes:
     given = zip(("x", "u", "f", "t", "u_plan"), (*block[:4], block.u_plan), strict=True)
     arrays = {key: wire.write_rows(values) for key, values in given if values is not None}
     return record("push", **arrays, seq=block.seq, report=report, results=_checksum(results))
@@ -67,7 +67,7 @@ class Step(NamedTuple):
 
     topic: str
     stream: Stream  # after the push; another object when a new segment begins
-    block: wire.WireBlock  # the samples; `seq` is None if the publisher sent none
+    block: wire.Block  # the samples; `seq` is None if the publisher sent none
     results: Results  # the rows that the daemon published
     matches: bool | None  # are they the same, bit for bit? None if other code wrote the journal
     progress: float  # the share of the journal that has been read
@@ -105,7 +105,7 @@ def replay_journal(path: Path) -> Iterator[Step]:
 
 def _replay_segment(
     file: IO[bytes], name: str
-) -> Iterator[tuple[str, Stream, wire.WireBlock, Results, bool | None]]:
+) -> Iterator[tuple[str, Stream, wire.Block, Results, bool | None]]:
     records = _records(file, name)
     if (start := next(records, None)) is None:
         return

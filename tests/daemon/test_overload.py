@@ -7,7 +7,7 @@ import pytest
 
 from streamer import Stream
 from streamer.daemon.topics.backlog import Backlog, join
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 from tests.daemon.rig import until, wave
 
 
@@ -103,7 +103,7 @@ def test_batches_hold_the_same_rows_as_the_messages():
     while start < len(x):
         rows = x[start : start + random.choice([1, 1, 1, 7, 400])]
         t = start + np.arange(len(rows), dtype=float)
-        backlog.add(WireBlock(rows, -rows, t=float(start) if len(t) == 1 else t, seq=start), 0)
+        backlog.add(Block(rows, -rows, t=float(start) if len(t) == 1 else t, seq=start), 0)
         start += len(rows)
     blocks = []
     while backlog.nbytes:
@@ -118,7 +118,7 @@ def test_batches_hold_the_same_rows_as_the_messages():
     "change", [{"seq": 5}, {"run": "b"}, {"t": 1.0}, {"u": np.ones((1, 1))}, {"dt": 2.0}], ids=str
 )
 def test_a_batch_ends_where_the_messages_do_not_continue(change):
-    backlog, first = Backlog(), WireBlock(np.ones((1, 2)), seq=0, run="a")
+    backlog, first = Backlog(), Block(np.ones((1, 2)), seq=0, run="a")
     backlog.add(first, 0)
     backlog.add(first._replace(seq=1), 0)
     backlog.add(first._replace(**{"seq": 2} | change), 0)

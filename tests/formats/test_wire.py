@@ -43,7 +43,7 @@ def test_optional_fields_are_read_and_unknown_ones_ignored():
         input_names="heat", f=None, true_f={"any": ["thing"]},
     )  # fmt: skip
     assert block[2:9] == (None, 7.0, 1.0, 8, "9", ("a", "b"), ("heat",))
-    assert decode(end=True, seq=5) == wire.WireBlock(seq=5, end=True)
+    assert decode(end=True, seq=5) == wire.Block(seq=5, end=True)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ The work is done by `kernels.ingest`. This holds its state, and says in words wh
 import numpy as np
 
 from streamer.arrays import Floats, Ints
-from streamer.core.arguments import Block
+from streamer.core.arguments import CheckedSamples
 from streamer.core.ingest.fault_log import FaultLog
 from streamer.kernels.ingest import loop, screening
 from streamer.kernels.ingest.clock import SPANS, Clock
@@ -85,7 +85,7 @@ class Ingest:
     def restart(self) -> None:
         begin_run(self.state, self.clocks[0])
 
-    def take(self, block: Block, start: int, history: History) -> tuple[int, int, int]:
+    def take(self, block: CheckedSamples, start: int, history: History) -> tuple[int, int, int]:
         """Store rows for the samples from `start` on, up to one that needs attention.
 
         Returns the next sample, the end of the rows before that one's own, and what was found.
@@ -130,7 +130,7 @@ class Ingest:
         verdict = screening.accept(self.sensors[column], value, row, is_input)
         self._report_value(verdict, self.names[column], self.sensors[column])
 
-    def report(self, found: int, block: Block, k: int, dt: float) -> None:
+    def report(self, found: int, block: CheckedSamples, k: int, dt: float) -> None:
         """Count and tell what was found of sample k. `dt` is the interval before it."""
         log, state = self.log, self.state
         received = self.taken + log.counters["repeated"] + log.counters["late"]

@@ -113,7 +113,7 @@ class ResultWriter:
             for topic, payload in other_outputs.encode_flat(self._topic, results, self._flat):
                 self._send(topic, payload)
 
-    def echo(self, stream: Stream, block: wire.WireBlock) -> None:
+    def echo(self, stream: Stream, block: wire.Block) -> None:
         """Pass the rows on as they came, numbered as their results are."""
         seq, history = block.seq, stream.history
         if seq is None:

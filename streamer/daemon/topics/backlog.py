@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 
 _MESSAGE_BYTES = 600  # what Python needs to hold a message, beside its numbers
 
 
 class QueuedRows(NamedTuple):
-    blocks: list[WireBlock]  # each continues the one before
+    blocks: list[Block]  # each continues the one before
     arrived: float  # when the last block arrived
     is_whole: bool  # the last block was not cut from a longer message
     shed: int  # rows that were dropped just before the first
@@ -19,7 +19,7 @@ class QueuedRows(NamedTuple):
 
 class Backlog:
     def __init__(self) -> None:
-        self._queue: deque[tuple[WireBlock, float, int]] = deque()  # with arrival time and size
+        self._queue: deque[tuple[Block, float, int]] = deque()  # with arrival time and size
         self._shed = 0
         self.nbytes = self.rows = 0
 
@@ -30,7 +30,7 @@ class Backlog:
     def lag(self, now: float) -> float:
         return now - self._queue[0][1] if self._queue else 0.0
 
-    def add(self, block: WireBlock, now: float) -> int:
+    def add(self, block: Block, now: float) -> int:
         """Queue a block, and return about how many bytes it takes."""
         size, rows = _MESSAGE_BYTES, block.rows
         for array in (block.x, block.u, block.f, block.t, block.u_plan):
@@ -79,7 +79,7 @@ class Backlog:
         return QueuedRows(blocks, arrived, True, shed)
 
 
-def join(blocks: list[WireBlock]) -> WireBlock:
+def join(blocks: list[Block]) -> Block:
     """Concatenate the blocks of a batch."""
     if len(blocks) == 1:
         return blocks[0]
@@ -91,7 +91,7 @@ def join(blocks: list[WireBlock]) -> WireBlock:
     return blocks[-1]._replace(x=x, u=u, f=f, t=t, seq=blocks[0].seq)
 
 
-def _continues(a: WireBlock, b: WireBlock) -> bool:
+def _continues(a: Block, b: Block) -> bool:
     if (
         a.end
         or a.x is None
@@ -108,14 +108,14 @@ def _continues(a: WireBlock, b: WireBlock) -> bool:
     )
 
 
-def _times_each_row(block: WireBlock) -> bool:
+def _times_each_row(block: Block) -> bool:
     return block.t is not None and (type(block.t) is not float or block.rows == 1)
 
 
-def _cut(block: WireBlock, rows: int) -> tuple[WireBlock, WireBlock]:
-    def part(where: slice) -> WireBlock:
+def _cut(block: Block, rows: int) -> tuple[Block, Block]:
+    def part(where: slice) -> Block:
         x, u, f, t = (a[where] if isinstance(a, np.ndarray) else a for a in block[:4])
-        return WireBlock(x, u, f, t, *block[4:])  # type: ignore[arg-type]
+        return Block(x, u, f, t, *block[4:])  # type: ignore[arg-type]
 
     head, tail = part(slice(rows)), part(slice(rows, None))
     seq = None if block.seq is None else block.seq + rows

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streamer.core.stream import Stream
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 from streamer.storage.checkpoint import Checkpoint
 
 DT_TOLERANCE = 0.01  # the share by which a message's dt may differ, as it may have been rounded
@@ -23,12 +23,12 @@ class TopicShape(NamedTuple):
     dt: float | None
 
     @classmethod
-    def of(cls, block: WireBlock) -> "TopicShape":
+    def of(cls, block: Block) -> "TopicShape":
         assert block.x is not None
         inputs = 0 if block.u is None else block.u.shape[1]
         return cls(block.x.shape[1], inputs, block.names, block.input_names, block.dt)
 
-    def is_that_of(self, block: WireBlock) -> bool:
+    def is_that_of(self, block: Block) -> bool:
         """The same as `self == TopicShape.of(block)`, but quicker."""
         x, u = block.x, block.u
         assert x is not None

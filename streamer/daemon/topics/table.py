@@ -9,7 +9,7 @@ from streamer.daemon.state.disk_thread import DiskThread
 from streamer.daemon.state.saver import TopicSaver
 from streamer.daemon.topics.topic import COUNTS, Services, Topic
 from streamer.errors import DataError
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 from streamer.models.contract import Event
 
 MAX_BACKLOG_BYTES = 256 << 20  # over all topics, to bound memory; then the largest is dropped
@@ -50,7 +50,7 @@ class TopicTable:
         totals = {key: sum(map(itemgetter(key), counts)) for key in COUNTS} | {"refused": 0}
         return {key: total + self._other_counts[key] for key, total in totals.items()}
 
-    def accept(self, name: str, block: WireBlock, now: float) -> None:
+    def accept(self, name: str, block: Block, now: float) -> None:
         topic = self.topics.get(name) or self.open(name, now)
         if topic is None:
             return

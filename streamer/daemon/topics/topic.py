@@ -19,7 +19,7 @@ from streamer.daemon.topics.backlog import Backlog, QueuedRows, join
 from streamer.daemon.topics.published_stream import PublishedStream, TopicShape
 from streamer.errors import StreamerError
 from streamer.extra_members import load_members
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 from streamer.models.contract import Event
 from streamer.storage import journal
 
@@ -66,7 +66,7 @@ class Topic:
             )
         # The stream of an earlier shape, in case that shape returns.
         self._earlier: PublishedStream | None = None
-        self._held: list[WireBlock] = []  # of a new shape that is not yet confirmed
+        self._held: list[Block] = []  # of a new shape that is not yet confirmed
         self._lost_rows: int | None = 0  # rows known to be lost before the next; None if unknown
         self._next_seq_at_least = 0
         self._turn_rows = 512 if self._lossless else FIRST_TURN_ROWS
@@ -133,7 +133,7 @@ class Topic:
         text += f" from its state before row {saved:,}." if self.published else " from nothing."
         self.tell(Event("taken-over", text, {"last": last, "saved": saved}))
 
-    def _confirm_shape(self, blocks: list[WireBlock]) -> list[WireBlock]:
+    def _confirm_shape(self, blocks: list[Block]) -> list[Block]:
         """Return the blocks to learn now. Those of another shape wait until it is confirmed."""
         published = self.published
         if published is not None and not self._held and published.shape.is_that_of(blocks[0]):
@@ -221,7 +221,7 @@ class Topic:
             self.saver.close()
         self.published = self._earlier = self.saver = None
 
-    def _learn(self, blocks: list[WireBlock], report: Report, arrived: float) -> None:
+    def _learn(self, blocks: list[Block], report: Report, arrived: float) -> None:
         if not blocks:
             return
         try:
@@ -237,7 +237,7 @@ class Topic:
             else:
                 self.refuse(str(error))
 
-    def _push(self, block: WireBlock, report: Report, arrived: float) -> None:
+    def _push(self, block: Block, report: Report, arrived: float) -> None:
         published = self.published
         assert published is not None
         block = self._mark_breaks(published, block)
@@ -262,7 +262,7 @@ class Topic:
         if not self._lossless:
             self._searcher.start(published, self.received_at)
 
-    def _mark_breaks(self, published: PublishedStream, block: WireBlock) -> WireBlock:
+    def _mark_breaks(self, published: PublishedStream, block: Block) -> Block:
         """Tell the stream of any break before this block that the block itself would not show."""
         is_new_run = published.has_ended and not block.seq
         if block.run is not None:
@@ -285,7 +285,7 @@ class Topic:
             block = block._replace(u=np.full((block.rows, published.shape.inputs), np.nan))
         return block
 
-    def _end(self, marker: WireBlock) -> None:
+    def _end(self, marker: Block) -> None:
         self._release_held()
         reached = 0 if self.published is None else self.published.next_seq
         total = reached if marker.seq is None or marker.x is not None else marker.seq

@@ -10,7 +10,7 @@ import numpy as np
 from streamer.errors import DataError
 from streamer.formats.decoders.options import Decoding, as_mapping
 from streamer.formats.names import INPUT_NAME, listed
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 from streamer.settings.forecast import MAX_COLUMNS
 
 Names = tuple[str, ...]
@@ -46,7 +46,7 @@ class Chooser:
         self._is_asked = any((options.channels, options.inputs, options.rename))
         self._choice = lru_cache(maxsize=256)(self._choose)
 
-    def __call__(self, block: WireBlock) -> WireBlock:
+    def __call__(self, block: Block) -> Block:
         if block.x is None or not (self._is_asked or block.names):
             return block
         names = block.names or tuple(f"x{j + 1}" for j in range(block.x.shape[1]))

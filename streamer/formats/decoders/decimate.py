@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from streamer.arrays import Floats
 from streamer.formats.decoders.options import ByTopic
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 
 REACH = 5  # outputs on either side of the centre
 
@@ -39,7 +39,7 @@ class Decimator:
     def __init__(self, q: int) -> None:
         self._q, self._taps, self._held = q, low_pass(q), ByTopic()
 
-    def __call__(self, topic: str, block: WireBlock) -> WireBlock | None:
+    def __call__(self, topic: str, block: Block) -> Block | None:
         q = self._q
         if block.x is None:  # the rows that are still held will never be the centre of an output
             self._held.pop(topic, None)
@@ -57,7 +57,7 @@ class Decimator:
         first = -start % q  # outputs are centred on the samples whose number is a multiple of q
         count = (held.rows - first - len(self._taps)) // q + 1
         if count < 1:
-            return WireBlock(run=block.run, end=True) if block.end else None
+            return Block(run=block.run, end=True) if block.end else None
         rows = np.concatenate(held.parts)[first:]
         held.parts, held.rows = [rows[count * q :].copy()], len(rows) - count * q
         centres = REACH * q + q * np.arange(count)
@@ -88,7 +88,7 @@ class Decimator:
         return filtered
 
 
-def _times(block: WireBlock, held: _Held) -> Floats:
+def _times(block: Block, held: _Held) -> Floats:
     if isinstance(block.t, np.ndarray):
         return block.t
     if block.t is None:

@@ -81,7 +81,7 @@ class SourceDecoder:
                 done.append((topic, kept))
         return done
 
-    def _check_raw_format(self, frames: list[bytes], topic: str, block: wire.WireBlock) -> None:
+    def _check_raw_format(self, frames: list[bytes], topic: str, block: wire.Block) -> None:
         """Any bytes can be read as numbers, so a wrong format would be forecast as noise."""
         options, x = self._options, block.x
         assert x is not None

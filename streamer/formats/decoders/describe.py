@@ -15,7 +15,7 @@ from streamer.formats.decoders.guess import as_flags, guess_options
 from streamer.formats.decoders.join import LOSSLESS_WAIT, Joiner, check_join
 from streamer.formats.decoders.options import Decoding, as_mapping
 from streamer.formats.tables.time.steps import interval_of
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 from streamer.settings import describe_mistakes
 
 _ENOUGH_BYTES = 8 << 20  # of messages kept for inspection, so a fast source cannot fill memory
@@ -54,7 +54,7 @@ class CaptureReader:
 
     def blocks(
         self, messages: Iterable[CapturedMessage], refuse: Callable[[str], None]
-    ) -> Iterator[tuple[str, WireBlock]]:
+    ) -> Iterator[tuple[str, Block]]:
         """`refuse` is told why each bad message is left out."""
         decode, joiner = SourceDecoder(self.options), Joiner(self.join, LOSSLESS_WAIT)
         for now, frames in messages:
@@ -84,7 +84,7 @@ def describe_messages(
     except ValidationError as error:
         raise SettingsError("\n".join(describe_mistakes(error, Decoding))) from None
     reading = CaptureReader(options, join := check_join(given.get("join") or ()))
-    blocks: dict[str, list[WireBlock]] = {}
+    blocks: dict[str, list[Block]] = {}
     mistakes: list[str] = []
     for topic, block in reading.blocks(messages, mistakes.append):
         if block.x is not None:
@@ -108,8 +108,8 @@ def describe_messages(
     return about, reading
 
 
-def _describe(topic: str, blocks: list[WireBlock], seconds: float) -> dict[str, Any]:
-    def form(block: WireBlock) -> list[int]:
+def _describe(topic: str, blocks: list[Block], seconds: float) -> dict[str, Any]:
+    def form(block: Block) -> list[int]:
         return [0 if part is None else part.shape[1] for part in block[:2]]
 
     last = blocks[-1]

@@ -23,7 +23,7 @@ from streamer.formats.decoders.payloads import packed_array, split_frames
 from streamer.formats.names import INPUT_NAME, listed
 from streamer.formats.time_units import epoch_scale, in_seconds, seconds_in
 from streamer.formats.wire import samples as wire
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 
 _NATIVE_KEYS = {"x", "u", "f", "t", "dt", "seq", "run", "names", "input_names", "u_plan", "end"}
 _TIME = re.compile(r"(?:.*\.)?(?:t|ts|time|timestamp|stamp|datetime)(?:_(ns|us|ms|s))?", re.I)
@@ -57,7 +57,7 @@ class Fields:
         except OverflowError:
             raise DataError("A number in the message is too large.") from None
 
-    def read(self, topic: str, tree: Any) -> WireBlock:
+    def read(self, topic: str, tree: Any) -> Block:
         leaves = self._leaves(tree)
         roles: _FieldRoles = self._roles.get(topic) or self._find_roles(leaves)
         if not any(name in leaves for name in roles.columns):
@@ -76,7 +76,7 @@ class Fields:
         if not (len(x) == 1 or has_rows(count) or self._options.counter):
             count = None  # beside many rows, a lone number may as well count messages
         seq = _first_count(count)
-        return WireBlock(x, t=t, dt=_stated_dt(leaves), seq=seq, names=roles.columns)
+        return Block(x, t=t, dt=_stated_dt(leaves), seq=seq, names=roles.columns)
 
     def _leaves(self, tree: Any) -> Leaves:
         for step in self._options.records.split(".") if self._options.records else ():

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from streamer.arrays import Floats
 from streamer.errors import SettingsError
 from streamer.formats.decoders.options import Pairs, as_mapping
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 
 MAX_HELD_CELLS = 1 << 22  # floats (32 MiB) of each input's past and each stream's waiting rows
 FIRST_WAIT = 2.0  # seconds, since a stream's first rows fix its inputs
@@ -33,7 +33,7 @@ def check_join(given: object) -> tuple[str, ...]:
     return pairs
 
 
-def times_of(block: WireBlock) -> Floats | None:
+def times_of(block: Block) -> Floats | None:
     """The time of each row, if the block tells."""
     if isinstance(block.t, np.ndarray):
         return block.t
@@ -52,7 +52,7 @@ class _Input:
         self._t, self._values = np.empty(0), np.empty((0, 0))
         self._count = 0  # rows in use; with no times there is only the newest, at -inf
 
-    def add(self, block: WireBlock) -> None:
+    def add(self, block: Block) -> None:
         self.has_ended = block.end
         if block.x is None:
             return
@@ -105,12 +105,12 @@ class Joiner:
         self._inputs_of: dict[str, list[_Input]] = {}
         for stream, topic in as_mapping(pairs):
             self._inputs_of.setdefault(stream, []).append(self._inputs[topic])
-        self._waiting = {stream: deque[tuple[WireBlock, float]]() for stream in self._inputs_of}
+        self._waiting = {stream: deque[tuple[Block, float]]() for stream in self._inputs_of}
         self._cells = dict.fromkeys(self._inputs_of, 0)
         self._missed: set[str] = set()
         self._reported: set[str] = set()
 
-    def add(self, topic: str, block: WireBlock, now: float) -> list[tuple[str, WireBlock]]:
+    def add(self, topic: str, block: Block, now: float) -> list[tuple[str, Block]]:
         """The blocks that are ready now, of any topic."""
         if topic in self._inputs:
             self._inputs[topic].add(block)
@@ -121,7 +121,7 @@ class Joiner:
             return [(topic, block)]
         return self.ready(now)
 
-    def ready(self, now: float) -> list[tuple[str, WireBlock]]:
+    def ready(self, now: float) -> list[tuple[str, Block]]:
         done = []
         for stream, queue in self._waiting.items():
             inputs = self._inputs_of[stream]
@@ -145,16 +145,16 @@ class Joiner:
         return new
 
 
-def _input_names(block: WireBlock) -> tuple[str, ...]:
+def _input_names(block: Block) -> tuple[str, ...]:
     count = 0 if block.u is None else block.u.shape[1]
     return block.input_names or tuple(f"u{j + 1}" for j in range(count))
 
 
-def _cells(block: WireBlock) -> int:
+def _cells(block: Block) -> int:
     return 100 + (0 if block.x is None else block.x.size)
 
 
-def _joined(block: WireBlock, t: Floats | None, inputs: list[_Input]) -> WireBlock:
+def _joined(block: Block, t: Floats | None, inputs: list[_Input]) -> Block:
     if block.x is None or not inputs:
         return block
     own = [] if block.u is None else [block.u]

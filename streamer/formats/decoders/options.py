@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 from streamer.settings.group import SettingsGroup
 
 Format = Literal[
     "native", "json", "msgpack", "msgpack-numpy", "text", "raw", "gnuradio", "open-ephys", "pupil"
 ]
-Decoded = Sequence[tuple[str, WireBlock]]  # by topic; none while a decoder waits for more
+Decoded = Sequence[tuple[str, Block]]  # by topic; none while a decoder waits for more
 Decoder = Callable[[list[bytes]], Decoded]
 MAX_FIELDS = 4_096  # columns of a message, before some are chosen
 MAX_TOPICS = 4_096  # of which a decoder remembers something

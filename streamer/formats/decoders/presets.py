@@ -12,7 +12,7 @@ from streamer.formats.decoders.options import MAX_FIELDS, ByTopic, Decoded, Deco
 from streamer.formats.decoders.payloads import parse_json, split_frames
 from streamer.formats.decoders.raw import read_raw
 from streamer.formats.wire import samples as wire
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 
 _ROUNDS_TO_DROP = 8  # blocks that lack a channel before it counts as switched off, not as lost
 
@@ -29,12 +29,12 @@ class _Round:
     is_known: bool = False  # whether a whole round has been seen
     short_rounds: int = 0
 
-    def take(self) -> WireBlock:
+    def take(self) -> Block:
         numbers = sorted(self.names)
         absent = np.full((self.rows, 1), np.nan)
         x = np.hstack([self.parts.get(number, absent) for number in numbers])
         self.parts = {}
-        return WireBlock(x, dt=self.dt, seq=self.seq, names=tuple(self.names[n] for n in numbers))
+        return Block(x, dt=self.dt, seq=self.seq, names=tuple(self.names[n] for n in numbers))
 
 
 class OpenEphys:
@@ -68,7 +68,7 @@ class OpenEphys:
             blocks.append(now.take())
         return [(topic, block) for block in blocks]
 
-    def _close(self, now: _Round, next_number: int) -> list[WireBlock]:
+    def _close(self, now: _Round, next_number: int) -> list[Block]:
         """A new round has begun, so the last one is as whole as it will get."""
         if not now.is_known and next_number != next(iter(now.parts)):  # we joined it halfway
             now.parts = {}

@@ -7,7 +7,7 @@ from streamer.errors import DataError
 from streamer.formats.decoders import gnuradio_tags
 from streamer.formats.decoders.options import ByTopic, Decoded, Decoding
 from streamer.formats.decoders.payloads import split_frames
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 
 
 def read_raw(data: bytes | memoryview, dtype: str, width: int = 1, planar: bool = False) -> Floats:
@@ -45,4 +45,4 @@ class Raw:
             start, seq = (header.length, header.seq) if header else (start, None)
         x = read_raw(memoryview(payload)[start:], self._dtype, self._width, self._planar)
         rate = self._rates.get(topic)
-        return ((topic, WireBlock(x, dt=1 / rate if rate else None, seq=seq, names=self._names)),)
+        return ((topic, Block(x, dt=1 / rate if rate else None, seq=seq, names=self._names)),)

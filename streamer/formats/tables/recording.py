@@ -22,7 +22,7 @@ from streamer.formats.tables.text.read import read_text
 from streamer.formats.tables.time.find import find_timeline
 from streamer.formats.tables.time.steps import interval_of
 from streamer.formats.tables.time.timeline import Clock
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 
 
 @contextmanager
@@ -150,7 +150,7 @@ class Recording:
                     chunk[j, np.isin(chunk[j], codes)] = np.nan
             yield chunk
 
-    def blocks(self, rows: int = 4096) -> Iterator[WireBlock]:
+    def blocks(self, rows: int = 4096) -> Iterator[Block]:
         """All samples in order, at most `rows` at a time. Missing values are NaN."""
         roles, seq, last = self._roles, 0, np.nan
         for chunk in self._chunks():
@@ -161,7 +161,7 @@ class Recording:
                     np.ascontiguousarray(chunk[columns, part].T) if columns else None
                     for columns in (roles.channels, roles.inputs, roles.f)
                 )
-                yield WireBlock(
+                yield Block(
                     x,
                     u,
                     f,

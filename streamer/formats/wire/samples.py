@@ -35,7 +35,7 @@ _DTYPES = {
 _LISTED_TYPES = frozenset({float, int, bool, type(None)})
 
 
-class WireBlock(NamedTuple):
+class Block(NamedTuple):
     """Rows of one stream and what their publisher sent with them. Every decoder yields these."""
 
     x: Floats | None = None  # (rows, channels); None only on a bare end marker
@@ -55,7 +55,7 @@ class WireBlock(NamedTuple):
         return 0 if self.x is None else len(self.x)
 
 
-def decode_message(frames: Sequence[bytes]) -> tuple[str, WireBlock]:
+def decode_message(frames: Sequence[bytes]) -> tuple[str, Block]:
     """The topic and rows of a `[topic, msgpack map]` message."""
     if len(frames) != 2:
         raise DataError(f"A message is two frames, [topic, msgpack map]. Found {len(frames)}.")
@@ -118,7 +118,7 @@ def _unpack_large(payload: bytes) -> Any:
     )
 
 
-def read_block(fields: Mapping[Any, Any]) -> WireBlock:
+def read_block(fields: Mapping[Any, Any]) -> Block:
     """Check the fields of a message. Unknown ones are ignored, and nil is the same as absent."""
     get = fields.get
     seq, run, end = get("seq"), get("run"), get("end") in (True, 1)
@@ -129,7 +129,7 @@ def read_block(fields: Mapping[Any, Any]) -> WireBlock:
     if "x" not in fields or (end and fields["x"] is None):
         if not end:
             raise DataError(f"The message has no 'x'. Its keys are {_show(list(fields))}.")
-        return WireBlock(seq=seq, run=run, end=True)
+        return Block(seq=seq, run=run, end=True)
 
     x = read_rows("x", fields["x"])
     u, f, t, dt = get("u"), get("f"), get("t"), get("dt")
@@ -150,7 +150,7 @@ def read_block(fields: Mapping[Any, Any]) -> WireBlock:
         input_names = _names("input_names", input_names, 0 if u is None else u.shape[1])
     if plan is not None:
         plan = read_numbers("u_plan", plan)
-    return WireBlock(x, u, f, t, dt, seq, run, names, input_names, plan, end)
+    return Block(x, u, f, t, dt, seq, run, names, input_names, plan, end)
 
 
 def read_rows(key: str, value: Any) -> Floats:

@@ -89,7 +89,7 @@ class TopicView:
     def _begin(self, shape: StreamAxes | None) -> None:
         self._recorder = None if shape is None else CurveRecorder(shape)
         self._scorer = Scorer(half_life=HALF_LIFE)
-        self._blocks: list[wire.WireBlock] = []
+        self._blocks: list[wire.Block] = []
         self._rows: list[dict[str, Any]] = []
         self._replies: dict[str, Any] = {}
 
@@ -199,7 +199,7 @@ class TopicView:
         return ViewSnapshot(past, self._scorer.scores(), shares, facts)
 
 
-def _joined(blocks: list[wire.WireBlock], shape: StreamAxes) -> SampleColumns:
+def _joined(blocks: list[wire.Block], shape: StreamAxes) -> SampleColumns:
     """Join the rows of those blocks that have this shape."""
     width = len(shape.channels) + len(shape.inputs)
     seq, values = [np.empty(0, np.int64)], [np.empty((0, width))]

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from streamer.formats.decoders.decimate import Decimator, low_pass
 from streamer.formats.decoders.join import Joiner
-from streamer.formats.wire.samples import WireBlock
+from streamer.formats.wire.samples import Block
 
 NAN = np.nan
 
@@ -15,7 +15,7 @@ def decimated(x, q, cuts=(), skip=None):
     """The seq, time and value of each output, for samples 0.1 s apart."""
     decimate, rows = Decimator(q), []
     for a, b in pairwise([0, *cuts, len(x)]):
-        block = WireBlock(x[a:b, None], t=0.1 * a, dt=0.1, seq=a)
+        block = Block(x[a:b, None], t=0.1 * a, dt=0.1, seq=a)
         if a != skip and (out := decimate("a", block)):
             assert out.dt == 0.1 * q
             rows.append(np.column_stack([out.seq + np.arange(out.rows), out.t, out.x]))
@@ -48,7 +48,7 @@ def test_nothing_is_filtered_across_a_loss_and_one_missing_value_costs_nothing()
 
 def rows(t, values=None, **fields):
     t = np.array(t, float)
-    return WireBlock(np.array(t if values is None else values, float)[:, None], t=t, **fields)
+    return Block(np.array(t if values is None else values, float)[:, None], t=t, **fields)
 
 
 def test_a_row_waits_for_its_input_and_takes_the_value_that_held_then():
@@ -71,10 +71,10 @@ def test_a_slow_input_is_held_once_the_wait_is_over():
 def test_without_times_the_newest_input_is_used_and_other_topics_pass():
     joiner, one = Joiner(["oven=a", "oven=b"], wait=1), np.ones((1, 1))
     for topic, value in (("a", 1), ("b", 2), ("a", 3)):
-        joiner.add(topic, WireBlock(value * one, names=("value",)), now=0)
-    ((_, block),) = joiner.add("oven", WireBlock(one, names=("value",)), now=0)
+        joiner.add(topic, Block(value * one, names=("value",)), now=0)
+    ((_, block),) = joiner.add("oven", Block(one, names=("value",)), now=0)
     assert (block.u.tolist(), block.input_names) == ([[3, 2]], ("a.value", "b.value"))
-    assert joiner.add("door", WireBlock(one), now=0)[0][0] == "door"
+    assert joiner.add("door", Block(one), now=0)[0][0] == "door"
 
 
 def test_an_input_that_never_comes_is_named_once():
